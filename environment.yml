@@ -1,0 +1,17 @@
+# The conda route: conda-forge brings the OpenCL driver, pip brings tensorlab and the notebook tools.
+name: tensorlab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pocl-cpu
+  - pyopencl
+  - numpy
+  - pip
+  - pip:
+      - .[onnx]
+      - anywidget
+      - ipywidgets
+      - jupyterlab
+      - matplotlib

@@ -1,0 +1,57 @@
+"""The exception classes.
+
+Each is a `TensorLabError` and also the built-in that Python users expect. A message says what was
+asked, what was found and what to try.
+"""
+
+
+class TensorLabError(Exception):
+    """The base of every error that tensorlab raises."""
+
+
+class InvalidValueError(TensorLabError, ValueError):
+    """An argument, or the content of a file, cannot be used."""
+
+
+class InvalidTypeError(TensorLabError, TypeError):
+    """An argument is the wrong kind of thing."""
+
+
+class InvalidIndexError(TensorLabError, IndexError):
+    """An index, an axis or an offset is out of range."""
+
+
+class MissingFileError(TensorLabError, FileNotFoundError):
+    """A file or a folder is not there."""
+
+
+class MissingExtraError(TensorLabError, ImportError):
+    """A feature needs a package that is not installed."""
+
+
+class ExportError(TensorLabError, BufferError):
+    """Memory cannot be shared with another library in the way that was asked."""
+
+
+class DeviceError(TensorLabError, RuntimeError):
+    """A device is missing, or failed to do its work."""
+
+
+class StateError(TensorLabError, RuntimeError, ValueError):
+    """The action is not allowed in the state that the tensor or the buffer is in."""
+
+
+class DisposedError(StateError):
+    """A tensor was used after it was disposed of."""
+
+
+class OutOfMemoryError(TensorLabError, MemoryError):
+    """A request does not fit an allocator's budget, a device or the host."""
+
+
+class BudgetError(TensorLabError, AssertionError):
+    """A transfer would go past the budget of an open trace."""
+
+
+class TensorLabWarning(UserWarning):
+    """Something worked, but perhaps not as the caller meant."""
