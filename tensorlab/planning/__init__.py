@@ -1,0 +1,1 @@
+"""Lifetimes, and plans that give each lifetime an offset in one arena."""
