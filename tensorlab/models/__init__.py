@@ -1,0 +1,1 @@
+"""ONNX models: what their activations need, and running them inside that memory."""

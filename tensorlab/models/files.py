@@ -1,0 +1,138 @@
+"""Reading an ONNX file and its weights, and saying what is wrong with one that cannot be read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from numpy.typing import NDArray
+from onnx import external_data_helper, numpy_helper
+
+from tensorlab.errors import InvalidValueError, MissingFileError
+
+_LFS_POINTER = b"version https://git-lfs"
+_FIRST_BYTE = b"\x08"  # Protobuf's tag for field 1, the IR version, which every writer puts first.
+
+
+def read_model(path: Path) -> onnx.ModelProto:
+    """Parse a file, leaving its external weights on disk."""
+    head = _read_bytes(path, count=64)
+    if head[4:8] == b"ORTM":
+        raise InvalidValueError(
+            f"{path} is in onnxruntime's own .ort format, not ONNX. Load the .onnx file that it "
+            "was converted from."
+        )
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError:
+        model = onnx.ModelProto()
+    if model.graph.output and model.opset_import:
+        return model
+    if not head:
+        raise InvalidValueError(f"{path} is empty, not an ONNX model. Fetch or export it again.")
+    if head.startswith(_FIRST_BYTE):
+        raise InvalidValueError(
+            f"{path} starts like an ONNX model, but its {path.stat().st_size:,} bytes do not hold "
+            "a whole one: it is truncated or damaged. Fetch or export it again."
+        )
+    raise InvalidValueError(
+        f"{path} is not an ONNX model: it starts with {head[:16]!r}. Export the model as ONNX."
+    )
+
+
+def read_weights(graph: onnx.GraphProto, folder: Path) -> dict[str, NDArray[Any]]:
+    """The graph's initialisers as arrays; `folder` is where its external weights are."""
+    weights = {tensor.name: _to_array(tensor, folder) for tensor in graph.initializer}
+    for sparse in graph.sparse_initializer:
+        values, indices = _to_array(sparse.values, folder), _to_array(sparse.indices, folder)
+        dense = np.zeros(tuple(sparse.dims), values.dtype)
+        if indices.ndim == 1:
+            dense.flat[indices] = values
+        else:
+            dense[tuple(indices.T)] = values
+        weights[sparse.values.name] = dense
+    return weights
+
+
+def embed_weights(nodes: Iterable[onnx.NodeProto], folder: Path) -> None:
+    """Load the external weights that sit in attributes and subgraphs, so a node stands alone."""
+    for node in nodes:
+        for attribute in node.attribute:
+            for tensor in (attribute.t, *attribute.tensors):
+                _embed(tensor, folder)
+        for graph in subgraphs(node):
+            for tensor in graph.initializer:
+                _embed(tensor, folder)
+            embed_weights(graph.node, folder)
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    """The branches of an If, the body of a Loop, and the like."""
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def _to_array(tensor: onnx.TensorProto, folder: Path) -> NDArray[Any]:
+    if external_data_helper.uses_external_data(tensor):
+        # Filling a copy keeps the bytes out of the model, which would hold them a second time.
+        tensor = onnx.TensorProto.FromString(tensor.SerializeToString())
+        _embed(tensor, folder)
+    try:
+        return numpy_helper.to_array(tensor)
+    except (ValueError, TypeError, KeyError) as error:
+        raise InvalidValueError(
+            f"The weight {tensor.name!r} of shape {tuple(tensor.dims)} is truncated or damaged "
+            f"({error}). Fetch or export the model again."
+        ) from error
+
+
+def _embed(tensor: onnx.TensorProto, folder: Path) -> None:
+    if not external_data_helper.uses_external_data(tensor):
+        return
+    info = external_data_helper.ExternalDataInfo(tensor)
+    location = Path(info.location)
+    if location.anchor or ".." in location.parts:
+        raise InvalidValueError(
+            f"The weight {tensor.name!r} is said to be in {location}, outside the model's folder. "
+            "Save the model with its external weights beside it."
+        )
+    path = folder / location
+    if not path.exists():
+        raise MissingFileError(
+            f"The model keeps its weight {tensor.name!r} in the external file {path}, which is "
+            "missing. Copy that file along with the model."
+        )
+    data = _read_bytes(path, start=info.offset or 0, count=info.length or None)
+    if info.length and len(data) < info.length:
+        raise InvalidValueError(
+            f"The external weights in {path} are truncated: {tensor.name!r} needs "
+            f"{info.length:,} bytes, and {len(data):,} are there. Fetch the file again."
+        )
+    tensor.raw_data = data
+    tensor.ClearField("external_data")
+    tensor.ClearField("data_location")
+
+
+def _read_bytes(path: Path, *, start: int = 0, count: int | None = None) -> bytes:
+    if not path.is_file():
+        found = "it is not a file" if path.exists() else "there is no such file"
+        raise MissingFileError(f"Cannot load a model from {path}: {found}. Check the path.")
+    try:
+        with path.open("rb") as file:
+            is_pointer = file.read(len(_LFS_POINTER)) == _LFS_POINTER
+            file.seek(start)
+            data = file.read(min(count, path.stat().st_size) if count else None)
+    except OSError as error:
+        raise InvalidValueError(f"Cannot read {path}: {error.strerror}.") from error
+    if is_pointer:
+        raise InvalidValueError(
+            f"{path} is a Git LFS pointer, not the data it stands for. Run `git lfs pull`, or "
+            "download the raw file."
+        )
+    return data

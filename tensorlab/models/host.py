@@ -1,0 +1,215 @@
+"""onnxruntime as the host's calculator: one node at a time, from arrays to arrays."""
+
+from __future__ import annotations
+
+import ctypes
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from tensorlab.errors import InvalidValueError
+from tensorlab.models.files import read_model, read_weights
+from tensorlab.models.nodes import Node
+
+LARGEST_PARAMETER = 16  # Elements: enough for the pads of eight axes.
+_MAX_SESSIONS = 2048  # Each new shape takes a session, so they cannot all be kept.
+
+# The element types that onnxruntime takes and gives as arrays. The rest, such as bfloat16,
+# float8 and int4, cross as raw bytes.
+_NUMPY_TYPES = {"float", "double", "float16", "bool", "string", "complex64", "complex128"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+class Host:
+    """Computes any node of one model. Nodes that differ only in names share a session."""
+
+    def __init__(self, model: onnx.ModelProto, constants: Mapping[str, Any]) -> None:
+        # Before IR version 4 every initialiser had to be an input too.
+        self._header = onnx.ModelProto(
+            ir_version=max(model.ir_version, 4), opset_import=model.opset_import
+        )
+        self._constants = constants
+        self._sessions: dict[tuple[Any, ...], onnxruntime.InferenceSession] = {}
+        self.functions = onnx.ModelProto(functions=model.functions).functions
+        # Sequences, maps and optionals by name: an empty one cannot show its type.
+        self.containers: dict[str, onnx.TypeProto] = {}
+
+    def compute(self, node: Node, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The node's results by name, given the values of all that it reads."""
+        operands = {name: values[name] for name in node.reads}
+        try:
+            session = self._session(node, operands)
+            results = _call(session, {node.aliases[name]: values[name] for name in node.reads})
+        except Exception as error:  # onnxruntime's errors share no narrower base.
+            shapes = ", ".join(str(getattr(value, "shape", "?")) for value in operands.values())
+            raise InvalidValueError(
+                f"onnxruntime cannot compute {node} from inputs of shape {shapes}: {error}"
+            ) from error
+        for name, output in zip(node.writes, session.get_outputs(), strict=True):
+            if not output.type.startswith("tensor"):
+                self.containers[name] = _parse_type(output.type)
+        return dict(zip(node.writes, results, strict=True))
+
+    def forget_sessions(self) -> None:
+        self._sessions.clear()
+
+    def _session(self, node: Node, operands: dict[str, Any]) -> onnxruntime.InferenceSession:
+        key = (node.anonymous, *(self._signature(name, operands[name]) for name in operands))
+        session = self._sessions.get(key)
+        if session is None:
+            model = self._one_node_model(node, operands)
+            try:
+                session = _open_session(model, _options())
+            except Exception:
+                if not node.has_subgraphs:
+                    raise
+                # Given the shapes, onnxruntime may reject a branch that this run never takes.
+                _forget_shapes(model.graph.input)
+                session = _open_session(model, _options())
+            if len(self._sessions) >= _MAX_SESSIONS:
+                self.forget_sessions()
+            self._sessions[key] = session
+        return session
+
+    def _signature(self, name: str, value: Any) -> Any:
+        """All that a session knows of an operand before it runs."""
+        if name in self.containers:
+            return self.containers[name].SerializeToString()
+        if self._is_built_in(name, value):
+            return value.dtype, value.shape, value.tobytes()
+        return value.dtype, value.shape
+
+    def _is_built_in(self, name: str, value: Any) -> bool:
+        # Some operators insist that a parameter be constant. Weights are fed, to be held once.
+        is_array = name in self._constants and name not in self.containers
+        return is_array and value.size <= LARGEST_PARAMETER and value.dtype != object
+
+    def _one_node_model(self, node: Node, operands: dict[str, Any]) -> onnx.ModelProto:
+        model = onnx.ModelProto()
+        model.CopyFrom(self._header)
+        graph = model.graph
+        graph.name = node.op
+        graph.node.add().ParseFromString(node.anonymous)
+        for name, value in operands.items():
+            if self._is_built_in(name, value):
+                graph.initializer.append(numpy_helper.from_array(value, node.aliases[name]))
+            elif name in self.containers:
+                graph.input.add(name=node.aliases[name], type=self.containers[name])
+            else:
+                kind = helper.make_tensor_type_proto(_element_type(value), value.shape)
+                graph.input.add(name=node.aliases[name], type=kind)
+        for name in node.writes:
+            graph.output.add(name=node.aliases[name])
+        if node.has_subgraphs or any(function.name == node.op for function in self.functions):
+            model.functions.extend(self.functions)
+        return model
+
+
+@contextmanager
+def optimized(model: onnx.ModelProto, folder: Path) -> Iterator[tuple[onnx.ModelProto, Path]]:
+    """The model after onnxruntime's portable optimisations, and the folder of its weights."""
+    original, model = model, onnx.ModelProto()
+    model.CopyFrom(original)
+    # Stored shapes can be stale, and the optimiser would fold them into constants.
+    model.graph.ClearField("value_info")
+    _forget_shapes(model.graph.output)
+    with tempfile.TemporaryDirectory() as scratch:
+        options = _options()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(Path(scratch, "model.onnx"))
+        for key, value in {
+            "session.model_external_initializers_file_folder_path": str(folder.absolute()),
+            "session.optimized_model_external_initializers_file_name": "weights",
+            "session.disable_prepacking": "1",
+        }.items():
+            options.add_session_config_entry(key, value)
+        try:
+            _open_session(model, options)
+        except Exception as error:
+            read_weights(model.graph, folder)  # A missing or cut file gets its own message.
+            raise InvalidValueError(
+                f"onnxruntime cannot optimise the model: {error} Try optimize=False."
+            ) from error
+        yield read_model(Path(options.optimized_model_filepath)), Path(scratch)
+
+
+def _forget_shapes(entries: Iterable[onnx.ValueInfoProto]) -> None:
+    for entry in entries:
+        if entry.type.HasField("tensor_type"):
+            entry.type.tensor_type.ClearField("shape")
+
+
+def _options() -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1  # Otherwise each of hundreds of sessions starts its own.
+    options.enable_cpu_mem_arena = False  # An arena would keep every node's memory for good.
+    options.log_severity_level = 4  # Failures are raised, so they need not be printed too.
+    return options
+
+
+def _open_session(model: onnx.ModelProto, options: Any) -> onnxruntime.InferenceSession:
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"], enable_fallback=0
+    )
+
+
+def _call(session: onnxruntime.InferenceSession, operands: dict[str, Any]) -> list[Any]:
+    feeds = {
+        entry.name: _to_raw(operands[entry.name]) if _is_raw(entry.type) else operands[entry.name]
+        for entry in session.get_inputs()
+    }
+    if not any(_is_raw(entry.type) for entry in session.get_outputs()):
+        return list(session.run(None, feeds))
+    for name, value in feeds.items():
+        if isinstance(value, np.ndarray):
+            feeds[name] = onnxruntime.OrtValue.ortvalue_from_numpy(np.asarray(value, order="C"))
+    return [_from_raw(result) for result in session.run_with_ort_values(None, feeds)]
+
+
+def _is_raw(kind: str) -> bool:
+    return kind.startswith("tensor(") and kind[len("tensor(") : -1] not in _NUMPY_TYPES
+
+
+def _to_raw(array: NDArray[Any]) -> onnxruntime.OrtValue:
+    packed = np.frombuffer(numpy_helper.from_array(array).raw_data, np.uint8)
+    carrier = np.zeros(array.shape, f"u{array.itemsize}")
+    carrier.reshape(-1).view(np.uint8)[: packed.size] = packed  # int4 fills only half of it.
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(carrier, _element_type(array))
+
+
+def _from_raw(value: onnxruntime.OrtValue) -> NDArray[Any]:
+    nbytes = value.tensor_size_in_bytes()
+    data = ctypes.string_at(value.data_ptr(), nbytes) if nbytes else b""
+    tensor = onnx.TensorProto(data_type=value.element_type(), dims=value.shape(), raw_data=data)
+    return numpy_helper.to_array(tensor)
+
+
+def _element_type(array: NDArray[Any]) -> int:
+    return int(helper.np_dtype_to_tensor_dtype(array.dtype))
+
+
+def _parse_type(text: str) -> onnx.TypeProto:
+    """Read onnxruntime's spelling of a type, such as `seq(map(int64,tensor(float)))`."""
+    kind, _, inner = text.removesuffix(")").partition("(")
+    if kind == "seq":
+        return helper.make_sequence_type_proto(_parse_type(inner))
+    if kind == "optional":
+        return helper.make_optional_type_proto(_parse_type(inner))
+    if kind == "map":
+        key, _, value = inner.partition(",")
+        key_type = onnx.TensorProto.DataType.Value(key.upper())
+        return helper.make_map_type_proto(key_type, _parse_type(value))
+    element_type = onnx.TensorProto.DataType.Value(inner.upper())
+    if kind == "sparse_tensor":
+        return helper.make_sparse_tensor_type_proto(element_type, None)
+    return helper.make_tensor_type_proto(element_type, None)

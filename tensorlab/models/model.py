@@ -1,0 +1,186 @@
+"""`load_model` and the `Model` that it gives."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+from numpy.typing import DTypeLike
+
+from tensorlab.errors import InvalidTypeError, InvalidValueError, TensorLabWarning
+from tensorlab.layouts.dtypes import as_dtype
+from tensorlab.layouts.layout import Layout
+from tensorlab.models.files import read_model
+from tensorlab.models.graph import Activation, Graph
+from tensorlab.models.host import optimized
+from tensorlab.models.inputs import (
+    check_feeds,
+    check_names,
+    declared_inputs,
+    make_samples,
+    open_inputs,
+)
+from tensorlab.models.lifetimes import check_kept, count_lifetimes, merge_lifetimes, order_nodes
+from tensorlab.models.nodes import Node
+from tensorlab.planning.lifetime import Lifetime
+
+
+def load_model(
+    source: str | os.PathLike[str] | onnx.ModelProto,
+    *,
+    inputs: Mapping[str, Any] | None = None,
+    optimize: bool = False,
+) -> Model:
+    """Open an ONNX model and run it once on the host, to learn the shape of every activation.
+
+    `inputs` gives, by name, a shape or a sample array. Open extents that it does not fix are 1,
+    with a warning. `optimize` first applies onnxruntime's portable graph optimisations.
+
+    >>> source = onnx.parser.parse_model('''
+    ...     <ir_version: 8, opset_import: ["": 17]>
+    ...     tiny (float[N, 3, 5, 5] x) => (float[N, 3, 5, 5] y) { a = Relu(x)  y = Add(a, x) }''')
+    >>> model = load_model(source, inputs={"x": (2, 3, 5, 5)})
+    >>> model.lifetimes()[1]
+    Lifetime(name='a', start=0, end=2, nbytes=600)
+    """
+    if isinstance(source, onnx.ModelProto):
+        proto, folder, name = source, Path(), source.graph.name
+        if not proto.graph.output:
+            raise InvalidValueError("This ModelProto has no outputs. Pass a whole model.")
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        proto, folder, name = read_model(path), path.parent, path.stem
+    else:
+        raise InvalidTypeError(
+            f"load_model takes a path or an onnx.ModelProto, not {type(source).__name__}."
+        )
+    given = {} if inputs is None else inputs
+    declared = declared_inputs(proto.graph)
+    check_names(declared, given)
+    if optimize:
+        # The inputs stay those of the file: optimising an old one leaves phantom ones behind.
+        with optimized(proto, folder) as (proto, folder):
+            graph = Graph(proto, folder, declared)
+    else:
+        graph = Graph(proto, folder, declared)
+    del proto  # It holds a second copy of the weights.
+    assumed = open_inputs(declared, given)
+    if assumed:
+        listed = ", ".join(f"{name!r} {shape}" for name, shape in assumed.items())
+        warnings.warn(
+            f"Taking each open extent as 1 in {listed}. To choose, pass inputs={{name: shape}}.",
+            TensorLabWarning,
+            stacklevel=2,
+        )
+    return Model(name, graph, given, is_optimized=optimize, exact=True)
+
+
+class Model:
+    """An ONNX graph at one input size. Get one from `load_model`.
+
+    `samples` are the inputs that it was measured with, which also serve to try a run.
+    """
+
+    def __init__(
+        self, name: str, graph: Graph, given: Mapping[str, Any], *, is_optimized: bool, exact: bool
+    ) -> None:
+        self.name = name
+        self.is_optimized = is_optimized
+        self._graph = graph
+        self.samples, self._activations = _measure(graph, given, exact=exact)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {self._graph.step_count} steps, inputs {self.inputs}>"
+
+    @property
+    def inputs(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each input."""
+        return {name: self._activations[name].shape for name in self._graph.inputs}
+
+    @property
+    def outputs(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each output."""
+        known = {**self._graph.constants, **self._activations}
+        return {name: getattr(known[name], "shape", ()) for name in self._graph.outputs}
+
+    def with_inputs(self, inputs: Mapping[str, Any]) -> Model:
+        """The same graph and weights at another input size, given as shapes or sample arrays.
+
+        This may change an extent that the file fixes. If the graph depends on that extent, the
+        error names the node that does.
+        """
+        check_names(self._graph.inputs, inputs)
+        given = {**self.samples, **inputs}
+        return Model(self.name, self._graph, given, is_optimized=self.is_optimized, exact=False)
+
+    def lifetimes(
+        self,
+        *,
+        layout: Layout | str | None = None,
+        dtype: DTypeLike | None = None,
+        in_place: bool = False,
+        order: str | Sequence[str] = "file",
+        fuse_activations: bool = False,
+        include_io: bool = True,
+        keep: Iterable[str] = (),
+    ) -> list[Lifetime]:
+        """When each activation needs memory, and how much. A step is a node.
+
+        This describes the graph, not what a given engine will use. Each option asks "what if":
+
+        - `layout`: rank-4 float activations were stored so, padding included;
+        - `dtype`: float activations had this type;
+        - `in_place`: element-wise operators wrote over an activation that dies with them;
+        - `order`: nodes ran "depth_first", "breadth_first", or as in a list of their names;
+        - `fuse_activations`: Relu and Clip were applied by the operator before them;
+        - `include_io=False`: the inputs and outputs were in the caller's memory;
+        - `keep`: these intermediates lasted to the end.
+        """
+        graph, activations = self._graph, self._activations
+        kept = {*graph.outputs, *check_kept(activations, keep)}
+        steps = order_nodes(graph, order)
+        counted = count_lifetimes(
+            graph,
+            activations,
+            steps,
+            layout=None if layout is None else Layout(layout),
+            dtype=None if dtype is None else as_dtype(dtype),
+            kept=kept,
+        )
+        left_out = set() if include_io else {*graph.inputs, *graph.outputs}
+        lifetimes = merge_lifetimes(
+            counted,
+            activations,
+            steps,
+            in_place=in_place,
+            fuse_activations=fuse_activations,
+            protected=kept.union(graph.inputs),
+        )
+        return [lifetime for lifetime in lifetimes if lifetime.name not in left_out]
+
+
+def node_outputs(model: Model, inputs: Mapping[str, Any]) -> Iterator[tuple[Node, dict[str, Any]]]:
+    """Yield each node that depends on an input, in order, with onnxruntime's results by name."""
+    return model._graph.walk(check_feeds(model._graph.inputs, inputs))
+
+
+def _measure(
+    graph: Graph, given: Mapping[str, Any], *, exact: bool
+) -> tuple[dict[str, Any], dict[str, Activation]]:
+    """Find inputs that the model accepts, and the activations that they give."""
+    failures = []
+    for integer in (1, 0):  # A made-up length or divisor must not be 0; an index may have to be.
+        samples = make_samples(graph.inputs, given, exact=exact, integer=integer)
+        try:
+            return samples, graph.survey(samples)
+        except InvalidValueError as error:
+            failures.append(error)
+    shapes = {name: getattr(value, "shape", ()) for name, value in samples.items()}
+    raise InvalidValueError(
+        f"The model does not run on inputs of shape {shapes}. If it needs another size, or a "
+        f"meaningful value, pass a shape or a sample array in inputs=. {failures[0]}"
+    ) from failures[0]
