@@ -163,6 +163,11 @@ class Model:
         return [lifetime for lifetime in lifetimes if lifetime.name not in left_out]
 
 
+def model_nodes(model: Model) -> list[Node]:
+    """The nodes that depend on an input, in order."""
+    return list(model._graph.nodes)
+
+
 def node_outputs(model: Model, inputs: Mapping[str, Any]) -> Iterator[tuple[Node, dict[str, Any]]]:
     """Yield each node that depends on an input, in order, with onnxruntime's results by name."""
     return model._graph.walk(check_feeds(model._graph.inputs, inputs))
