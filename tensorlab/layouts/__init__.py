@@ -1,0 +1,1 @@
+"""Pure index arithmetic: shapes, dtypes, layouts and texel mappings."""

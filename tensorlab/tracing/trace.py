@@ -1,0 +1,91 @@
+"""The trace: a block of a program, and the events that it caused."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from typing import Self
+
+from tensorlab.errors import InvalidValueError, StateError
+from tensorlab.planning.lifetime import Lifetime
+from tensorlab.tracing.events import KINDS, Event
+from tensorlab.tracing.recording import Recorder, recorders
+
+
+class Trace:
+    """Records what its own thread, and that thread's tasks, do inside a `with` block.
+
+    A transfer past `max_downloads` or `max_uploads` raises `BudgetError` instead of happening.
+
+    >>> import tensorlab as tl
+    >>> with Trace() as trace:
+    ...     first = tl.Tensor([1.0, 2.0], device="cpu")[0]
+    >>> trace.count("upload"), trace.count("download")
+    (1, 1)
+    """
+
+    def __init__(self, *, max_downloads: int | None = None, max_uploads: int | None = None) -> None:
+        budgets = {"download": max_downloads, "upload": max_uploads}
+        for kind, budget in budgets.items():
+            if budget is not None and not (isinstance(budget, int) and budget >= 0):
+                raise InvalidValueError(f"max_{kind}s is a count or None, not {budget!r}.")
+        self._recorder = Recorder({k: n for k, n in budgets.items() if n is not None})
+
+    def __enter__(self) -> Self:
+        if self._recorder.thread is not None:
+            raise StateError("This trace is open already. To nest traces, make a second one.")
+        self._recorder.thread = threading.get_ident()
+        recorders.set((*self._others(), self._recorder))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._recorder.thread = None
+        recorders.set(self._others())
+
+    def __repr__(self) -> str:
+        counts = Counter(event.kind for event in self.events)
+        shown = ("upload", "download", "kernel", "alloc", "reuse")
+        return f"Trace({', '.join(f'{kind}={counts[kind]}' for kind in shown)})"
+
+    @property
+    def events(self) -> tuple[Event, ...]:
+        """Everything recorded so far, in order."""
+        return tuple(self._recorder.events)
+
+    def count(self, kind: str) -> int:
+        """How many events of a kind there are."""
+        if kind not in KINDS:
+            raise InvalidValueError(f"No event is called {kind!r}. Try one of {', '.join(KINDS)}.")
+        return sum(event.kind == kind for event in self.events)
+
+    def lifetimes(self) -> list[Lifetime]:
+        """The lifetime of every allocator request, in order. Each request is one step."""
+        requests: list[Event] = []
+        ends: dict[int, int] = {}
+        latest: dict[int | None, int] = {}  # the step at which each live tensor was requested
+        for event in self.events:
+            if event.is_request:
+                latest[event.tensor_id] = len(requests)
+                requests.append(event)
+            elif event.kind in ("release", "disown") and event.tensor_id in latest:
+                ends[latest.pop(event.tensor_id)] = len(requests)
+        names = unique_names([event.tensor or "tensor" for event in requests])
+        return [
+            Lifetime(name, step, ends.get(step, len(requests)), event.requested or 0)
+            for step, (name, event) in enumerate(zip(names, requests, strict=True))
+        ]
+
+    def _others(self) -> tuple[Recorder, ...]:
+        return tuple(recorder for recorder in recorders.get() if recorder is not self._recorder)
+
+
+def unique_names(names: list[str]) -> list[str]:
+    """The names, with repeats numbered: x, x#2, x#3."""
+    taken, uses = set(names), Counter[str]()
+    result = []
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name}#{uses[name]}" in taken:
+            uses[name] += 1
+        result.append(name if uses[name] == 1 else f"{name}#{uses[name]}")
+    return result
