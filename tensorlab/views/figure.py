@@ -1,0 +1,139 @@
+"""The matplotlib painter: any scene as a figure, for slides and for saved notebooks.
+
+It never imports pyplot, so it leaves the user's backend and open figures alone.
+"""
+
+import io
+import itertools
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PatchCollection
+from matplotlib.colors import to_rgb, to_rgba
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyBboxPatch, Patch, Polygon, Rectangle
+
+from tensorlab.views.palette import ROLES, TEXT_STRENGTH
+from tensorlab.views.scene import Box, Label, Line, Picture, Scene
+
+PIXELS_PER_INCH = 96
+POINTS_PER_PIXEL = 72 / PIXELS_PER_INCH
+PNG_SCALE = 1.5
+ALIGNMENT = {"start": "left", "middle": "center", "end": "right"}
+
+
+class SceneFigure(Figure):
+    """A figure that a notebook can show without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        with warnings.catch_warnings():
+            # A name in a script that the bundled font lacks is still right in the live view.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            self.savefig(file, format="png", dpi=PIXELS_PER_INCH * PNG_SCALE, transparent=False)
+        return file.getvalue()
+
+
+def paint(scene: Scene) -> SceneFigure:
+    """Draw `scene` on a new figure with a background of its own."""
+    inches = (scene.width / PIXELS_PER_INCH, scene.height / PIXELS_PER_INCH)
+    figure = SceneFigure(inches, dpi=PIXELS_PER_INCH, facecolor=ROLES["paper"], layout="none")
+    FigureCanvasAgg(figure)
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    # Boxes come in thousands, and a run of them is far quicker to draw as one collection.
+    for order, (_, run) in enumerate(itertools.groupby(scene.marks, type)):
+        marks = list(run)
+        _boxes(axes, [mark for mark in marks if isinstance(mark, Box)], order)
+        for mark in marks:
+            if isinstance(mark, Label):
+                _label(axes, mark, order)
+            elif isinstance(mark, Line):
+                _line(axes, mark, order)
+            elif isinstance(mark, Picture):
+                _picture(axes, mark, order)
+    axes.set(xlim=(0, scene.width), ylim=(scene.height, 0))
+    return figure
+
+
+def _blend(role: str, strength: float, base: str) -> tuple[float, float, float]:
+    colour, under = np.array(to_rgb(ROLES.get(role, role))), np.array(to_rgb(ROLES[base]))
+    red, green, blue = np.clip(under + (colour - under) * strength, 0, 1)
+    return red, green, blue
+
+
+def _outline(box: Box) -> Patch:
+    if box.radius:
+        style = f"round,pad=0,rounding_size={box.radius}"
+        return FancyBboxPatch((box.x, box.y), box.width, box.height, boxstyle=style)
+    return Rectangle((box.x, box.y), box.width, box.height)
+
+
+def _boxes(axes: Axes, boxes: Sequence[Box], order: int) -> None:
+    for hatched, run in itertools.groupby(boxes, lambda box: box.hatched):
+        alike = list(run)
+        collection = PatchCollection(
+            [_outline(box) for box in alike],
+            facecolors=[
+                to_rgba(_blend(box.role, box.tint, "paper"), float(box.tint > 0)) for box in alike
+            ],
+            edgecolors=[ROLES.get(box.role, box.role) for box in alike],
+            linewidths=[box.stroke * POINTS_PER_PIXEL for box in alike],
+            hatch="////" if hatched else None,
+            zorder=order,
+        )
+        axes.add_collection(collection, autolim=False)
+    for box in boxes:
+        if text := box.shown_text:
+            x, y = box.x + box.width / 2, box.y + box.height / 2
+            _label(axes, Label(x, y, text, size=box.size, bold=box.bold, anchor="middle"), order)
+
+
+def _label(axes: Axes, label: Label, order: int) -> None:
+    axes.text(
+        label.x,
+        label.y + 0.35 * label.size,
+        label.text,
+        color=_blend(label.role, TEXT_STRENGTH, "ink"),
+        family="DejaVu Sans Mono" if label.mono else "DejaVu Sans",
+        size=label.size * POINTS_PER_PIXEL,
+        weight="bold" if label.bold else "normal",
+        horizontalalignment=ALIGNMENT[label.anchor],
+        parse_math=False,
+        usetex=False,
+        zorder=order + 0.5,
+    )
+
+
+def _line(axes: Axes, line: Line, order: int) -> None:
+    if not line.points:
+        return
+    if line.tint:
+        fill = _blend(line.role, line.tint, "paper")
+        axes.add_artist(Polygon(line.points, facecolor=fill, linewidth=0, zorder=order))
+    across, down = zip(*line.points, strict=True)
+    colour, width = ROLES.get(line.role, line.role), line.stroke * POINTS_PER_PIXEL
+    style = "--" if line.dashed and width else "-"
+    axes.add_artist(
+        Line2D(across, down, linewidth=width, linestyle=style, color=colour, zorder=order)
+    )
+
+
+def _picture(axes: Axes, picture: Picture, order: int) -> None:
+    extent = (picture.x, picture.x + picture.width, picture.y + picture.height, picture.y)
+    enlarged = picture.width >= 2 * picture.pixels.shape[1]
+    axes.imshow(
+        picture.pixels,
+        cmap="gray",
+        vmin=0,
+        vmax=255,
+        extent=extent,
+        origin="upper",
+        aspect="auto",
+        interpolation="nearest" if enlarged else "antialiased",
+        zorder=order,
+    )

@@ -1,0 +1,193 @@
+"""A real JupyterLab on this machine, in a temporary folder, driven through Chromium.
+
+The browser is TENSORLAB_CHROMIUM, or else the Chromium on PATH. If TENSORLAB_SCREENSHOTS names a
+folder, `Notebook.screenshot` leaves its pictures there.
+"""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+SETTINGS = {
+    # Cells that are scrolled out of sight must be in the page too.
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false"},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+PANEL = "window.jupyterapp.shell.currentWidget"
+PATIENCE_MS = 180_000
+
+
+class Notebook:
+    """A notebook open in a browser tab. `page` is Playwright's."""
+
+    def __init__(self, page):
+        self.page = page
+        self.script_errors = []
+        page.on("pageerror", lambda error: self.script_errors.append(error.stack or error.message))
+        self.views = page.locator(".tl-view")
+
+    def command(self, name, **arguments):
+        script = "async ([name, given]) => { await jupyterapp.commands.execute(name, given) }"
+        self.page.evaluate(script, [name, arguments])
+
+    def run_all(self):
+        idle = f"{PANEL}?.sessionContext?.session?.kernel?.status === 'idle'"
+        self.page.wait_for_function(f"window.jupyterapp && {idle}", timeout=PATIENCE_MS)
+        self.command("notebook:run-all-cells")
+        self.page.wait_for_function(idle, timeout=PATIENCE_MS)
+        drawn = "document.querySelectorAll('.tl-view svg[viewBox]').length"
+        self.page.wait_for_function(f"{drawn} >= {self.count_view_outputs()}")
+
+    def outputs(self):
+        cells = self.page.evaluate(f"{PANEL}.model.toJSON().cells")
+        return [output for cell in cells for output in cell.get("outputs", [])]
+
+    def count_view_outputs(self):
+        kinds = {"application/vnd.jupyter.widget-view+json", "image/png"}
+        return sum(kinds <= set(output.get("data", ())) for output in self.outputs())
+
+    def errors(self):
+        """Every exception in a cell, in a view's handler or in a view's JavaScript."""
+        raised = [f"{out['ename']}: {out['evalue']}" for out in self.outputs() if "ename" in out]
+        shown = self.page.locator(".tl-error:not(:empty)").all_text_contents()
+        return raised + shown + [error for error in self.script_errors if "blob:" in error]
+
+    def view(self, title):
+        """The first view whose title (its repr) contains `title`."""
+        return self.views.filter(has=self.page.locator(f"svg[aria-label*={title!r}]")).first
+
+    @staticmethod
+    def slider(view, label):
+        """The handle of a slider: press ArrowRight on it to move it."""
+        return view.locator(f".widget-slider:has(label:text-is({label!r})) .noUi-handle")
+
+    def set_theme(self, theme):
+        """Switch to the "Light" or the "Dark" theme."""
+        self.command("apputils:change-theme", theme=f"JupyterLab {theme}")
+        self.page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {theme}']")
+        self.page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+    def screenshot(self, view, name):
+        """The PNG of one view."""
+        folder = os.environ.get("TENSORLAB_SCREENSHOTS")
+        return view.screenshot(path=Path(folder, f"{name}.png") if folder else None)
+
+
+class Lab:
+    """A running server whose root is `folder`, and a browser to open its notebooks in."""
+
+    def __init__(self, folder, url, token, browser):
+        self.folder, self.url, self.token, self.browser = folder, url, token, browser
+        self.notebooks = []
+
+    def open(self, path):
+        """Run a copy of the notebook at `path` from top to bottom."""
+        shutil.copy(path, self.folder)
+        return self._run(Path(path).name)
+
+    def run(self, *cells):
+        """Run a new notebook made of these code cells."""
+        import nbformat
+
+        name = f"made-{secrets.token_hex(4)}.ipynb"
+        notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, self.folder / name)
+        return self._run(name)
+
+    def _run(self, name):
+        page = self.browser.new_page(viewport={"width": 1400, "height": 1200})
+        page.set_default_timeout(30_000)
+        notebook = Notebook(page)
+        self.notebooks.append(notebook)
+        workspace = secrets.token_hex(4)
+        page.goto(f"{self.url}lab/workspaces/{workspace}/tree/{name}?token={self.token}")
+        notebook.run_all()
+        return notebook
+
+    def close_notebooks(self):
+        while self.notebooks:
+            page = self.notebooks.pop().page
+            page.evaluate("window.jupyterapp?.serviceManager.sessions.shutdownAll()")
+            page.close()
+
+
+def start_server(home, token):
+    for name, values in SETTINGS.items():
+        path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+    (home / "notebooks").mkdir()
+    environment = {
+        **os.environ,
+        "JUPYTER_TOKEN": token,
+        "JUPYTER_CONFIG_DIR": str(home / "config"),
+        "JUPYTER_DATA_DIR": str(home / "data"),
+        "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
+        "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),
+        "IPYTHONDIR": str(home / "ipython"),
+    }
+    options = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        "--port=0",
+        "--LabApp.expose_app_in_browser=True",
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    with (home / "server.log").open("w") as log:
+        command = [sys.executable, "-m", "jupyterlab", *options]
+        return subprocess.Popen(
+            command, cwd=home / "notebooks", env=environment, stdout=log, stderr=log
+        )
+
+
+def wait_for_url(server, home):
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while server.poll() is None and time.monotonic() < deadline:
+        for path in home.glob("runtime/jpserver-*.json"):
+            if text := path.read_text():
+                return json.loads(text)["url"]
+        time.sleep(0.2)
+    pytest.fail("JupyterLab did not start:\n" + (home / "server.log").read_text())
+
+
+@pytest.fixture(scope="module")
+def running_lab(tmp_path_factory):
+    # One for each module: while Playwright runs, no other test could start an event loop.
+    pytest.importorskip("playwright")
+    pytest.importorskip("jupyterlab")
+    from playwright.sync_api import expect, sync_playwright
+
+    names = [os.environ.get("TENSORLAB_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
+    chromium = next(filter(None, map(shutil.which, filter(None, names))), None)
+    if not chromium:
+        pytest.skip("no Chromium: put one on PATH, or name it in TENSORLAB_CHROMIUM")
+    expect.set_options(timeout=30_000)
+    home, token = tmp_path_factory.mktemp("lab"), secrets.token_hex(16)
+    server = start_server(home, token)
+    try:
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=chromium)
+            yield Lab(home / "notebooks", wait_for_url(server, home), token, browser)
+            browser.close()
+    finally:
+        server.terminate()
+        server.wait(timeout=60)
+
+
+@pytest.fixture
+def lab(running_lab):
+    yield running_lab
+    running_lab.close_notebooks()
