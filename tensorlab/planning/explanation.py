@@ -44,6 +44,55 @@ def find_peak(lifetimes: Sequence[Lifetime], nbytes: int, alignment: int) -> Pea
     )
 
 
-def describe(peak: Peak, offsets: Mapping[str, int], *, headline: str, remarks: list[str]) -> str:
-    """Put a plan into words."""
-    return "\n".join([headline, *remarks])
+def describe(peak: Peak, offsets: Mapping[str, int]) -> str:
+    """List the tensors alive at the peak, then what the arena's bytes are for."""
+    bound = peak.value_bytes + peak.padding_bytes
+    tensors = [
+        [f"{each.nbytes:,}", "at", f"{offsets[each.name]:,}", _label(each)]
+        for each in peak.alive[:_MOST_LISTED]
+    ]
+    if rest := peak.alive[_MOST_LISTED:]:
+        tensors.append([f"{sum(each.nbytes for each in rest):,}", "in", f"{len(rest):,}", "more"])
+    uses = [
+        [f"{peak.value_bytes:,}", "values"],
+        [f"{peak.padding_bytes:,}", "padding that a layout adds inside tensors"],
+        [f"{peak.alignment_bytes:,}", "alignment of offsets"],
+        [f"{peak.hole_bytes:,}", "holes that the placement leaves unused"],
+    ]
+    return "\n".join(
+        [
+            f"The peak is at step {peak.step:,}, with {counted(len(peak.alive), 'tensor')} alive. "
+            f"That sets the lower bound, {in_bytes(bound)}:",
+            *_columns(tensors),
+            "At that step the arena's bytes go to:",
+            *_columns(uses),
+        ]
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    """Give "1 tensor" or "2 tensors"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_bytes(nbytes: int) -> str:
+    """Give an exact count of bytes and, where it is large, a rounded one to read at a glance."""
+    for unit, name in ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB")):
+        if nbytes >= 10 * 2**10 and nbytes >= unit:
+            return f"{nbytes:,} bytes ({nbytes / unit:.2f} {name})"
+    return counted(nbytes, "byte")
+
+
+def _label(lifetime: Lifetime) -> str:
+    facts = [f"steps {lifetime.start:,} to {lifetime.end - 1:,}"]
+    if lifetime.shape is not None:
+        facts.append(f"shape {tuple(lifetime.shape)}")
+    if lifetime.op:
+        facts.append(f"from {lifetime.op}")
+    return f"{lifetime.name!r}: {', '.join(facts)}"
+
+
+def _columns(rows: list[list[str]]) -> list[str]:
+    """Line the rows up: every cell but the last goes to the right of its column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [" ".join([" ", *map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]

@@ -13,6 +13,8 @@ from typing import Any
 
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 
+MAX_LIFETIMES = 100_000  # In a file, or in one call of `plan_memory`.
+
 
 @dataclass(frozen=True, slots=True)
 class Lifetime:

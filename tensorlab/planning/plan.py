@@ -5,12 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.planning import lifetime as bounds
-from tensorlab.planning.explanation import Peak, describe, find_peak
+from tensorlab.planning.explanation import Peak, counted, describe, find_peak, in_bytes
 from tensorlab.planning.lifetime import Lifetime, checked_lifetimes, timeline, whole_number
 from tensorlab.planning.table import write_table
 
@@ -134,38 +133,41 @@ class Plan:
 
     def explain(self) -> str:
         """Say in plain words what sets the peak and where the arena's bytes go."""
-        return describe(
-            self.peak,
-            self.offsets,
-            headline=self._headline(),
-            remarks=list(self._remarks()),
-        )
+        unshared = sum(lifetime.nbytes for lifetime in self.lifetimes)
+        lines = [
+            f"Plan {self.strategy!r} puts {counted(len(self.lifetimes), 'lifetime')} in an arena "
+            f"of {in_bytes(self.nbytes)}.",
+            f"With no reuse they would take {in_bytes(unshared)}.",
+            *self._verdicts(),
+            "",
+            describe(self.peak, self.offsets),
+            "",
+            "This describes the lifetimes given, such as those of a graph, not what an engine will",
+            "use: engines fuse and reorder operators, and add weights and scratch memory.",
+        ]
+        return "\n".join(lines)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan as MiniMalloc's CSV, with the columns id, lower, upper, size, offset."""
         write_table(path, self.lifetimes, self.offsets)
 
-    def _headline(self) -> str:
-        unshared = sum(lifetime.nbytes for lifetime in self.lifetimes)
-        return (
-            f"Plan {self.strategy!r} puts {len(self.lifetimes):,} lifetimes in an arena of "
-            f"{self.nbytes:,} bytes. Unshared, they would take {unshared:,} bytes."
-        )
-
-    def _remarks(self) -> Iterator[str]:
-        for clash in islice(self.clashes(), 1):
+    def _verdicts(self) -> Iterator[str]:
+        if clash := next(self.clashes(), None):
             yield f"The plan is faulty: {clash}."
+        elif excess := self.nbytes - self.lower_bound:
+            yield f"It is {in_bytes(excess)} over the lower bound."
+        else:
+            yield "It meets the lower bound: only other lifetimes could make it smaller."
         if self.strategy == "shared_buffers":
-            yield f"Whole shared buffers have their own lower bound: {self.shared_bound:,} bytes."
+            yield f"Whole shared buffers have a bound of their own, {in_bytes(self.shared_bound)}."
         if self.capacity is not None:
-            over = self.nbytes - self.capacity
-            verdict = "fits" if over <= 0 else f"is {over:,} bytes over"
-            yield f"It {verdict} the capacity of {self.capacity:,} bytes."
+            verdict = "fits" if self.nbytes <= self.capacity else "does not fit"
+            yield f"It {verdict} the capacity of {in_bytes(self.capacity)}."
 
     def __repr__(self) -> str:
         return (
-            f"<Plan {self.strategy!r}: {len(self.lifetimes):,} lifetimes in {self.nbytes:,} "
-            f"bytes, lower bound {self.lower_bound:,}>"
+            f"<Plan {self.strategy!r}: {counted(len(self.lifetimes), 'lifetime')} in "
+            f"{counted(self.nbytes, 'byte')}, lower bound {self.lower_bound:,}>"
         )
 
 

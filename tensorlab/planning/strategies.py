@@ -5,10 +5,15 @@ from numbers import Real
 
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.planning import greedy
-from tensorlab.planning.lifetime import Lifetime, checked_lifetimes, round_up, whole_number
+from tensorlab.planning.lifetime import (
+    MAX_LIFETIMES,
+    Lifetime,
+    checked_lifetimes,
+    round_up,
+    whole_number,
+)
 from tensorlab.planning.plan import Plan
 from tensorlab.planning.problem import Problem
-from tensorlab.planning.table import MAX_LIFETIMES
 
 _GREEDY = {
     "in_order": greedy.in_order,
