@@ -1,4 +1,4 @@
-"""The strategies that engines use: place each block once, and never move it."""
+"""Greedy strategies, such as engines use: place each block once, and never move it."""
 
 import numpy as np
 
@@ -43,6 +43,20 @@ def fill_gaps(problem: Problem, order: Integers, *, tightest: bool = True) -> In
         placed[:, position + 1 : count + 1] = placed[:, position:count]
         placed[:, position] = start, end, offset, offset + size
         offsets[block] = offset
+    return offsets
+
+
+def lowest_first(problem: Problem, order: Integers) -> Integers:
+    """Build from the ground up: place whichever block can rest lowest, the first in `order`."""
+    starts, ends, sizes = problem.start[order], problem.end[order], problem.size[order]
+    offsets = np.zeros(len(problem), np.int64)
+    floors = np.zeros(len(problem), np.int64)
+    for _ in order:
+        lowest = floors.argmin()
+        offsets[order[lowest]] = floors[lowest]
+        neighbours = (starts < ends[lowest]) & (starts[lowest] < ends)
+        np.maximum(floors, (floors[lowest] + sizes[lowest]) * neighbours, out=floors)
+        floors[lowest] = np.iinfo(np.int64).max
     return offsets
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorlab.planning.lifetime import Lifetime, round_up
+from tensorlab.planning.lifetime import Lifetime, lower_bound, round_up
 
 Integers = NDArray[np.int64]
 
@@ -32,7 +32,7 @@ class Problem:
     size: Integers
     nbytes: Integers  # The sizes before rounding.
     first_step: Integers
-    steps: Integers
+    lower_bound: int
 
     @classmethod
     def of(cls, lifetimes: Sequence[Lifetime], *, alignment: int = 1) -> Self:
@@ -45,10 +45,15 @@ class Problem:
         starts = np.unique(first_step)
         fullest = np.unique(starts[np.searchsorted(starts, end_step) - 1])
         start, end = np.searchsorted(fullest, first_step), np.searchsorted(fullest, end_step)
-        return cls(start, end, size, nbytes, first_step, end_step - first_step)
+        return cls(start, end, size, nbytes, first_step, lower_bound(lifetimes))
 
     def __len__(self) -> int:
         return len(self.size)
+
+    @property
+    def span(self) -> Integers:
+        """The number of sections that each block spans."""
+        return self.end - self.start
 
     @cached_property
     def load(self) -> Integers:
@@ -69,6 +74,6 @@ class Problem:
         return int((offsets + self.nbytes).max(initial=0))
 
 
-def ranked(*keys: Integers) -> Integers:
+def ranked(*keys: Integers | NDArray[np.float64]) -> Integers:
     """Give the blocks in rising order of the first key, then of the next; ties keep their order."""
     return np.lexsort(keys[::-1])

@@ -5,6 +5,7 @@ from numbers import Real
 
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.planning import greedy
+from tensorlab.planning.best import best
 from tensorlab.planning.lifetime import (
     MAX_LIFETIMES,
     Lifetime,
@@ -23,8 +24,8 @@ _GREEDY = {
 }
 STRATEGIES = ("best", *_GREEDY)
 
-# Strategies compute in 64-bit integers, and need room to add two such numbers.
-MAX_NUMBER = 2**61
+# Strategies compute in 64-bit integers, and need room to add a few such numbers.
+MAX_NUMBER = 2**60
 
 
 def plan_memory(
@@ -58,7 +59,7 @@ def plan_memory(
     solid = [lifetime for lifetime in lifetimes if lifetime.nbytes]
     problem = Problem.of(solid, alignment=alignment)
     if strategy == "best":
-        found = min((place(problem) for place in _GREEDY.values()), key=problem.height)
+        found = best(problem, capacity=capacity, time_limit=time_limit)
     else:
         found = _GREEDY[strategy](problem)
     offsets = {lifetime.name: 0 for lifetime in lifetimes}  # Empty tensors stay at 0.
@@ -85,8 +86,8 @@ def _check_limits(lifetimes: tuple[Lifetime, ...], alignment: int) -> None:
         )
     if sum(round_up(lifetime.nbytes, alignment) for lifetime in lifetimes) > MAX_NUMBER:
         raise InvalidValueError(
-            "Cannot plan lifetimes whose aligned sizes add up to more than 2**61 bytes. "
+            "Cannot plan lifetimes whose aligned sizes add up to more than 2**60 bytes. "
             "Check the sizes and the alignment."
         )
     if any(lifetime.end > MAX_NUMBER for lifetime in lifetimes):
-        raise InvalidValueError("Cannot plan past step 2**61. Count the steps from 0.")
+        raise InvalidValueError("Cannot plan past step 2**60. Count the steps from 0.")
