@@ -66,13 +66,14 @@ function paint(scene, layer) {
   };
 
   const groups = new Map();
+  const tips = new Map(Object.entries(scene.tips));
   const readouts = [];
   scene.marks.forEach((mark, number) => {
     const node = painters[mark.kind](mark);
     if (mark.hover && Object.keys(mark.hover).length) readouts.push({ node, mark });
     if (!mark.link && !mark.tip) return;
     const link = (node.dataset.link = mark.link || `#${number}`);
-    if (!groups.has(link)) groups.set(link, { tip: "", nodes: [] });
+    if (!groups.has(link)) groups.set(link, { tip: tips.get(link) ?? "", nodes: [] });
     groups.get(link).tip ||= mark.tip;
     groups.get(link).nodes.push(node);
   });
@@ -121,7 +122,9 @@ function render({ model, el }) {
         svgNode(overlay, outline ? "polyline" : "rect", { ...shape, class: name });
       }
     }
-    for (const { node, mark } of readouts) node.textContent = mark.hover[link] ?? mark.text;
+    for (const { node, mark } of readouts) {
+      node.textContent = Object.hasOwn(mark.hover, link) ? mark.hover[link] : mark.text;
+    }
     caption.textContent = group?.tip || scene.caption;
     caption.classList.toggle("tl-hint", !group?.tip);
     tooltip.textContent = "";

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from tensorlab.views.scene import MARGIN, Box, Label, Line, Point, Scene, shorten, text_width
 
 Range = tuple[float, float]
@@ -23,6 +25,16 @@ def byte_text(nbytes: float) -> str:
             break
         nbytes /= 1024
     return f"{nbytes:.{3 if abs(nbytes) < 999.5 else 4}g} {unit}"
+
+
+def value_text(value: Any) -> str:
+    """An element in few letters.
+
+    >>> value_text(1 / 3), value_text(120), value_text(True)
+    ('0.333', '120', 'True')
+    """
+    item = value.item() if isinstance(value, np.generic) else value
+    return f"{item:.3g}" if isinstance(item, float | complex) else str(item)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -50,10 +50,10 @@ def button(label: str, action: Callable[[], object], *, tip: str = "") -> Contro
     return control
 
 
-def stepper(last: int, value: int = 0) -> dict[str, Control]:
-    """A row for going through the steps 0 to `last`: play, back, next, and the slider "step"."""
-    step = slider("step", value, 0, last, width=380)
-    play = ipywidgets.Play(value=value, max=last, interval=700, show_repeat=False)
+def stepper(last: int, value: int = 0, *, first: int = 0) -> dict[str, Control]:
+    """A row for going through the steps up to `last`: play, back, next, and the slider "step"."""
+    step = slider("step", value, first, last, width=380)
+    play = ipywidgets.Play(value=value, min=first, max=last, interval=700, show_repeat=False)
     ipywidgets.link((step, "max"), (play, "max"))
     ipywidgets.link((step, "value"), (play, "value"))
 

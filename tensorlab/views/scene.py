@@ -4,6 +4,8 @@ Positions are in pixels from the top left corner. Marks are painted in the order
 A `role` is a key of `palette.ROLES`, or `"#rrggbb"` where the colour is itself the data.
 """
 
+import bisect
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, TypeVar
@@ -22,7 +24,7 @@ MARGIN = 12
 class Mark:
     """Something drawn. Pointing at it shows its `tip` and lights all marks with the same `link`.
 
-    One tip serves a whole link group, so only one of its marks needs to carry it.
+    One tip serves a whole link group: give it to any one of its marks, or to `Scene.tips`.
     """
 
     role: str = "ink"
@@ -112,6 +114,7 @@ class Scene:
     tooltips: bool = True  # whether a tip also floats beside the pointer
     window: Window = WHOLE
     marks: list[Mark] = field(default_factory=list)
+    tips: dict[str, str] = field(default_factory=dict)  # by link
     zoom_areas: list[tuple[float, float, float, float, str]] = field(default_factory=list)
     bottom: float = 0
 
@@ -143,10 +146,19 @@ def _bottom_of(mark: Box | Label | Line | Picture) -> float:
     return mark.y + (mark.size / 2 if isinstance(mark, Label) else mark.height)
 
 
+@functools.cache
+def _letter_width(letter: str) -> float:
+    if letter in " .,:;'()[]|ijlftrI":
+        return 0.36
+    if letter in "mwMW%…→" or ord(letter) >= 0x2E80:  # where the East Asian scripts begin
+        return 1.0
+    return 0.72 if letter.isupper() or letter in "+=#×<>✓" else 0.62
+
+
 def text_width(text: str, size: float = 12, *, wide: bool = False) -> float:
-    """About how wide `text` is, erring on the wide side: the two painters' fonts differ."""
-    narrow = 0 if wide else sum(map(text.count, " .,:;'()[]|ijlft"))
-    return size * (0.64 * len(text) - 0.28 * narrow)
+    """About how wide `text` is in a broad font. `wide` allows for bold or monospace letters."""
+    width = sum(map(_letter_width, text))
+    return size * (max(1.12 * width, 0.6 * len(text)) if wide else width)
 
 
 def shorten(text: str, width: float, size: float = 12, *, wide: bool = False) -> str:
@@ -157,5 +169,7 @@ def shorten(text: str, width: float, size: float = 12, *, wide: bool = False) ->
     """
     if text_width(text, size, wide=wide) <= width:
         return text
-    letters = int(width / (0.64 * size)) - 1
+    letters = bisect.bisect(
+        range(1, len(text)), width, key=lambda n: text_width(text[:n] + "…", size, wide=wide)
+    )
     return text[:letters] + "…" if letters >= 3 else ""

@@ -100,11 +100,16 @@ class View(ipywidgets.VBox):  # type: ignore[misc]
         return f"<{self.canvas.title}>"
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        # The PNG is what a reader sees who opens the saved notebook with no kernel.
-        bundle = super()._repr_mimebundle_(**options)
-        bundle["text/plain"] = repr(self)
-        bundle["image/png"] = base64.b64encode(self.figure()._repr_png_()).decode()
-        return bundle, {"image/png": {"width": round(self.scene.width)}}
+        return bundle_with_picture(super()._repr_mimebundle_(**options), repr(self), self.figure())
+
+
+def bundle_with_picture(
+    bundle: dict[str, Any], text: str, figure: SceneFigure
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A widget's display data, with the PNG that a saved notebook shows when it has no kernel."""
+    png = base64.b64encode(figure._repr_png_()).decode()
+    width = round(figure.get_figwidth() * figure.dpi)
+    return bundle | {"text/plain": text, "image/png": png}, {"image/png": {"width": width}}
 
 
 def _is_setting(control: Control) -> bool:
