@@ -60,20 +60,27 @@ def _greedy_plans(problem: Problem) -> Iterator[Integers]:
 def _search(problem: Problem, offsets: Integers, goal: int, deadline: float) -> Integers:
     """Improve on `offsets` with many short searches: one bad early choice can cost a long one all.
 
-    The attempts take turns. One aims at the goal. The next aims just below the best plan so far,
-    more boldly after each success, so that a goal out of reach still leaves a good plan.
+    Most attempts aim at the goal. Every third aims just below the best plan so far, more boldly
+    after each success, so that a goal out of reach still leaves a good plan.
     """
-    search = Search(problem)
+    # A problem that is hard from its first step can be easy from its last.
+    searches = [
+        Search(version, fewest_options_first=fewest_options_first)
+        for version in (problem, problem.reversed())
+        for fewest_options_first in (False, True)
+    ]
     grain = int(np.gcd.reduce([*problem.size, *problem.nbytes]))  # Heights are multiples of this.
     height = problem.height(offsets)
     gain = (height - goal) // 2
     for attempt, order in enumerate(_orders(problem)):
-        goal = max(goal, search.proven_too_small + grain) // grain * grain
+        too_small = max(search.proven_too_small for search in searches)
+        goal = max(goal, too_small + grain) // grain * grain
         if height <= goal or time.monotonic() > deadline:
             break
-        modest = attempt % 2 == 1
+        modest = attempt % 3 == 2
         capacity = max(height - max(gain, 1), goal) // grain * grain if modest else goal
-        max_choices = _CHOICES_PER_BLOCK * len(problem) * _patience(attempt // 2 + 1)
+        max_choices = _CHOICES_PER_BLOCK * len(problem) * _patience(attempt // 32 + 1)
+        search = searches[attempt // 4 % len(searches)]
         found = search.fit(capacity, order, max_choices=max_choices, deadline=deadline)
         if found is not None:
             offsets, height = found, problem.height(found)
@@ -83,7 +90,7 @@ def _search(problem: Problem, offsets: Integers, goal: int, deadline: float) -> 
 
 
 def _orders(problem: Problem) -> Iterator[Integers]:
-    """Put first, by turns, the longest blocks, those of the fullest sections, and the bulkiest."""
+    """Put first, by turns, the longest blocks, those where it is fullest, and the bulkiest."""
     random = np.random.default_rng(0)
     fullest_load = problem.load[problem.fullest_section]
     span = problem.span.astype(float)
@@ -91,6 +98,7 @@ def _orders(problem: Problem) -> Iterator[Integers]:
         yield ranked(-span, -problem.size)
         yield ranked(-fullest_load, -span * problem.size)
         yield ranked(-span * problem.size)
+        yield ranked(-fullest_load, -span)
         span = problem.span * random.uniform(1, 1.5, len(problem))
 
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from tensorlab.errors import InvalidValueError
 
+TOTAL = r"(grand\s)?totals?:?"
 _MONTH = (
     "(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
     "|oct(ober)?|nov(ember)?|dec(ember)?)"
@@ -16,6 +17,7 @@ _NOT_KEPT_AS_TEXT = re.compile(
         [-+=@\#\s\uff0b\uff0d\uff1d\uff20].* | .*\s   # a formula, an error code, outer space
       | [(.,$€£¥]*\d.*                                # a number, a date, a time
       | {_MONTH}[-./\s]*\d[-\d.,/\s]* | true | false
+      | {TOTAL}                                       # what a reader takes for a row of sums
     )""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )

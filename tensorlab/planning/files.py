@@ -1,12 +1,14 @@
 """Reading lifetimes and plans from MiniMalloc's CSV."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from tensorlab.errors import InvalidValueError, TensorLabWarning
-from tensorlab.planning.cells import cell_to_name, cell_to_number
+from tensorlab.planning.cells import TOTAL, cell_to_name, cell_to_number
 from tensorlab.planning.lifetime import Lifetime, whole_number
 from tensorlab.planning.plan import Plan
 from tensorlab.planning.table import Table, read_table
@@ -25,7 +27,7 @@ def read_lifetimes(path: str | os.PathLike[str]) -> list[Lifetime]:
     ...     read_lifetimes(path)
     [Lifetime(name='image', start=0, end=2, nbytes=3072)]
     """
-    table = read_table(path)
+    table = _without_total(read_table(path))
     lifetimes = _lifetimes(table)
     for caveat in _caveats(table):
         warnings.warn(f"{table.path}: {caveat}", TensorLabWarning, stacklevel=2)
@@ -44,7 +46,7 @@ def read_plan(
     ...     read_plan(path).offsets
     {'image': 128}
     """
-    table = read_table(path)
+    table = _without_total(read_table(path))
     if "offset" not in table.headings:
         raise InvalidValueError(
             f"{table.path} has no offset column, so it is not a plan. "
@@ -58,6 +60,19 @@ def read_plan(
     for caveat in _caveats(table, for_planning=False):
         warnings.warn(f"{table.path}: {caveat}", TensorLabWarning, stacklevel=2)
     return Plan(lifetimes, offsets, alignment=alignment, allow_clashes=allow_clashes)
+
+
+def _without_total(table: Table) -> Table:
+    """Leave out a last row that is called "Total" and whose size is the sum of the others."""
+    if len(table.rows) < 2:
+        return table
+    *lines, last = table.rows
+    if not re.fullmatch(TOTAL, table.rows[last]["id"].strip(), re.IGNORECASE):
+        return table
+    rest = replace(table, rows={line: table.rows[line] for line in lines})
+    total = sum(lifetime.nbytes for lifetime in _lifetimes(rest))
+    with _blaming(table, last):
+        return rest if _number(table, last, "size") == total else table
 
 
 def _lifetimes(table: Table) -> list[Lifetime]:

@@ -4,12 +4,12 @@ Time is counted in steps, from 0. A lifetime includes its `start` and excludes i
 that ends at step 3 can hand its bytes to one that starts at step 3.
 """
 
-import bisect
-import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from numbers import Integral
+
+import numpy as np
 
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 
@@ -94,16 +94,15 @@ def shared_bound(lifetimes: Iterable[Lifetime]) -> int:
     >>> shared_bound([Lifetime("a", 0, 1, 8), Lifetime("b", 1, 2, 4), Lifetime("c", 1, 2, 4)])
     12
     """
-    alive: list[int] = []  # Both lists hold sizes, smallest first.
+    largest_first = sorted(lifetimes, key=lambda lifetime: -lifetime.nbytes)
+    position = {step: number for number, step in enumerate(breadths(largest_first))}
+    alive = np.zeros(len(position), np.int32)
     buffers: list[int] = []
-    for _, starts, lifetime in timeline(lifetimes):
-        nbytes = lifetime.nbytes
-        if not starts:
-            del alive[bisect.bisect_left(alive, nbytes)]
-            continue
-        bisect.insort(alive, nbytes)
-        buffers = [0] * (len(alive) - len(buffers)) + buffers
-        buffers[-len(alive) :] = map(max, buffers[-len(alive) :], alive)
+    for lifetime in largest_first:
+        during = alive[position[lifetime.start] : position[lifetime.end]]
+        during += 1
+        if during.max() > len(buffers):  # One more tensor of this size or larger is alive at once.
+            buffers.append(lifetime.nbytes)
     return sum(buffers)
 
 
@@ -137,11 +136,11 @@ def checked_lifetimes(lifetimes: Iterable[Lifetime]) -> tuple[Lifetime, ...]:
     return lifetimes
 
 
-def whole_number(value: Any, what: str, *, least: int = 0) -> int:
+def whole_number(value: object, what: str, *, least: int = 0) -> int:
     """Give a Python or NumPy integer as an `int`, and refuse anything else."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if isinstance(value, bool) or not isinstance(value, int | Integral):
         raise InvalidTypeError(f"{what} must be a whole number, not {value!r}.")
-    number = operator.index(value)
+    number = int(value)
     if number < least:
         raise InvalidValueError(f"{what} must be {least} or more, not {number}.")
     return number

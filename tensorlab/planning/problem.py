@@ -1,7 +1,7 @@
 """Lifetimes as arrays: the packing problem that every strategy solves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -68,6 +68,10 @@ class Problem:
         """For each block, the first of its sections with the greatest load."""
         spans = zip(self.start.tolist(), self.end.tolist(), strict=True)
         return np.array([start + self.load[start:end].argmax() for start, end in spans], np.int64)
+
+    def reversed(self) -> Self:
+        """Give the problem with its sections in the opposite order. The same offsets solve both."""
+        return replace(self, start=len(self.load) - self.end, end=len(self.load) - self.start)
 
     def height(self, offsets: Integers) -> int:
         """Give the bytes that the blocks need at these offsets."""

@@ -2,13 +2,13 @@
 
 Any plan can be shaken down until each block rests on the ground or on another block, so the search
 builds only such plans, from the bottom up, as MiniMalloc does. Each waiting block has a *floor*,
-the lowest offset still open to it. A choice takes the bottom of the lowest section, and either puts
+the lowest offset still open to it. A choice takes the bottom of one section, and either puts
 one of the blocks that can lie there in place or leaves a hole. It has failed once the waiting
 blocks of some section, stacked on the lowest of their floors, pass the capacity.
 
 Two habits make that quick. A failure is traced to the choices that raised the floors involved, and
 the search jumps straight back to the latest of them. And sections that have failed often are
-decided early, also when the search starts afresh with the blocks in another order.
+decided early.
 """
 
 import time
@@ -46,7 +46,10 @@ class _Choice:
 
 
 class Search:
-    """Tries to fit one problem into one capacity after another, and learns where it is tight.
+    """Tries to fit one problem into one capacity after another.
+
+    It works upward level by level or, with `fewest_options_first`, in whichever hollow leaves the
+    least choice. Both are exact, and each is quick on problems where the other is slow.
 
     >>> from tensorlab.planning.lifetime import Lifetime
     >>> search = Search(Problem.of([Lifetime("a", 0, 2, 8), Lifetime("b", 1, 3, 4)]))
@@ -56,15 +59,16 @@ class Search:
     (None, 11)
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, fewest_options_first: bool = False) -> None:
         self.problem = problem
+        self.fewest_options_first = fewest_options_first
         self.proven_too_small = -1
         sections = np.arange(len(problem.load))[:, None]
         # The blocks of every section, end to end in one array, and where each section's begin.
-        section_of, self._members = np.nonzero(
+        self._section_of, self._members = np.nonzero(
             (problem.start <= sections) & (sections < problem.end)
         )
-        self._firsts = np.searchsorted(section_of, sections[:, 0])
+        self._firsts = np.searchsorted(self._section_of, sections[:, 0])
         # The top block of a section needs no rounding, as nothing lies on it.
         rounding = problem.size - problem.nbytes
         self._rounding = np.maximum.reduceat(rounding[self._members], self._firsts)
@@ -77,6 +81,7 @@ class Search:
 
         Blocks that could take the same place are tried in `order`.
         """
+        self._failures[:] = 1
         rank = np.argsort(order)
         ground = np.full(len(rank), _GROUND, np.int32)
         state = _State(np.zeros(len(rank), np.int64), ground, self.problem.load)
@@ -86,8 +91,7 @@ class Search:
                 return state.floor - _PLACED
             if time.monotonic() > deadline:
                 break
-            dead_end = self._overflowing_block(state, capacity)
-            path.append(dead_end or self._choose(state, capacity, rank, depth=len(path)))
+            path.append(self._choose(state, capacity, rank, depth=len(path)))
             following = _next_option(path)
             if following is None:
                 self.proven_too_small = max(self.proven_too_small, capacity)
@@ -95,31 +99,42 @@ class Search:
             state = following
         return None
 
-    def _overflowing_block(self, state: _State, capacity: int) -> _Choice | None:
-        """Give a dead end if some waiting block passes the capacity even on its own floor."""
-        overflows = (state.floor < _PLACED) & (state.floor + self.problem.nbytes > capacity)
-        if overflows.any():
-            return _Choice(iter(()), state.causes(np.flatnonzero(overflows)[:1]))
-        return None
-
     def _choose(self, state: _State, capacity: int, rank: Integers, *, depth: int) -> _Choice:
-        """Give the ways to fill the bottom of the lowest section, or a dead end."""
+        """Give the ways to fill the bottom of one section, or a dead end."""
         bottom = np.minimum.reduceat(state.floor[self._members], self._firsts)
         spare = np.where(state.load > 0, capacity + self._rounding - state.load - bottom, _PLACED)
         if spare.min() < 0:
             section = spare.argmin()
             self._failures[section] += 1
             return _Choice(iter(()), state.causes(self._waiting(state, section, section + 1)))
+        too_high = (state.floor < _PLACED) & (state.floor + self.problem.nbytes > capacity)
+        if too_high.any():
+            return _Choice(iter(()), state.causes(np.flatnonzero(too_high)[:1]))
 
-        level = bottom.min()
-        section = np.where(bottom == level, spare / self._failures, np.inf).argmin()
+        if self.fewest_options_first:
+            ease = self._option_counts(state, bottom) + (spare > 0)
+        else:  # The margin lets failures count among sections with nothing to spare.
+            ease = np.where(bottom == bottom.min(), spare + capacity / 100, np.inf)
+        section = np.where(state.load > 0, ease / self._failures, np.inf).argmin()
         blocks = self._waiting(state, section, section + 1)
-        candidates = blocks[state.floor[blocks] == level]
+        candidates = blocks[state.floor[blocks] == bottom[section]]
         candidates = candidates[rank[candidates].argsort()]
         start, end = self.problem.start[candidates].min(), self.problem.end[candidates].max()
         nearby = self._waiting(state, start, end)
         options = self._options(state, candidates, nearby, depth, may_waste=spare[section] > 0)
         return _Choice(options, state.causes(nearby))
+
+    def _option_counts(self, state: _State, bottom: Integers) -> NDArray[np.float64]:
+        """Count the blocks that can lie at the bottom of each section.
+
+        A section that is not in a hollow counts infinitely many: one of its blocks reaches over a
+        lower section, which must be filled first.
+        """
+        spans = np.column_stack([self.problem.start, self.problem.end]).ravel()
+        lowest_beneath = np.minimum.reduceat(np.append(bottom, 0), spans)[::2]
+        weight = np.where(lowest_beneath < state.floor, np.inf, 1.0)
+        at_bottom = state.floor[self._members] == bottom[self._section_of]
+        return np.add.reduceat(np.where(at_bottom, weight[self._members], 0), self._firsts)
 
     def _options(
         self, state: _State, candidates: Integers, nearby: Integers, depth: int, *, may_waste: bool

@@ -66,7 +66,7 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     line = header_line + 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)) and _tidy(cells) != header:
+            if _holds_data(cells, header):
                 _check_width(cells, header, f"{path}, line {line}")
                 cells += [""] * (len(header) - len(cells))
                 rows[line] = {column: cells[at] for column, at in positions.items()}
@@ -144,6 +144,11 @@ def _column_positions(header: list[str], where: str) -> dict[str, int]:
             )
         positions[column] = position
     return positions
+
+
+def _holds_data(cells: list[str], header: list[str]) -> bool:
+    """Tell a row of data from a blank one, a repeated header or the end of a Markdown fence."""
+    return "".join(cells).strip() not in ("", "```") and _tidy(cells) != header
 
 
 def _check_width(cells: list[str], header: list[str], where: str) -> None:
