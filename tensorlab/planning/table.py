@@ -62,7 +62,8 @@ def read_table(path: str | os.PathLike[str]) -> Table:
     header_line, separator, header = _find_header(path, file)
     positions = _column_positions(header, f"{path}, line {header_line}")
     rows: dict[int, dict[str, str]] = {}
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+    # Unless strict, a quote left open would swallow the rows after it without a word.
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
     line = header_line + 1
     try:
         for cells in reader:
@@ -74,7 +75,7 @@ def read_table(path: str | os.PathLike[str]) -> Table:
                 raise InvalidValueError(f"{path} is past the limit of {MAX_LIFETIMES:,} lifetimes.")
             line = header_line + reader.line_num + 1
     except csv.Error as error:
-        raise InvalidValueError(f"{path}, line {line}: {error}. Is a quote left open?") from None
+        raise InvalidValueError(f"{path}, line {line}: {error}. Check its quotes.") from None
     return Table(path, separator, {column: header[at] for column, at in positions.items()}, rows)
 
 

@@ -69,6 +69,7 @@ def test_every_spelling_gives_the_same_lifetimes(file, text):
         (CLEAN + "a,5,6,1\n", "line 4: Line 2 is called 'a' too"),
         (HEADER + '"a,0,2,4\nb,0,2,4\n', "line 2"),
         (CLEAN.replace("b,", "é,").encode("cp1252"), "line 3: this is not UTF-8"),
+        ('id,lower,upper,size,note\na,0,2,4,"open\nb,0,2,4,\n', "line 2: .* quotes"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
     ids=lambda value: repr(value)[:50],
