@@ -43,10 +43,11 @@ function paint(scene, layer) {
   }
 
   const painters = {
-    Label({ x, y, text, size, anchor, bold, mono, role }) {
+    Label({ x, y, text, size, anchor, bold, mono, angle, role }) {
       const node = svgNode(layer, "text", { x, y: y + 0.35 * size, "text-anchor": anchor },
         `font-size:${size}px` + (bold ? ";font-weight:600" : "") +
         (role === "ink" ? "" : `;fill:${blend(role, scene.text_strength, "ink")}`));
+      if (angle) node.setAttribute("transform", `rotate(${angle} ${x} ${y})`);
       if (mono) node.classList.add("tl-mono");
       node.textContent = text;
       return node;
@@ -119,7 +120,8 @@ function render({ model, el }) {
       const outline = node.tagName === "polyline" ? { points: node.getAttribute("points") } : null;
       for (const name of ["tl-halo", "tl-lit"]) {
         const shape = outline ?? rectangle(node.getBBox());
-        svgNode(overlay, outline ? "polyline" : "rect", { ...shape, class: name });
+        const transform = node.getAttribute("transform") ?? "";
+        svgNode(overlay, outline ? "polyline" : "rect", { ...shape, transform, class: name });
       }
     }
     for (const { node, mark } of readouts) {

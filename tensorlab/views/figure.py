@@ -5,9 +5,11 @@ It never imports pyplot, so it leaves the user's backend and open figures alone.
 
 import io
 import itertools
+import math
 import warnings
 from collections.abc import Sequence
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -34,7 +36,8 @@ class SceneFigure(Figure):
         with warnings.catch_warnings():
             # A name in a script that the bundled font lacks is still right in the live view.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            self.savefig(file, format="png", dpi=PIXELS_PER_INCH * PNG_SCALE, transparent=False)
+            with matplotlib.rc_context({"savefig.bbox": None, "savefig.transparent": False}):
+                self.savefig(file, format="png", dpi=PIXELS_PER_INCH * PNG_SCALE, facecolor="auto")
         return file.getvalue()
 
 
@@ -94,15 +97,18 @@ def _boxes(axes: Axes, boxes: Sequence[Box], order: int) -> None:
 
 
 def _label(axes: Axes, label: Label, order: int) -> None:
+    to_baseline, turn = 0.35 * label.size, math.radians(label.angle)
     axes.text(
-        label.x,
-        label.y + 0.35 * label.size,
+        label.x - to_baseline * math.sin(turn),
+        label.y + to_baseline * math.cos(turn),
         label.text,
         color=_blend(label.role, TEXT_STRENGTH, "ink"),
         family="DejaVu Sans Mono" if label.mono else "DejaVu Sans",
         size=label.size * POINTS_PER_PIXEL,
         weight="bold" if label.bold else "normal",
         horizontalalignment=ALIGNMENT[label.anchor],
+        rotation=-label.angle,
+        rotation_mode="anchor",
         parse_math=False,
         usetex=False,
         zorder=order + 0.5,

@@ -68,6 +68,7 @@ class Label(Mark):
     anchor: Literal["start", "middle", "end"] = "start"
     bold: bool = False
     mono: bool = False
+    angle: float = 0  # in degrees, clockwise
     hover: Mapping[str, str] = field(default_factory=dict)
 
 
