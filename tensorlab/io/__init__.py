@@ -1,0 +1,1 @@
+"""Reading the files that people bring: images, dumps and test sets."""

@@ -1,0 +1,250 @@
+import gzip
+import io
+import pickle
+import tracemalloc
+import zipfile
+
+import numpy as np
+import onnx
+import pytest
+
+import tensorlab as tl
+from tensorlab.io import dumps
+from tensorlab.io.dumps import read_dump
+
+VALUES = np.random.default_rng(0).standard_normal((2, 3, 4)).astype(np.float32)
+NUMBERS = [1.5, -2, 0.25, 300]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="dump.txt"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+def written(write, *arguments, **options):
+    stream = io.BytesIO()
+    write(stream, *arguments, **options)
+    return stream.getvalue()
+
+
+def npy_header(shape):
+    header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    return written(np.lib.format.write_array_header_1_0, header)
+
+
+SHAPED = {
+    "a.npy": written(np.save, VALUES),
+    "A.NPY": written(np.save, np.asfortranarray(VALUES).astype(">f4")),
+    "npy_called.bin": written(np.save, VALUES),
+    "a.npy.gz": gzip.compress(written(np.save, VALUES)),
+    "a.npz": written(np.savez_compressed, output=VALUES),
+    "a.pb": onnx.numpy_helper.from_array(VALUES).SerializeToString(),
+}
+FLAT = {
+    "a.bin": VALUES.tobytes(),
+    "a.raw.gz": gzip.compress(VALUES.tobytes()),
+    "raw_with_no_suffix": VALUES.tobytes(),
+    "a.txt": written(np.savetxt, VALUES.ravel()),
+    "a.csv": written(np.savetxt, VALUES.reshape(6, 4), delimiter=",", header="conv 1 2 3"),
+    "text.out": written(np.savetxt, VALUES.reshape(2, -1), delimiter="\t"),
+}
+
+
+@pytest.mark.parametrize("name", SHAPED | FLAT)
+def test_every_format_gives_the_same_values(saved, name):
+    found = read_dump(saved((SHAPED | FLAT)[name], name))
+    assert np.array_equal(found, VALUES if name in SHAPED else VALUES.ravel())
+    assert found.dtype.isnative
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "uint8", "int64", ">f4"])
+def test_raw_binary_in_a_given_dtype(saved, dtype):
+    values = np.array([49, 50, 32, 51]).astype(dtype)
+    assert read_dump(saved(values.tobytes(), "a.bin"), dtype=dtype).tolist() == [49, 50, 32, 51]
+
+
+def test_numpy_forgets_that_an_array_was_bfloat16(saved):
+    path = saved(written(np.save, VALUES.astype(tl.bfloat16)), "a.npy")
+    with pytest.raises(ValueError, match="dtype='bfloat16'"):
+        read_dump(path)
+    assert np.array_equal(read_dump(path, dtype="bfloat16"), VALUES.astype(tl.bfloat16))
+
+
+def test_one_of_several_arrays_is_chosen_by_name(saved):
+    path = saved(written(np.savez, x=VALUES, y=-VALUES), "a.npz")
+    assert np.array_equal(read_dump(path, name="y"), -VALUES)
+    for name in None, "z":
+        with pytest.raises(ValueError, match="2 arrays: x, y"):
+            read_dump(path, name=name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5 -2 0.25 300",
+        "\ufeff1.5,-2\r\n0.25,300\r\n",
+        "1.5\r-2\r.25\r+3E2\r",
+        "\n\n  1.5 ,\t-2,\n\n,,\n0.25, 300, \n\n",
+        "1.5;-2;\n0.25;300;",
+        "1.5|−2\xa00.25|3e+02",
+        '"1.5","-2"\n"0.25","300"',
+        "Output of layer 3\n\nleft,right\n1.5,-2\n0.25,300",
+        "sep=;\n1,5;-2\n0,25;300",
+        "1,5\t-2\n0,25\t300",
+        '"1,5",-2\n"0,25",300',
+        "# shape 2 2\n1.5 -2 # row 0\n0.25 300 // row 1",
+        "[[1.5, -2], [0.25, 300]]",
+        "array([[  1.5 ,  -2.  ],\n       [  0.25, 300.  ]], dtype=float32)",
+        "{1.5f, -2.f, 0.25f, 300.0f};",
+    ],
+)
+def test_text_as_people_save_it(saved, text):
+    assert read_dump(saved(text)).tolist() == NUMBERS
+
+
+def test_nan_and_infinity_as_c_libraries_print_them(saved):
+    found = read_dump(saved("nan -nan(ind) NaN inf -INF Infinity"))
+    np.testing.assert_array_equal(found, [np.nan] * 3 + [np.inf, -np.inf, np.inf])
+
+
+def test_integers_in_text_keep_all_their_bits(saved):
+    assert read_dump(saved("9007199254740993,-4"), dtype="int64").tolist() == [2**53 + 1, -4]
+    for text in "1.5", "256", "-1", "nan":
+        with pytest.raises(ValueError, match="as uint8"):
+            read_dump(saved(text), dtype="uint8")
+
+
+def test_a_lone_comma_between_digits_is_asked_about(saved):
+    path = saved("\n1,5\n2,25\n")
+    with pytest.raises(ValueError, match=r"line 2 has '1,5'.*decimal="):
+        read_dump(path)
+    assert read_dump(path, decimal=",").tolist() == [1.5, 2.25]
+    assert read_dump(path, decimal=".").tolist() == [1, 5, 2, 25]
+    assert read_dump(saved("1,5,2\n25,3,4")).tolist() == [1, 5, 2, 25, 3, 4]
+
+
+def test_a_long_line_is_not_split_inside_a_number(saved):
+    values = np.arange(200_000) + 0.125
+    assert np.array_equal(read_dump(saved(" ".join(map(str, values)))), values)
+
+
+MNN_PRINT = (
+    "====== Tensor 0x55d0c8a3e2f0 ======\nDimension: 1, 2, 1, 2, \n"
+    "Data: batch 0:\n1, 2, \n--------------\n3, 4, \n--------------\n"
+)
+
+
+def test_mnns_printed_form_keeps_its_shape(saved):
+    assert read_dump(saved(MNN_PRINT)).tolist() == [[[[1, 2]], [[3, 4]]]]
+    with_shape_line = "\t**Tensor shape**: 1, 2, 1, 2, \n" + MNN_PRINT.replace("\n", "\r\n")
+    assert read_dump(saved(with_shape_line)).shape == (1, 2, 1, 2)
+
+
+def test_mnns_print_of_a_packed_matrix_has_its_padding(saved):
+    text = "====== Tensor 0x1 ======\nDimension: 1, 3, \nData: 1.0, 2.5, -3.0, 0.0, \n"
+    assert read_dump(saved(text)).tolist() == [1, 2.5, -3, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1.0 2.0\n3.O 4.0", "line 2 has '3.O'"),
+        ("1.0 2.O\n3.0 4.0", "line 1 has '2.O'"),
+        ("output: 1.0 2.0\n3.0 4.0", "line 1 has 'output:'"),
+        ("output: 1.0\n3.0", "line 1 has 'output:'"),
+        ("title\n1.0\n\ntotal 1.0", "line 4 has 'total'"),
+        ("1.0,2.0,3.0\n4.0,,6.0", "line 2 .* empty cell"),
+        ("1.0,2.0,3.0\n,5.0,6.0", "line 2 .* empty cell"),
+        ("1.0,2.0\n3.0,\n5.0,6.0", "line 2 .* empty cell"),
+        (",0\n0,1.5\n1,2.5", "line 1 .* empty cell"),
+        ('2.5\n"1,234.5"', "line 2 .* thousands"),
+        ("2,5;1 234,5", "line 1 .* thousands"),
+        ("a,b\n#DIV/0!,2.5\n1.0,2.0", "line 2 has '#DIV/0!'"),
+        ("1,2\t3 4", "line 1 .* one number or two"),
+        ("n/a 2.5\n1.0 2.0", "line 1 has 'n/a'"),
+        ("1.5,(2.25)", "line 1 .* negative"),
+        ("2,5;1.234,5", "line 1 .* thousands"),
+        ("[0.1 0.2 ... 0.9]", "line 1 .* left values out"),
+        (MNN_PRINT * 2, "line 9 .* second tensor"),
+        ("", "no line of numbers"),
+        ("just words", "no line of numbers"),
+        ("1.5 2".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_unclear_text_is_refused_with_the_cause_and_the_line(saved, text, message):
+    with pytest.raises(tl.TensorLabError, match=message):
+        read_dump(saved(text))
+
+
+@pytest.mark.parametrize("name", [*SHAPED, "a.bin", "a.raw.gz"])
+def test_a_truncated_file_is_refused(saved, name):
+    content = (SHAPED | FLAT)[name]
+    for size in 0, 9, len(content) - 5:
+        with pytest.raises(tl.TensorLabError, match=r"cut short|as an ONNX tensor"):
+            read_dump(saved(content[:size], name))
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("a file was unpickled",)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.npy", written(np.save, np.array([Trap()]))),
+        ("a.npz", written(np.savez, np.array([Trap()]))),
+        ("a.pt", pickle.dumps(Trap())),
+        ("bare.npy", pickle.dumps(Trap())),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_nothing_is_unpickled(saved, name, content):
+    with pytest.raises(tl.TensorLabError, match=r"pickle|NumPy file"):
+        read_dump(saved(content, name))
+
+
+def test_an_onnx_tensor_cannot_name_another_file(saved):
+    proto = onnx.TensorProto(data_type=1, dims=[24], data_location=onnx.TensorProto.EXTERNAL)
+    proto.external_data.add(key="location", value=saved(VALUES.tobytes(), "other.bin").name)
+    with pytest.raises(ValueError, match="another file"):
+        read_dump(saved(proto.SerializeToString(), "a.pb"))
+
+
+def test_files_past_a_limit_are_refused_before_memory_is_taken(saved, monkeypatch):
+    monkeypatch.setattr(dumps, "MAX_TEXT_BYTES", 2**22)
+    sparse = saved(b"", "huge.bin")
+    with sparse.open("wb") as stream:
+        stream.truncate(2**30 + 4)
+    archive = saved(b"", "claims.npz")
+    with zipfile.ZipFile(archive, "w") as members:
+        members.writestr("x.npy", npy_header((2**20, 2**20)))
+    swelling = saved(gzip.compress(b"0 " * 2**22), "swells.txt.gz")
+    paths = [sparse, archive, swelling, saved(npy_header((2**40,)), "claims.npy")]
+    tracemalloc.start()
+    try:
+        for path in paths:
+            with pytest.raises(ValueError, match="limit"):
+                read_dump(path)
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_bad_arguments(saved, tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        read_dump(tmp_path / "absent.npy")
+    for path, options, message in [
+        (tmp_path, {}, "folder"),
+        (3, {}, "Expected a path"),
+        (saved("1"), {"dtype": "object"}, "Try 'float32'"),
+        (saved("1"), {"dtype": "floot"}, "Try 'float32'"),
+        (saved("1"), {"decimal": ";"}, "decimal"),
+    ]:
+        with pytest.raises(tl.TensorLabError, match=message):
+            read_dump(path, **options)
