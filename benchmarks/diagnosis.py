@@ -1,0 +1,72 @@
+"""How long a layout diagnosis takes, and how that grows with the dump. Prints a Markdown table.
+
+The peer is the least that any diagnosis must do: with the answer known, unpack the dump in NumPy
+and compare it with the reference once.
+"""
+
+import time
+
+import numpy as np
+
+import tensorlab as tl
+from tensorlab.diagnosis.layout import diagnose_layout
+
+SHAPES = [(1, 64, 112, 112), (10, 64, 112, 112), (1, 64, 354, 354)]
+REPEATS = 3
+
+
+def cases(reference):
+    """Each case's dump, its reference, and whether a match is the right answer."""
+    random = np.random.default_rng(1)
+    packed = tl.NC4HW4.pack(reference)
+    scales = random.uniform(0.5, 2, (reference.shape[1], 1, 1))
+    faulty = (reference[:, :, ::-1] * scales + 1).astype(np.float16)
+    zeros = np.zeros_like(reference)
+    return {
+        "NC4HW4, exact": (packed, reference, True),
+        "C8NHW8, flipped, scaled by channel, float16": (
+            tl.Layout("C8NHW8").pack(faulty),
+            reference,
+            True,
+        ),
+        "cut short": (packed[: packed.size // 2], reference, False),
+        "shuffled": (random.permutation(packed), reference, False),
+        "all zeros, so everything ties": (zeros, zeros, True),
+    }
+
+
+def best_seconds(work, *arguments):
+    times = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        result = work(*arguments)
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def check_known_answer(packed, reference):
+    n, _, h, w = reference.shape
+    unpacked = packed.reshape(n, -1, h, w, 4).transpose(0, 1, 4, 2, 3).reshape(reference.shape)
+    return np.allclose(unpacked, reference)
+
+
+def main():
+    peer = "NumPy, told the layout: unpack and `allclose`"
+    rows = {}
+    for shape in SHAPES:
+        reference = np.random.default_rng(0).standard_normal(shape, dtype=np.float32).clip(0)
+        for name, (dump, expected, fits) in cases(reference).items():
+            seconds, found = best_seconds(diagnose_layout, dump, expected)
+            assert bool(found.matches) == fits, found
+            rows.setdefault(name, []).append(seconds)
+        seconds, _ = best_seconds(check_known_answer, tl.NC4HW4.pack(reference), reference)
+        rows.setdefault(peer, []).append(seconds)
+    print("| Dump |", " | ".join("×".join(map(str, shape)) for shape in SHAPES), "|")
+    print("|---" * (len(SHAPES) + 1) + "|")
+    for name, (small, *large) in rows.items():
+        grown = [f"{seconds * 1000:.0f} ms ({seconds / small:.1f}×)" for seconds in large]
+        print(f"| {name} | {small * 1000:.0f} ms | {' | '.join(grown)} |")
+
+
+if __name__ == "__main__":
+    main()

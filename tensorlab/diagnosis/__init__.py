@@ -1,0 +1,1 @@
+"""Explaining why a dump differs from its reference."""

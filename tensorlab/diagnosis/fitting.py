@@ -1,0 +1,224 @@
+"""Whether values, once in the right order, are the reference's: found = scale × expected + offset.
+
+Enough free numbers fit anything, so a scale or an offset is believed only if it does much better
+than none, and if the reference has far more detail than the fit has numbers.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.diagnosis.reference import Moments, Reference
+from tensorlab.layouts.shape import Array
+
+NEGLIGIBLE = 1e-5  # Errors below this are float32's own, and do not rank explanations.
+MUCH_BETTER = 3  # How many times smaller the error must get to justify more fitted numbers.
+MAX_MISFIT = 0.25  # Of the error that a blank dump, all at the mean, would have.
+_LARGEST_NOISE = 6  # One value may be off by this many tolerances, as a bell curve's tail is.
+_LONGEST_TAIL = 500  # Or by this many times the mean error of the others,
+_FARTHEST = 50  # up to this many tolerances.
+_HALF_STEPS = {"float16": 2.0**-11, "bfloat16": 2.0**-8}  # As a fraction of the value.
+
+
+class Form(NamedTuple):
+    """Which numbers a fit may choose."""
+
+    scaled: bool = False
+    shifted: bool = False
+    per_channel: bool = False
+
+    def numbers(self, channels: int) -> int:
+        return (self.scaled + self.shifted) * (channels if self.per_channel else 1)
+
+
+_CHOICES = [(True, False), (False, True), (True, True)]
+_FORMS = [Form(*choice, per_channel) for per_channel in (False, True) for choice in _CHOICES]
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """How well one form does. `scale` and `offset` have an entry for each channel."""
+
+    form: Form
+    scale: Array
+    offset: Array
+    error: float  # root mean square, as a fraction of the reference's spread
+    misfit: float  # `error` as a fraction of a blank dump's
+    max_error: float  # in the reference's units
+    compared: int
+    wrong: int  # values that are off by more than noise and rounding allow
+    rounding: str  # "float16", "bfloat16" or "integers", where that accounts for the error
+    is_close: bool
+    is_convincing: bool  # whether chance is ruled out
+    plain_error: float  # `error` with no scale and no offset
+
+    @property
+    def numbers(self) -> int:
+        return self.form.numbers(len(self.scale))
+
+
+class Comparison:
+    """Values in the reference's order, and the search for the simplest form that fits them.
+
+    `tries` is how many arrangements were looked at: the more, the likelier a coincidence.
+    """
+
+    def __init__(self, reference: Reference, values: Array, tolerance: float, tries: int) -> None:
+        self._reference, self._tolerance, self._tries = reference, tolerance, tries
+        self._rows = reference.by_channel(values)
+        self._moments = reference.moments(self._rows)
+        self._count = int(self._moments.finite.sum())
+        self._weights = self._moments.finite / max(self._count, 1) / reference.spread**2
+        self._rounding = _rounding(self._rows)
+
+    def best_fit(self) -> Fit:
+        """The simplest fit that is close; failing that, the plain comparison."""
+        best = self._measure(Form())
+        for form in _FORMS:
+            numbers = form.numbers(len(self._rows))
+            if self._reference.is_constant or self._count <= numbers:
+                continue
+            # Fitted numbers soak up some error by chance alone, and this puts it back.
+            error = self._error(*self._line(form)) / math.sqrt(1 - numbers / self._count)
+            if best.is_close and best.error <= max(MUCH_BETTER * error, NEGLIGIBLE):
+                continue
+            if error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
+                fit = self._measure(form)
+                best = fit if fit.is_close and fit.is_convincing else best
+        return best
+
+    def _pool(self, values: Array, form: Form) -> Array:
+        if form.per_channel or not self._count:
+            return values
+        return np.full_like(values, np.average(values, weights=self._weights))
+
+    def _line(self, form: Form) -> tuple[Array, Array]:
+        """The least-squares scale and offset, to the seven digits that a fix will show."""
+        m: Moments = self._moments
+        expected_centre = self._pool(m.expected_mean, form) * form.shifted
+        found_centre = self._pool(m.found_mean, form) * form.shifted
+        e, f = m.expected_mean - expected_centre, m.found_mean - found_centre
+        ee = self._pool(m.expected_variance + e * e, form)
+        ff = self._pool(m.found_variance + f * f, form)
+        ef = self._pool(m.covariance + e * f, form)
+        scale = np.ones_like(ee)
+        # A channel that is constant, or unrelated, has no slope to find: it takes a typical one.
+        sloped = (ef * ef > ee * ff / 2) & (ee > (1e-6 * self._reference.spread) ** 2)
+        if form.scaled and sloped.any():
+            scale = _seven_digits(np.where(sloped, ef / ee, np.median(np.abs(ef / ee)[sloped])))
+        return scale, _seven_digits(found_centre - scale * expected_centre)
+
+    def _error(self, scale: Array | float, offset: Array | float) -> float:
+        m = self._moments
+        bias = (m.found_mean - offset) / scale - m.expected_mean
+        variance = m.found_variance / scale**2 - 2 * m.covariance / scale + m.expected_variance
+        return math.sqrt(max(self._weights @ (variance + bias**2), 0))
+
+    def _blank(self, form: Form) -> float:
+        """The error of a dump with no detail at all, which is what a fit must improve on."""
+        m = self._moments
+        bias = m.expected_mean - self._pool(m.expected_mean, form)
+        return math.sqrt(self._weights @ (m.expected_variance + bias**2))
+
+    def _measure(self, form: Form) -> Fit:
+        reference, tolerance = self._reference, self._tolerance
+        scale, offset = self._line(form)
+        error, unrounded, largest, wrong = self._errors(scale, offset)
+        misfit = 0 if reference.is_constant or not error else error / np.float64(self._blank(form))
+        is_close = not wrong and unrounded <= tolerance and misfit <= max(MAX_MISFIT, tolerance)
+        return Fit(
+            form,
+            scale,
+            offset,
+            error=error,
+            misfit=float(misfit),
+            max_error=largest,
+            compared=self._count,
+            wrong=wrong,
+            rounding=self._rounding if error > NEGLIGIBLE and unrounded < error / 2 else "",
+            is_close=bool(is_close),
+            is_convincing=bool(is_close) and _is_convincing(reference, form, error, self._tries),
+            plain_error=self._error(1.0, 0.0),
+        )
+
+    def _errors(self, scale: Array, offset: Array) -> tuple[float, float, float, int]:
+        """The error, its part that is not rounding, the largest, and the count of wrong values.
+
+        This looks at every value, since a small mean error can hide a few that are plainly wrong.
+        """
+        reference, tolerance = self._reference, self._tolerance
+        sums, largest, wrong, outliers = np.zeros(3), 0.0, 0, []
+        for channels, expected, found in reference.blocks(self._rows):
+            step, spread = scale[channels, None], reference.spread[channels, None]
+            restored = (found - offset[channels, None]) / step
+            errors = np.abs(restored - expected)
+            if (odd := ~np.isfinite(errors)).any():
+                same = (restored == expected) | (np.isnan(restored) & np.isnan(expected))
+                wrong += int(np.count_nonzero(odd & ~same))
+                errors[odd] = found[odd] = 0
+            excess = np.maximum(errors - self._half_step(found) / np.abs(step), 0) / spread
+            distance = np.abs(expected - reference.means[channels, None]) / spread
+            outliers.append(excess[excess > tolerance * (_LARGEST_NOISE + distance)])
+            others = excess.sum() - outliers[-1].sum()
+            sums += np.square(errors / spread).sum(), np.square(excess).sum(), others
+            largest = max(largest, float(errors.max()))
+        square, excess_square, usual = sums / max(self._count, 1)
+        # A network in float16 leaves noise with a long tail. A fault stands out even from that.
+        tail = min(_LONGEST_TAIL * usual, _FARTHEST * tolerance) * (excess_square <= tolerance**2)
+        wrong += sum(int(np.count_nonzero(each > tail)) for each in outliers)
+        return math.sqrt(square), math.sqrt(excess_square), largest, wrong
+
+    def _half_step(self, found: Array) -> Array | float:
+        if self._rounding in _HALF_STEPS:
+            return _HALF_STEPS[self._rounding] * np.abs(found)
+        return 0.5 if self._rounding else 0.0
+
+
+def _seven_digits(values: Array) -> Array:
+    distinct, index = np.unique(values, return_inverse=True)
+    return np.array([float(f"{value:.7g}") + 0.0 for value in distinct])[index]
+
+
+def _rounding(rows: Array) -> str:
+    """The coarsest type that holds every value: a dump may have passed through it."""
+    if rows.dtype.kind in "biu":
+        return "integers"
+    for name, dtype in [("integers", "int32"), ("bfloat16", "bfloat16"), ("float16", "float16")]:
+        parts = (part[np.isfinite(part)] for part in (rows[:8, :512], rows))
+        if all(np.array_equal(part.astype(dtype), part) for part in parts):
+            # Large float16 and bfloat16 values are whole too, but in steps of more than one.
+            return rows.dtype.name if rows.dtype.name in _HALF_STEPS else name
+    return ""
+
+
+def _is_convincing(reference: Reference, form: Form, error: float, tries: int) -> bool:
+    """Whether a shuffle of the reference would fit this well less than once in 10,000 times."""
+    if reference.is_constant and not np.isinf(reference.rows).any():
+        return False
+    width = 4 * max(error, 1e-7) * reference.spread[:, None]
+    thinnings = {max(1, reference.rows.size // 4096), 1}  # A small part usually settles it.
+    for step in sorted(thinnings, reverse=True):
+        bins = np.rint(reference.rows[:, ::step] / (width if form.per_channel else width.max()))
+        groups = bins if form.per_channel else bins.reshape(1, -1)
+        if _surprise(groups, form.scaled + form.shifted) >= math.log(1e4 * tries):
+            return True
+    return False
+
+
+def _surprise(groups: Array, numbers: int) -> float:
+    """-log of the chance of guessing every row's values, where `numbers` of each come free.
+
+    A value that fills most of its row, such as ReLU's zero, is easy to guess and adds little.
+    """
+    row = np.nonzero(~np.isnan(groups))[0]
+    distinct, value = np.unique(groups[~np.isnan(groups)], return_inverse=True)
+    pairs, counts = np.unique(row * len(distinct) + value, return_counts=True)
+    owner = pairs // max(len(distinct), 1)
+    choices = np.bincount(row)[owner] / counts
+    each = np.log(np.where(counts == 1, np.maximum(choices, len(distinct)), choices))
+    rarest = np.zeros(len(groups))
+    np.maximum.at(rarest, owner, each)
+    totals = np.bincount(owner, weights=each * counts, minlength=len(groups))
+    return float(np.maximum(totals - numbers * rarest, 0).sum())

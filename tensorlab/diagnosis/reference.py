@@ -1,0 +1,122 @@
+"""The reference, seen as one row for each channel, and the yardstick that errors are held to."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.layouts.shape import Array, Shape
+
+_BLOCK_ELEMENTS = 2**15  # Work in pieces that stay in the cache, so that time grows linearly.
+
+
+class Moments(NamedTuple):
+    """For each channel, all that a straight-line fit needs to know about its finite values."""
+
+    finite: Array
+    expected_mean: Array
+    found_mean: Array
+    expected_variance: Array
+    found_variance: Array
+    covariance: Array
+
+
+class Reference:
+    """What a dump should have held.
+
+    `spread` has one entry for each channel, and every error is a fraction of it. It is the
+    channel's own standard deviation, so that large channels (a detector's boxes) cannot hide a
+    fault in small ones (its scores), but never less than a typical channel's, so that ordinary
+    noise is no fault in a channel that ReLU left almost empty.
+    """
+
+    def __init__(self, values: Array, shape: Shape) -> None:
+        self.values, self.shape = values, shape
+        self.rows = self.by_channel(values)
+        own = self.moments(self.rows)
+        self.means, self.deviations = own.expected_mean, np.sqrt(own.expected_variance)
+        weights = own.finite / max(own.finite.sum(), 1)
+        mean = weights @ self.means
+        overall = np.sqrt(weights @ (self.deviations**2 + (self.means - mean) ** 2))
+        self.is_constant = bool(overall <= 1e-6 * abs(mean))
+        if self.is_constant:
+            self.spread = np.full_like(self.means, abs(mean) or 1e-4)
+        elif self.rows.shape[1] < 4 or not self.deviations.any():
+            self.spread = np.full_like(self.means, overall)
+        else:
+            typical = np.median(self.deviations[self.deviations > 0])
+            # Noise grows with the values, even in a channel that hardly varies.
+            from_size = min(0.1 * np.median(np.abs(self.means)), overall)
+            self.spread = np.maximum(self.deviations, max(typical, from_size))
+
+    def by_channel(self, array: Array) -> Array:
+        """An array of the reference's shape as a matrix with one row for each channel."""
+        if "C" not in self.shape.axes:
+            return array.reshape(1, -1)
+        return np.moveaxis(array, self.shape.axes.index("C"), 0).reshape(self.shape.extent("C"), -1)
+
+    def blocks(self, rows: Array) -> Iterator[tuple[slice, Array, Array]]:
+        """Some channels, and new float64 copies of their expected and found values."""
+        channels, length = rows.shape
+        step = max(1, _BLOCK_ELEMENTS // length)
+        for first in range(0, channels, step):
+            for start in range(0, length, _BLOCK_ELEMENTS):
+                block = slice(first, first + step), slice(start, start + _BLOCK_ELEMENTS)
+                yield block[0], self.rows[block].astype(float), rows[block].astype(float)
+
+    def moments(self, rows: Array) -> Moments:
+        # Sums are taken about a value of each channel: about zero, a large mean would swamp them.
+        origins = np.zeros((2, len(rows)))
+        sums = np.zeros((6, len(rows)))
+        for channels, expected, found in self.blocks(rows):
+            finite = np.isfinite(expected) & np.isfinite(found)
+            first = np.arange(len(finite)), finite.argmax(axis=1)
+            for values, origin in zip((expected, found), origins[:, channels], strict=True):
+                np.copyto(
+                    origin,
+                    np.nan_to_num(values[first], posinf=0, neginf=0),
+                    where=sums[0, channels] == 0,
+                )
+                values -= origin[:, None]
+                values[~finite] = 0
+            sums[:, channels] += [
+                *(values.sum(axis=1) for values in (finite, expected, found)),
+                *map(row_dot, (expected, found, expected), (expected, found, found)),
+            ]
+        e, f, ee, ff, ef = sums[1:] / np.maximum(sums[0], 1)
+        variances = np.maximum([ee - e * e, ff - f * f], 0)
+        return Moments(
+            sums[0], origins[0] + e, origins[1] + f, variances[0], variances[1], ef - e * f
+        )
+
+
+def row_dot(first: Array, second: Array) -> Array:
+    products: Array = np.einsum("...i,...i->...", first, second)
+    return products
+
+
+class Reordering(NamedTuple):
+    """What a picture suffers on its way to an engine. Doing it again undoes it."""
+
+    flipped: bool = False
+    channels: str = ""  # "BGR", "BGRA" or "reversed", unless they are in order
+
+    def channel_index(self) -> slice | list[int]:
+        if self.channels == "BGRA":
+            return [2, 1, 0, 3]
+        return slice(None, None, -1 if self.channels else None)
+
+    def apply(self, array: Array, axes: str) -> Array:
+        if self.flipped:
+            array = np.flip(array, axes.index("H"))
+        if self.channels:
+            array = array[(*[slice(None)] * axes.index("C"), self.channel_index())]
+        return array
+
+
+def reorderings(shape: Shape) -> list[Reordering]:
+    """Those that could have happened to this shape, starting with none."""
+    count = shape.extent("C")
+    orders = {1: [], 2: [], 3: ["BGR"], 4: ["BGRA", "reversed"]}.get(count, ["reversed"])
+    flips = [False, True] if shape.extent("H") > 1 else [False]
+    return [Reordering(flipped, order) for flipped in flips for order in ["", *orders]]

@@ -1,0 +1,151 @@
+"""A search's result in words: a verdict, then the evidence."""
+
+import numpy as np
+
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.search import Search, written_size
+
+_LISTED = 4
+
+
+def verdict(search: Search) -> str:
+    if cut := search.cut_short:
+        return f"The dump looks cut short. What is there fits {cut.description}."
+    if near := search.closest:
+        return f"Nothing fits. The order looks like {near.description}, but the values differ."
+    if not search.matches:
+        return "Nothing fits: no layout, flip, channel order, scale or offset explains the dump."
+    first, count = search.matches[0], len(search.matches)
+    if count == 1:
+        return f"The dump is {first.description}."
+    return f"The dump fits {first.description}. This is a tie of {count} explanations."
+
+
+def evidence(search: Search) -> list[str]:
+    if search.matches:
+        first = search.matches[0]
+        return [_agreement(first), *_padding(first), *_ties(search), *_cautions(search)]
+    if cut := search.cut_short:
+        size, needed = search.dump.size, cut.addressing.size
+        ending = (
+            f"has {size:,}"
+            if size < needed
+            else f"is all zeros after {written_size(search.dump):,}"
+        )
+        return [
+            f"{cut.layout} needs {needed:,} elements, and the dump {ending}.",
+            _agreement(cut),
+            "Check that the copy counts bytes, not elements, and that it counts the padding.",
+        ]
+    return [*_near_miss(search), *_plain_facts(search)]
+
+
+def _agreement(match: Match) -> str:
+    fit = match.fit
+    values = "values" if fit.compared == match.reference.shape.size else "finite values present"
+    if not fit.max_error:
+        return f"All {fit.compared:,} {values} agree exactly."
+    cause = f"rounding to {fit.rounding}" if fit.rounding else "small noise"
+    return (
+        f"All {fit.compared:,} {values} agree but for {cause}: the error is "
+        f"{percent(fit.error)} of their spread, and at most {fit.max_error:.2g}."
+    )
+
+
+def percent(fraction: float) -> str:
+    """A fraction to two digits.
+
+    >>> percent(0.0123), percent(1e-9), percent(1.5)
+    ('1.2%', 'under 0.001%', '150%')
+    """
+    return "under 0.001%" if fraction < 1e-5 else f"{float(f'{100 * fraction:.2g}'):g}%"
+
+
+def _padding(match: Match) -> list[str]:
+    addressing, dump = match.addressing, match.dump
+    spare = addressing.size - addressing.shape.size
+    lines = []
+    if dump.size < addressing.size:
+        lines.append(f"The last {addressing.size - dump.size:,} elements of padding are left off.")
+    elif spare:
+        is_dirty = any((view != 0).any() for view in addressing.padding(dump[: addressing.size]))
+        content = "rubbish, which must not be read" if is_dirty else "zeros"
+        lines.append(f"{spare:,} of {addressing.size:,} elements are padding, and hold {content}.")
+    if dump.size > addressing.size:
+        lines.append(f"The {dump.size - addressing.size:,} elements after the tensor are ignored.")
+    return lines
+
+
+def _ties(search: Search) -> list[str]:
+    first, *rest = search.matches
+    # Layouts that place every element alike were judged once, and share their fit.
+    alike = [match.name for match in rest if match.fit is first.fit]
+    rivals = [match.description for match in rest if match.fit is not first.fit]
+    lines = []
+    if alike:
+        lines.append(
+            f"Tied with {_some(alike, ', ')}: the same bytes at shape {first.reference.shape}. "
+            "A batch of 2, with more channels and unequal sides, tells layouts apart."
+        )
+    if rivals:
+        lines.append(
+            f"Tied with {_some(rivals, '; ')}: the reference is too regular to choose. "
+            "Try again with random input."
+        )
+    return lines
+
+
+def _some(names: list[str], separator: str) -> str:
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return separator.join(names[:_LISTED]) + more
+
+
+def _cautions(search: Search) -> list[str]:
+    lines = []
+    if not search.matches[0].fit.is_convincing:
+        lines.append(
+            "The reference's values are constant, so they say nothing of the layout."
+            if search.reference.is_constant
+            else "The reference has so few distinct values that this could be a coincidence."
+        )
+    if not search.is_exhaustive:
+        lines.append("Still more explanations may fit: only the likeliest were checked in full.")
+    return lines
+
+
+def _near_miss(search: Search) -> list[str]:
+    if not (closest := search.closest):
+        return []
+    fit = closest.fit
+    wrong = f"{fit.wrong:,} of {search.reference.rows.size:,} values are wrong, and " * bool(
+        fit.wrong
+    )
+    return [
+        f"Read as {closest.name}, "
+        f"{wrong}the error is {percent(fit.error)} of the spread "
+        f"(the tolerance is {percent(search.tolerance)})."
+    ]
+
+
+def _plain_facts(search: Search) -> list[str]:
+    dump, reference = search.dump, search.reference
+    shape = reference.shape
+    lines = []
+    if not search.closest:
+        lines.append(
+            f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}."
+        )
+    if dump.size < shape.size:
+        lines.append("That is too few for any layout: it is cut short, or it is another tensor.")
+    if dump.size > 1 and (dump == dump[0]).all():
+        lines.append(f"Every element is {dump[0]}: the buffer was probably never written.")
+    odd = [np.count_nonzero(~np.isfinite(values)) for values in (dump, reference.values)]
+    if any(odd):
+        lines.append(f"NaN or infinite: {odd[0]:,} in the dump, {odd[1]:,} in the reference.")
+    if np.isinf(dump).any() and (np.abs(reference.values.astype(float)) > 65504).any():
+        lines.append("The reference has values past 65504, which overflow in float16.")
+    if shape.size < 12:
+        lines.append(
+            "With so few values a scale and an offset could fit by chance, and prove nothing."
+        )
+    return lines
