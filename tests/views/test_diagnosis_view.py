@@ -1,0 +1,106 @@
+import numpy as np
+import onnx
+import pytest
+
+import tensorlab as tl
+from tensorlab.diagnosis.layers import diagnose_layers
+from tensorlab.diagnosis.layout import diagnose_layout
+from tensorlab.models.model import load_model
+from tensorlab.views.diagnosis import diagnosis_view
+from tensorlab.views.scene import Box, Picture
+from tensorlab.views.show import show
+
+VALUES = np.random.default_rng(0).standard_normal((2, 5, 6, 7)).astype(np.float32)
+
+
+def pictures(view):
+    assert not view.error
+    return [picture.pixels for picture in view.scene.find(Picture)]
+
+
+def text(view):
+    return " ".join(view.scene.texts())
+
+
+def test_the_restored_picture_is_the_references_and_the_misread_one_is_not():
+    found = diagnose_layout(tl.NC4HW4.pack(2 * VALUES[:, :, ::-1]), VALUES)
+    view, seen = show(found), set()
+    for batch, channel in np.ndindex(2, 5):
+        view.controls["batch"].value, view.controls["channel"].value = batch, channel
+        misread, restored, reference = pictures(view)
+        assert np.array_equal(restored, reference)
+        assert not np.array_equal(misread, reference)
+        seen.add(reference.tobytes())
+    assert len(seen) == 10
+    for part in found.verdict, found.matches[0].fix, "TensorRT: kCHW4":
+        assert part in text(view)
+    assert view.figure().axes
+
+
+def test_three_channels_are_drawn_in_their_own_colours():
+    photo = np.random.default_rng(0).integers(0, 256, (1, 20, 30, 3), dtype=np.uint8)
+    view = diagnosis_view(diagnose_layout(photo[..., ::-1], photo, axes="NHWC"))
+    misread, restored, _ = pictures(view)
+    assert np.array_equal(misread, photo[0, ..., ::-1])
+    assert np.array_equal(restored, photo[0])
+
+
+def test_each_tied_explanation_can_be_chosen():
+    found = diagnose_layout(tl.NC4HW4.pack(VALUES[:1]), VALUES[:1])
+    view = diagnosis_view(found)
+    view.controls["match"].value = 1
+    assert "Restored, from C4NHW4" in text(view)
+    assert "since 1.2.2" in text(view)
+
+
+def test_a_near_miss_opens_at_the_wrong_value():
+    dump = VALUES.copy()
+    dump[1, 3, 2, 4] += 5
+    view = diagnosis_view(diagnose_layout(tl.NHWC.pack(dump), VALUES))
+    assert (view.controls["batch"].value, view.controls["channel"].value) == (1, 3)
+    difference = pictures(view)[-1].sum(axis=2)
+    assert np.argwhere(difference != difference[0, 0]).tolist() == [[2, 4]]
+    assert "Restored" not in text(view)
+
+
+def test_nothing_is_restored_when_nothing_fits():
+    view = diagnosis_view(diagnose_layout(np.full(9, np.nan), VALUES))
+    assert len(pictures(view)) == 2
+    assert "Nothing fits" in text(view)
+
+
+def test_the_missing_part_of_a_cut_dump_is_marked():
+    view = diagnosis_view(diagnose_layout(tl.NHWC.pack(VALUES)[:105], VALUES))
+    _, part, reference = pictures(view)
+    assert np.array_equal(part[:3], reference[:3])
+    assert len(np.unique(part[3:].reshape(-1, 3), axis=0)) == 1
+    assert "missing" in text(view)
+
+
+@pytest.mark.parametrize(
+    "shape", [(), (7,), (1, 1000), (3, 50, 4), (1, 8, 1, 1), (2, 2, 3, 900, 2)]
+)
+def test_any_shape_has_a_picture(shape):
+    values = np.random.default_rng(0).random(shape)
+    _, restored, reference = pictures(diagnosis_view(diagnose_layout(values.T, values)))
+    assert np.array_equal(restored, reference)
+    assert max(reference.shape) <= 400
+
+
+def test_the_layers_open_at_the_culprit_and_a_click_shows_another(tmp_path):
+    proto = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
+        net (float[2, 5, 6, 7] x) => (float[2, 210] y) {
+            a = Abs(x)  b = Neg(a)  y = Flatten(b) }""")
+    dumps = {"a": tl.NC4HW4.pack(abs(VALUES)), "b": 1 - abs(VALUES), "y": VALUES}
+    for name, values in dumps.items():
+        np.save(tmp_path / name, values)
+    view = show(diagnose_layers(tmp_path, load_model(proto), inputs={"x": VALUES}))
+    assert "b: The dump is NCHW, offset by 1." in text(view)
+    bars = [view.scene.find(Box, link=link)[0] for link in "012"]
+    assert [bar.hatched for bar in bars] == [False, True, True]
+    assert bars[0].height < bars[1].height / 5
+    view.pick("2")
+    assert len(pictures(view)) == 2
+    view.pick("0")
+    assert "a: The dump is NC4HW4." in text(view)
+    assert view.controls["channel"].max == 4
