@@ -11,7 +11,7 @@ from tensorlab.errors import OutOfMemoryError
 from tensorlab.layouts.addressing import Addressing
 from tensorlab.layouts.shape import Array
 
-PIECE_NBYTES = 128 * 1024  # lanes are copied a piece at a time, so that the piece stays in cache
+PIECE_NBYTES = 1024 * 1024  # lanes are copied a piece at a time, so that the piece stays in cache
 HOST_ALIGNMENT = 64
 
 
@@ -37,6 +37,9 @@ def clear_padding(flat: Array, addressing: Addressing) -> None:
 def pack(array: Array, addressing: Addressing, out: Array | None = None) -> Array:
     """Store a logical array, in `out` or in new memory."""
     flat = new_flat(addressing.size, array.dtype) if out is None else out
+    if _can_interleave(array, addressing, flat):
+        _interleave(array, addressing, flat)
+        return flat
     _copy_lanes(
         [
             (addressing.lane(flat, starts, steps), _every(array, starts, steps))
@@ -64,6 +67,9 @@ def unpack(flat: Array, addressing: Addressing) -> Array:
 
 def convert(source: Array, old: Addressing, target: Array, new: Addressing) -> None:
     """Copy between two stored forms of one shape, matching axes by position."""
+    if old.is_row_major:
+        pack(source.reshape(old.shape), new, target)
+        return
     _copy_lanes(
         [
             (new.lane(target, starts, steps), old.lane(source, starts, steps))
@@ -71,6 +77,43 @@ def convert(source: Array, old: Addressing, target: Array, new: Addressing) -> N
         ]
     )
     clear_padding(target, new)
+
+
+def _can_interleave(array: Array, addressing: Addressing, flat: Array) -> bool:
+    """Whether the layout is the array's own order but for one block at the end, like NC4HW4."""
+    axes = [digit.axis for digit in addressing.digits if digit.axis in addressing.shape.axes]
+    return (
+        array.size > 0
+        and array.ndim > 0
+        and array.flags.c_contiguous
+        and array.dtype == flat.dtype
+        and array.dtype.kind not in "SUT"
+        and array.itemsize <= 8
+        and "".join(axes[:-1]) == addressing.shape.axes
+        and sum(digit.unit > 1 for digit in addressing.digits) == 1
+        and addressing.size == math.prod(digit.radix for digit in addressing.digits)
+    )
+
+
+def _interleave(array: Array, addressing: Addressing, flat: Array) -> None:
+    """Pack each block of planes in one pass. It is `_copy_lanes`, tuned for the commonest case."""
+    axis, _, lanes, _ = addressing.digits[-1]
+    position = addressing.shape.axes.index(axis)
+    images, channels = math.prod(array.shape[:position]), array.shape[position]
+    bits = np.dtype(f"u{array.itemsize}")
+    planes = array.view(bits).reshape(images, channels, -1)
+    blocks = flat.view(bits).reshape(images, -1, planes.shape[-1], lanes)
+    whole = channels // lanes
+    for first, count, used in ((0, whole, lanes), (whole, 1, channels % lanes)):
+        if not count * used:
+            continue
+        source = planes[:, first * lanes :][:, : count * used].reshape(images, count, used, -1)
+        source, target = source.swapaxes(2, 3), blocks[:, first : first + count]
+        for piece in _pieces(target.shape[:3], max(1, PIECE_NBYTES // bits.itemsize // lanes)):
+            old, new = source[piece].swapaxes(2, 3), target[piece].swapaxes(2, 3)
+            # An assignment would loop innermost over the few lanes. A ufunc keeps to our order.
+            np.positive(old, out=new[:, :, :used], order="C")
+            new[:, :, used:] = 0
 
 
 def _lanes(*addressings: Addressing) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
