@@ -130,7 +130,7 @@ class Axes:
     ) -> None:
         """Number the bottom edge. `unit` is as in `tick_values`; `text` formats a value."""
         bottom = self.y + self.height
-        for value in tick_values(*sorted(self.xlim), int(self.width / 70), unit=unit):
+        for value in tick_values(min(self.xlim), max(self.xlim), int(self.width / 70), unit=unit):
             x, _ = self.point(value, 0)
             self.scene.add(Line([(x, bottom), (x, bottom + 4)], role="muted"))
             self._note(x, bottom + 13, _tick_text(value, unit, text), "middle")
@@ -141,7 +141,8 @@ class Axes:
         self, title: str = "", *, unit: str = "bytes", text: Callable[[float], str] | None = None
     ) -> None:
         """Number the left edge, which needs 60 pixels beside it. `title` stands above the plot."""
-        for value in tick_values(*sorted(self.ylim), max(int(self.height / 26), 2), unit=unit):
+        most = max(int(self.height / 26), 2)
+        for value in tick_values(min(self.ylim), max(self.ylim), most, unit=unit):
             _, y = self.point(0, value)
             self.scene.add(Line([(self.x - 4, y), (self.x, y)], role="muted"))
             self._note(self.x - 7, y, _tick_text(value, unit, text), "end")

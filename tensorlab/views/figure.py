@@ -8,6 +8,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Sequence
+from typing import Literal
 
 import matplotlib
 import numpy as np
@@ -44,7 +45,8 @@ class SceneFigure(Figure):
 def paint(scene: Scene) -> SceneFigure:
     """Draw `scene` on a new figure with a background of its own."""
     inches = (scene.width / PIXELS_PER_INCH, scene.height / PIXELS_PER_INCH)
-    figure = SceneFigure(inches, dpi=PIXELS_PER_INCH, facecolor=ROLES["paper"], layout="none")
+    figure = SceneFigure(inches, dpi=PIXELS_PER_INCH, facecolor=ROLES["paper"])
+    figure.set_layout_engine("none")
     FigureCanvasAgg(figure)
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
@@ -123,7 +125,7 @@ def _line(axes: Axes, line: Line, order: int) -> None:
         axes.add_artist(Polygon(line.points, facecolor=fill, linewidth=0, zorder=order))
     across, down = zip(*line.points, strict=True)
     colour, width = ROLES.get(line.role, line.role), line.stroke * POINTS_PER_PIXEL
-    style = "--" if line.dashed and width else "-"
+    style: Literal["--", "-"] = "--" if line.dashed and width else "-"
     axes.add_artist(
         Line2D(across, down, linewidth=width, linestyle=style, color=colour, zorder=order)
     )
