@@ -166,7 +166,8 @@ class Comparison:
             largest = max(largest, float(errors.max()))
         square, excess_square, usual = sums / max(self._count, 1)
         # A network in float16 leaves noise with a long tail. A fault stands out even from that.
-        tail = min(_LONGEST_TAIL * usual, _FARTHEST * tolerance) * (excess_square <= tolerance**2)
+        is_noise = excess_square <= tolerance**2
+        tail = min(_LONGEST_TAIL * usual, _FARTHEST * tolerance) if is_noise else 0
         wrong += sum(int(np.count_nonzero(each > tail)) for each in outliers)
         return math.sqrt(square), math.sqrt(excess_square), largest, wrong
 

@@ -65,7 +65,7 @@ class Match:
 
     @property
     def name(self) -> str:
-        return f"{self.layout}{' (RGBA image)' * (self.layout == RGBA_IMAGE)}"
+        return f"{self.layout} (RGBA image)" if self.layout == RGBA_IMAGE else str(self.layout)
 
     @property
     def description(self) -> str:

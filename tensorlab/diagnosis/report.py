@@ -85,7 +85,7 @@ def _ties(search: Search) -> list[str]:
     if alike:
         lines.append(
             f"Tied with {_some(alike, ', ')}: the same bytes at shape {first.reference.shape}. "
-            "A batch of 2, with more channels and unequal sides, tells layouts apart."
+            "To tell them apart, use a batch of 2 or more and several packs of channels."
         )
     if rivals:
         lines.append(
@@ -117,12 +117,10 @@ def _near_miss(search: Search) -> list[str]:
     if not (closest := search.closest):
         return []
     fit = closest.fit
-    wrong = f"{fit.wrong:,} of {search.reference.rows.size:,} values are wrong, and " * bool(
-        fit.wrong
-    )
+    size = search.reference.rows.size
+    wrong = f"{fit.wrong:,} of {size:,} values are wrong, and " if fit.wrong else ""
     return [
-        f"Read as {closest.name}, "
-        f"{wrong}the error is {percent(fit.error)} of the spread "
+        f"Read as {closest.name}, {wrong}the error is {percent(fit.error)} of the spread "
         f"(the tolerance is {percent(search.tolerance)})."
     ]
 
