@@ -1,7 +1,80 @@
-"""The memory system of an inference engine, with the lid off."""
+"""The memory system of an inference engine, with the lid off.
 
+Every public name is here, or in `tensorlab.ops`, `tensorlab.views` or `tensorlab.course`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tensorlab import errors
+from tensorlab.allocators.allocator import Allocator
+from tensorlab.allocators.arena import ArenaAllocator
+from tensorlab.allocators.planned import PlannedAllocator
+from tensorlab.allocators.pools import FreshAllocator, ShapeAllocator, SizeAllocator
+from tensorlab.allocators.scoped import ScopedAllocator
+from tensorlab.allocators.textures import TexturePool
+from tensorlab.devices.registry import get_device, list_devices
 from tensorlab.errors import BudgetError, DisposedError, OutOfMemoryError, TensorLabError
 from tensorlab.layouts.dtypes import bfloat16, narrow
 from tensorlab.layouts.layout import NC4HW4, NCHW, NHWC, Layout
 from tensorlab.layouts.shape import Shape
+from tensorlab.layouts.texels import TextureMapping
+from tensorlab.planning.files import read_lifetimes, read_plan
+from tensorlab.planning.lifetime import Lifetime
+from tensorlab.planning.plan import Plan
+from tensorlab.planning.strategies import plan_memory
+from tensorlab.tensors.dispatch import manual_flush
+from tensorlab.tensors.kernel import Kernel
+from tensorlab.tensors.states import State
+from tensorlab.tensors.tensor import Tensor
 from tensorlab.tracing.trace import Trace
+
+if TYPE_CHECKING:
+    from tensorlab import ops
+    from tensorlab.diagnosis.layers import diagnose_layers
+    from tensorlab.diagnosis.layout import diagnose_layout
+    from tensorlab.io.dumps import read_dump
+    from tensorlab.io.images import from_image, to_image
+    from tensorlab.io.test_sets import read_test_set
+    from tensorlab.models.model import load_model
+    from tensorlab.views.show import show
+
+__all__ = [
+    "NC4HW4", "NCHW", "NHWC", "Allocator", "ArenaAllocator", "BudgetError", "DisposedError",
+    "FreshAllocator", "Kernel", "Layout", "Lifetime", "OutOfMemoryError", "Plan",
+    "PlannedAllocator", "ScopedAllocator", "Shape", "ShapeAllocator", "SizeAllocator", "State",
+    "Tensor", "TensorLabError", "TextureMapping", "TexturePool", "Trace", "bfloat16",
+    "diagnose_layers", "diagnose_layout", "from_image", "get_device", "list_devices", "load_model",
+    "manual_flush", "narrow", "ops", "plan_memory", "read_dump", "read_lifetimes", "read_plan",
+    "read_test_set", "show", "to_image",
+]  # fmt: skip
+
+# These are loaded on first use, because they are slow to import or need an extra.
+_MODULE_OF = {
+    "diagnose_layers": "diagnosis.layers",
+    "diagnose_layout": "diagnosis.layout",
+    "from_image": "io.images",
+    "to_image": "io.images",
+    "read_dump": "io.dumps",
+    "read_test_set": "io.test_sets",
+    "load_model": "models.model",
+    "show": "views.show",
+}
+
+
+def __getattr__(name: str) -> Any:
+    try:
+        if name in ("ops", "views", "course"):
+            return importlib.import_module(f"tensorlab.{name}")
+        if name in _MODULE_OF:
+            return getattr(importlib.import_module(f"tensorlab.{_MODULE_OF[name]}"), name)
+    except ModuleNotFoundError as error:
+        raise errors.MissingExtraError(
+            f"tensorlab.{name} needs {error.name}, which is not installed. In a clone of "
+            'tensorlab, `pip install ".[lab]"` brings everything.'
+        ) from error
+    raise AttributeError(f"module 'tensorlab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

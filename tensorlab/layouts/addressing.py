@@ -85,6 +85,24 @@ class Addressing:
             for position, (extent, stride) in enumerate(zip(self.shape, self.strides, strict=True))
         )
 
+    @cached_property
+    def is_viewable(self) -> bool:
+        """Whether the logical array can be had as a view of the stored elements."""
+        return self.is_row_major or all(self.block(axis) == 1 for axis in self.shape.axes)
+
+    @cached_property
+    def moving_digits(self) -> tuple[tuple[int, int, int, int], ...]:
+        """The digits that can be other than 0, with each axis as its position, or -1 if absent."""
+        position = self.shape.axes.find
+        return tuple((position(d.axis), *d[1:]) for d in self.digits if d.radix > 1)
+
+    def stores_like(self, other: "Addressing") -> bool:
+        """Whether the two certainly put each index at the same offset."""
+        if (self.shape, self.size) != (other.shape, other.size):
+            return False
+        both_row_major = self.is_row_major and other.is_row_major
+        return both_row_major or self.moving_digits == other.moving_digits
+
     def grid(self, flat: Array) -> Array:
         """A view of stored elements with one array axis for each digit. Gaps are left out."""
         radices = [digit.radix for digit in self.digits]

@@ -39,21 +39,28 @@ def pack(array: Array, addressing: Addressing, out: Array | None = None) -> Arra
     flat = new_flat(addressing.size, array.dtype) if out is None else out
     if _can_interleave(array, addressing, flat):
         _interleave(array, addressing, flat)
-        return flat
+    else:
+        scatter(array, addressing, flat)
+        clear_padding(flat, addressing)
+    return flat
+
+
+def scatter(array: Array, addressing: Addressing, flat: Array) -> None:
+    """Put each element of a logical array in its place, leaving the padding alone."""
     _copy_lanes(
         [
             (addressing.lane(flat, starts, steps), _every(array, starts, steps))
             for starts, steps in _lanes(addressing)
         ]
     )
-    clear_padding(flat, addressing)
-    return flat
 
 
 def unpack(flat: Array, addressing: Addressing) -> Array:
-    """The logical array: a view of `flat` if the layout has strides, otherwise a copy."""
+    """The logical array: a view of `flat` if there can be one, otherwise a copy."""
     shape = addressing.shape
-    if shape.size and all(addressing.block(axis) == 1 for axis in shape.axes):
+    if addressing.is_row_major:
+        return flat.reshape(shape)
+    if addressing.is_viewable:
         return addressing.lane(flat, [0] * len(shape), [1] * len(shape))
     array = np.empty(shape, flat.dtype)
     _copy_lanes(

@@ -86,3 +86,16 @@ def narrow(values: Any) -> Array:
         after = before.astype(MNN_STORAGE.get(before.dtype.name, before.dtype))
     warn_if_changed(before, after, f"Narrowing {before.dtype} to {after.dtype}")
     return after
+
+
+def cast(values: Array, dtype: DType) -> Array:
+    """Like `astype`, but defined for every float that becomes an integer, as it is in cast.cl.
+
+    The float is truncated and then wraps around. NaN and infinity give 0.
+    """
+    with np.errstate(all="ignore"):
+        if dtype.kind not in "iu" or values.dtype.kind not in "fV":
+            return as_array(values, dtype)
+        wide = values.astype(np.promote_types(values.dtype, np.float64))
+        magnitude = np.nan_to_num(np.fmod(np.abs(wide), 2.0**64)).astype(np.uint64)
+        return np.where(wide < 0, -magnitude, magnitude).astype(dtype)

@@ -11,7 +11,7 @@ class Timing(Protocol):
 
 
 class Finished(NamedTuple):
-    """The timing of work that is already over."""
+    """Work that is already over."""
 
     queued: float
     started: float
@@ -19,6 +19,12 @@ class Finished(NamedTuple):
 
     def times(self) -> tuple[float, float, float]:
         return self.queued, self.started, self.ended
+
+    def done(self) -> bool:
+        return True
+
+    def wait(self) -> None:
+        """There is nothing to wait for."""
 
 
 class Event(NamedTuple):

@@ -1,0 +1,1 @@
+"""Reuse policies. The bookkeeping is in `allocator.py`; each policy only picks a block."""

@@ -1,0 +1,1 @@
+"""The device and buffer interface, with NumPy and OpenCL behind it."""

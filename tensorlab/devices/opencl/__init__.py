@@ -1,0 +1,1 @@
+"""Real OpenCL, through pyopencl. Nothing here is imported until OpenCL is asked for."""

@@ -1,0 +1,63 @@
+"""Commands in an OpenCL queue: waiting for them, and asking the driver when they ran."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import pyopencl as cl
+
+from tensorlab.errors import DeviceError, OutOfMemoryError
+
+OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
+
+
+def translated(error: cl.Error, doing: str) -> Exception:
+    """pyopencl's errors are not the built-ins that their names suggest; ours are."""
+    kind = OutOfMemoryError if getattr(error, "code", None) in OUT_OF_MEMORY else DeviceError
+    return kind(f"OpenCL failed to {doing}: {error}")
+
+
+@contextmanager
+def translating(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise translated(error, doing) from error
+
+
+class QueuedWork:
+    """Commands that follow one another in the queue."""
+
+    def __init__(self) -> None:
+        self.events: list[cl.Event] = []
+        self._times = _now()
+
+    def add(self, event: cl.Event) -> None:
+        """Take in a command that has just been queued."""
+        if not self.events:
+            self._times = _now()
+        self.events.append(event)
+
+    def done(self) -> bool:
+        return all(event.command_execution_status <= 0 for event in self.events[-1:])
+
+    def wait(self) -> None:
+        if not (events := self.events):
+            return
+        with translating("finish a command"):
+            events[-1].wait()
+            # The device has its own clock. The moment of queueing is known by both.
+            queued, zero = self._times[0], events[0].profile.queued
+            started, ended = events[0].profile.start - zero, events[-1].profile.end - zero
+        self._times = (queued, queued + started * 1e-9, queued + ended * 1e-9)
+        self.events = []  # a transfer's event keeps the host array alive
+
+    def times(self) -> tuple[float, float, float]:
+        with suppress(DeviceError):  # whoever needs the result is told; here it took no time
+            self.wait()
+        return self._times
+
+
+def _now() -> tuple[float, float, float]:
+    now = time.perf_counter()
+    return now, now, now

@@ -1,0 +1,48 @@
+"""Copying one tensor's values to another, whatever their layouts and devices."""
+
+import numpy as np
+
+from tensorlab.devices.device import Device
+from tensorlab.layouts import copying
+from tensorlab.layouts.dtypes import cast
+from tensorlab.layouts.shape import Array
+from tensorlab.layouts.spec import Spec
+from tensorlab.tensors.dispatch import operate
+from tensorlab.tensors.handle import Handle
+from tensorlab.tensors.states import DEVICE, up
+from tensorlab.tracing.recording import check_budget
+
+
+def copy_values(source: Handle, target: Handle, device: Device | None) -> None:
+    """Fill `target`, which is to be on `device`. Within one device nothing is transferred."""
+    old, new, storage = source._live_spec, target._live_spec, target._shared
+    storage.check_writable()
+    if device is not None and source.device is device:
+        if old.dtype == new.dtype or (device.can_cast(old.dtype) and device.can_cast(new.dtype)):
+            op = "cast" if old.dtype != new.dtype else "convert"
+            if op == "convert" and old.addressing.stores_like(new.addressing):
+                op = "copy"
+            operate(op, [source], [target], type(device).copy)
+            return
+
+    if device is not None:
+        storage.check_numeric()
+        check_budget("upload", target.name, new.nbytes)
+    flat = source._shared.readable()
+    if old.dtype != new.dtype:
+        flat = cast(flat, new.dtype)
+    if device is not None:
+        values = _relaid(flat, old, new)
+        storage.apply("upload", storage.buffer or device, step=up(DEVICE), values=values)
+        return
+    host = storage.writable("overwrite")
+    flat = flat.copy() if np.may_share_memory(flat, host) else flat
+    copying.convert(flat, old.addressing, host, new.addressing)
+
+
+def _relaid(flat: Array, old: Spec, new: Spec) -> Array:
+    if old.addressing.stores_like(new.addressing) and not new.addressing.has_padding:
+        return flat
+    values = copying.new_flat(new.addressing.size, new.dtype)
+    copying.convert(flat, old.addressing, values, new.addressing)
+    return values
