@@ -13,6 +13,7 @@ import onnx
 from numpy.typing import NDArray
 
 from tensorlab.errors import InvalidValueError
+from tensorlab.layouts.shape import AXES
 from tensorlab.models.files import embed_weights, read_weights
 from tensorlab.models.host import LARGEST_PARAMETER, Host
 from tensorlab.models.nodes import ORDERS, Node, sort_nodes
@@ -33,6 +34,10 @@ class Activation:
     @property
     def is_float(self) -> bool:
         return self.dtype is not None and "float" in self.dtype.name
+
+    @property
+    def fits_a_tensor(self) -> bool:
+        return self.dtype is not None and len(self.shape) <= len(AXES)
 
     @property
     def takes_layout(self) -> bool:

@@ -11,6 +11,7 @@ import onnx
 from numpy.typing import NDArray
 
 from tensorlab.errors import InvalidTypeError, InvalidValueError, OutOfMemoryError
+from tensorlab.tensors.tensor import Tensor
 
 MAX_SAMPLE_BYTES = 2**30
 
@@ -42,8 +43,13 @@ def check_names(declared: Declared, given: object) -> None:
             )
 
 
-def check_feeds(declared: Declared, given: Mapping[str, Any]) -> dict[str, Any]:
-    """A value of the declared type for every input, in the model's order."""
+def check_feeds(
+    declared: Declared, given: Mapping[str, Any], *, keep_tensors: bool = False
+) -> dict[str, Any]:
+    """A value of the declared type for every input, in the model's order.
+
+    With `keep_tensors`, a tensor of that type stays where it is and is not read.
+    """
     check_names(declared, given)
     feeds = {}
     for name, kind in declared.items():
@@ -53,7 +59,9 @@ def check_feeds(declared: Declared, given: Mapping[str, Any]) -> dict[str, Any]:
             )
         feeds[name] = given.get(name)
         if kind.HasField("tensor_type"):
-            feeds[name] = _to_array(name, given[name], kind)
+            value, dtype = given[name], _dtype(kind.tensor_type.elem_type)
+            if not (keep_tensors and isinstance(value, Tensor) and value.dtype == dtype):
+                feeds[name] = _to_array(name, value, kind)
     return feeds
 
 

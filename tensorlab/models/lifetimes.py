@@ -119,6 +119,16 @@ def merge_lifetimes(
     return sorted(merged.values(), key=lambda lifetime: lifetime.start)
 
 
+def temporaries(lifetimes: Sequence[Lifetime], stored: Collection[str]) -> set[str]:
+    """What suits ping-pong memory: a node's first result, if at most the next node reads it."""
+    firsts: dict[int, Lifetime] = {}
+    for lifetime in lifetimes:
+        if lifetime.op != "input":
+            firsts.setdefault(lifetime.start, lifetime)
+    pairs = zip(firsts.values(), [*list(firsts)[1:], math.inf], strict=False)
+    return {item.name for item, following in pairs if item.end <= following + 1} - set(stored)
+
+
 def check_kept(activations: Mapping[str, Activation], keep: str | Iterable[str]) -> tuple[str, ...]:
     """The names of the intermediates that a caller wants to keep, once sure that they exist."""
     names = tuple(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else (keep,)

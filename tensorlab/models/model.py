@@ -4,29 +4,39 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import onnx
 from numpy.typing import DTypeLike
 
+from tensorlab.allocators.allocator import Allocator
+from tensorlab.allocators.planned import PlannedAllocator
+from tensorlab.allocators.textures import TexturePool
+from tensorlab.devices.device import Device
+from tensorlab.devices.registry import get_device
 from tensorlab.errors import InvalidTypeError, InvalidValueError, TensorLabWarning
 from tensorlab.layouts.dtypes import as_dtype
 from tensorlab.layouts.layout import Layout
+from tensorlab.layouts.spec import make_spec
 from tensorlab.models.files import read_model
 from tensorlab.models.graph import Activation, Graph
 from tensorlab.models.host import optimized
 from tensorlab.models.inputs import (
     check_feeds,
     check_names,
+    check_shape,
     declared_inputs,
     make_samples,
     open_inputs,
 )
 from tensorlab.models.lifetimes import check_kept, count_lifetimes, merge_lifetimes, order_nodes
 from tensorlab.models.nodes import Node
+from tensorlab.models.race import RaceResult, race
+from tensorlab.models.runner import Options, Runner, Setup
 from tensorlab.planning.lifetime import Lifetime
+from tensorlab.planning.plan import Plan
 
 
 def load_model(
@@ -76,7 +86,7 @@ def load_model(
             TensorLabWarning,
             stacklevel=2,
         )
-    return Model(name, graph, given, is_optimized=optimize, exact=True)
+    return Model(Runner(graph, name, fusing=optimize), given, exact=True)
 
 
 class Model:
@@ -85,13 +95,10 @@ class Model:
     `samples` are the inputs that it was measured with, which also serve to try a run.
     """
 
-    def __init__(
-        self, name: str, graph: Graph, given: Mapping[str, Any], *, is_optimized: bool, exact: bool
-    ) -> None:
-        self.name = name
-        self.is_optimized = is_optimized
-        self._graph = graph
-        self.samples, self._activations = _measure(graph, given, exact=exact)
+    def __init__(self, runner: Runner, given: Mapping[str, Any], *, exact: bool) -> None:
+        self.name = runner.name
+        self._runner, self._graph = runner, runner.graph
+        self.samples, self._activations = _measure(self._graph, given, exact=exact)
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {self._graph.step_count} steps, inputs {self.inputs}>"
@@ -115,7 +122,7 @@ class Model:
         """
         check_names(self._graph.inputs, inputs)
         given = {**self.samples, **inputs}
-        return Model(self.name, self._graph, given, is_optimized=self.is_optimized, exact=False)
+        return Model(self._runner, given, exact=False)
 
     def lifetimes(
         self,
@@ -162,6 +169,96 @@ class Model:
         )
         return [lifetime for lifetime in lifetimes if lifetime.name not in left_out]
 
+    def race(
+        self,
+        *allocators: Callable[[Device], Allocator],
+        device: Device | str = "cpu",
+        **options: Any,
+    ) -> list[RaceResult]:
+        """Replay `lifetimes(**options)` through every allocator, and tell how each did.
+
+        `allocators` are further entrants: subclasses of `tl.Allocator`, not instances.
+        """
+        lifetimes = self.lifetimes(**options)
+        layout, dtype = options.get("layout"), options.get("dtype")
+        specs = {
+            name: make_spec(
+                item.shape,
+                dtype if dtype is not None and item.is_float else item.dtype,
+                layout if item.takes_layout else None,
+            )
+            for name, item in self._activations.items()
+            if item.dtype is not None and item.fits_a_tensor
+        }
+        return race(lifetimes, specs, self._graph.outputs, get_device(device), allocators)
+
+    def plan(
+        self,
+        *,
+        device: Device | str = "auto",
+        layout: Layout | str | None = None,
+        keep: Iterable[str] = (),
+    ) -> Plan:
+        """The aligned plan inside which `run` works, given the same options."""
+        with self._runner.lock:
+            return self._setup(self.samples, get_device(device), layout, keep, "planned").plan()
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        device: Device | str | None = None,
+        layout: Layout | str | None = None,
+        allocator: Allocator | str = "planned",
+        keep: Iterable[str] = (),
+        check: bool = False,
+        progress: bool | None = None,
+    ) -> dict[str, Any]:
+        """Compute the model node by node, and give its outputs as tensors by name.
+
+        Every activation comes from `allocator`, or for "planned" from one arena that is kept for
+        later runs. `device` is by default the allocator's, or else "auto". `layout` applies to
+        rank-4 float activations. A node that has no kernel is computed on the host, and leaves a
+        "fallback" event in the trace.
+
+        `keep` names intermediates to give back too. `check` poisons released bytes, and raises if
+        a tensor would overwrite a live one. `progress` shows a bar always, never, or by default
+        once a run has lasted two seconds.
+        """
+        found = _choose_device(device, allocator)
+        feeds = check_feeds(self._graph.inputs, inputs, keep_tensors=True)
+        with self._runner.lock:
+            setup = self._setup(feeds, found, layout, keep, allocator)
+            pool = allocator if isinstance(allocator, Allocator) else setup.arena()
+            return self._runner.run(setup, feeds, pool, check=check, progress=progress)
+
+    def _setup(
+        self,
+        feeds: Mapping[str, Any],
+        device: Device,
+        layout: Layout | str | None,
+        keep: Iterable[str],
+        allocator: Allocator | str,
+    ) -> Setup:
+        graph = self._graph
+        shapes = {name: feeds[name].shape for name in feeds if name not in graph.host.containers}
+        resized = [name for name in shapes if shapes[name] != self._activations[name].shape]
+        for name in resized:
+            check_shape(name, tuple(shapes[name]), graph.inputs[name], exact=True)
+        options = Options(
+            tuple(shapes.values()),
+            device,
+            None if layout is None else Layout(layout),
+            results=tuple(dict.fromkeys(graph.outputs + check_kept(self._activations, keep))),
+            # A caller's plan says which activations it expects to be asked for.
+            unfused=frozenset(
+                allocator.plan.offsets if isinstance(allocator, PlannedAllocator) else ()
+            ),
+        )
+        return self._runner.setup(
+            options, lambda: (self.with_inputs(feeds) if resized else self)._activations
+        )
+
 
 def model_nodes(model: Model) -> list[Node]:
     """The nodes that depend on an input, in order."""
@@ -171,6 +268,23 @@ def model_nodes(model: Model) -> list[Node]:
 def node_outputs(model: Model, inputs: Mapping[str, Any]) -> Iterator[tuple[Node, dict[str, Any]]]:
     """Yield each node that depends on an input, in order, with onnxruntime's results by name."""
     return model._graph.walk(check_feeds(model._graph.inputs, inputs))
+
+
+def _choose_device(device: Device | str | None, allocator: Allocator | str) -> Device:
+    if isinstance(allocator, str) and allocator == "planned":
+        return get_device("auto" if device is None else device)
+    if not isinstance(allocator, Allocator) or isinstance(allocator, TexturePool):
+        kind = InvalidValueError if isinstance(allocator, str | TexturePool) else InvalidTypeError
+        raise kind(
+            f'Cannot run with the allocator {allocator!r}. Pass "planned", or an allocator of '
+            "buffers such as tl.SizeAllocator(device)."
+        )
+    if device is not None and get_device(device) is not allocator.device:
+        raise InvalidValueError(
+            f"Cannot run on {device} with an allocator whose memory is on {allocator.device}. "
+            "Make the allocator on that device, or leave device= out."
+        )
+    return allocator.device
 
 
 def _measure(

@@ -1,0 +1,110 @@
+"""Every allocator against the same model: real pools, replaying its lifetimes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tensorlab.allocators.allocator import Allocator
+from tensorlab.allocators.arena import ArenaAllocator
+from tensorlab.allocators.planned import PlannedAllocator
+from tensorlab.allocators.pools import FreshAllocator, ShapeAllocator, SizeAllocator
+from tensorlab.allocators.scoped import ScopedAllocator
+from tensorlab.allocators.textures import TexturePool
+from tensorlab.devices.device import Device
+from tensorlab.errors import InvalidTypeError, TensorLabError
+from tensorlab.layouts.spec import Spec
+from tensorlab.models.lifetimes import temporaries
+from tensorlab.planning.lifetime import Lifetime, timeline
+from tensorlab.planning.strategies import plan_memory
+from tensorlab.tensors.tensor import Tensor
+from tensorlab.tracing.recording import unrecorded
+
+_POLICIES = (
+    FreshAllocator,
+    ShapeAllocator,
+    SizeAllocator,
+    TexturePool,
+    ScopedAllocator,
+    ArenaAllocator,
+)
+
+
+class RaceResult(NamedTuple):
+    """How one allocator served one run, starting with no memory."""
+
+    allocator: str
+    peak_bytes: int  # the most that it held from the device
+    hits: int
+    misses: int  # requests for which it went to the device
+    problem: str = ""  # why it did not finish, if it did not
+
+
+class Entry(NamedTuple):
+    """One request of the replay."""
+
+    lifetime: Lifetime
+    spec: Spec
+    scope: str
+
+
+def race(
+    lifetimes: Sequence[Lifetime],
+    specs: Mapping[str, Spec],
+    outputs: Collection[str],
+    device: Device,
+    entrants: Iterable[Callable[[Device], Allocator]],
+) -> list[RaceResult]:
+    """Replay the lifetimes that have a spec through each built-in allocator and each entrant."""
+    lifetimes = [lifetime for lifetime in lifetimes if lifetime.name in specs]
+    short = temporaries(lifetimes, outputs)
+    entries = [
+        Entry(item, specs[item.name], "temporary" if item.name in short else "storage")
+        for item in lifetimes
+    ]
+    plan = plan_memory(lifetimes, alignment=device.alignment)
+    with unrecorded():
+        pools: list[Allocator] = [policy(device) for policy in _POLICIES]
+        pools.append(PlannedAllocator(plan, device))
+        pools += [_enter(entrant, device) for entrant in entrants]
+        return [_result(pool, entries) for pool in pools]
+
+
+def _enter(entrant: Callable[[Device], Allocator], device: Device) -> Allocator:
+    pool = entrant(device) if callable(entrant) else None
+    if not isinstance(pool, Allocator):
+        raise InvalidTypeError(
+            f"Cannot race {entrant!r}: each allocator must start empty. Pass a subclass of "
+            "tl.Allocator itself, or a function that makes an allocator from a device."
+        )
+    return pool
+
+
+def _result(pool: Allocator, entries: list[Entry]) -> RaceResult:
+    problem = ""
+    try:
+        _replay(pool, entries)
+    except TensorLabError as error:
+        problem = str(error)
+    stats = pool.stats
+    result = RaceResult(type(pool).__name__, stats.peak_bytes, stats.hits, stats.misses, problem)
+    pool.reset(keep_memory=False)
+    return result
+
+
+def _replay(pool: Allocator, entries: list[Entry]) -> None:
+    by_name = {entry.lifetime.name: entry for entry in entries}
+    live: dict[str, Tensor] = {}
+    latest_step = 0
+    for step, starts, lifetime in timeline(entry.lifetime for entry in entries):
+        if not starts:
+            live.pop(lifetime.name).dispose()
+            continue
+        _, spec, scope = by_name[lifetime.name]
+        options: dict[str, Any] = {"layout": spec.layout, "name": lifetime.name}
+        if isinstance(pool, ScopedAllocator):
+            options["scope"] = scope
+            if step > latest_step:
+                pool.end_layer()
+        latest_step = step
+        live[lifetime.name] = pool.alloc(spec.shape, spec.dtype, **options)
