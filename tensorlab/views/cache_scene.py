@@ -12,7 +12,7 @@ from tensorlab.layouts.shape import Array
 from tensorlab.tensors.states import WITH_BUFFER, WITH_HOST_COPY, State
 from tensorlab.tracing.events import Event
 from tensorlab.views.charts import arrow, byte_text, counted, heading, paragraph, table, value_text
-from tensorlab.views.scene import MARGIN, Box, Label, Scene, shorten
+from tensorlab.views.scene import MARGIN, Box, Label, Scene, shorten, text_width
 from tensorlab.views.state_diagram import TRANSFER_SIGNS, action_text, draw_states
 
 PANEL_WIDTH, CELLS, CELL, CELLS_LEFT = 356, 8, 39, 44
@@ -59,7 +59,14 @@ def draw_sides(scene: Scene, name: str, state: State, last: Sequence[Move], devi
     on_device = "out of date" if state is State.DIRTY else "up to date"
     on_host = "newer than the device's" if state is State.DIRTY else "up to date"
     sides = [
-        ("device", f"Device ({device})", DEVICE_TOP, 116, on_device, state in WITH_BUFFER),
+        (
+            "device",
+            f"Device ({device})" if device else "Device",
+            DEVICE_TOP,
+            116,
+            on_device,
+            state in WITH_BUFFER,
+        ),
         ("host", "Host (Python)", HOST_TOP, 76, on_host, state in WITH_HOST_COPY),
     ]
     for role, title, top, height, status, exists in sides:
@@ -97,8 +104,10 @@ def draw_values(
         for at in range(first, min(first + CELLS, values.size)):
             x, marked = CELLS_LEFT + (at - first) * CELL, name == "x" and at in differs
             look: dict[str, Any] = {"role": "alert" if marked else side, "bold": marked}
-            look |= {"stroke": 2.5 if marked else 1, "link": str(at), "size": 10.5}
-            scene.add(Box(x, top, CELL - 1, 28, value_text(values[at]), **look))
+            look |= {"stroke": 2.5 if marked else 1, "link": str(at)}
+            text = value_text(values[at])
+            size = min(max((CELL - 4) / text_width(text or " ", 1, wide=marked), 7), 11)
+            scene.add(Box(x, top, CELL - 1, 28, text, size=size, **look))
             scene.tips[str(at)] = _describe(at, host, device)
             if name == "x":
                 y = top - 8 if side == "device" else top + 37

@@ -34,7 +34,9 @@ def value_text(value: Any) -> str:
     ('0.333', '120', 'True')
     """
     item = value.item() if isinstance(value, np.generic) else value
-    return f"{item:.3g}" if isinstance(item, float | complex) else str(item)
+    if not isinstance(item, float | complex):
+        return str(item)
+    return f"{item:.0f}" if 100 <= abs(item) < 100_000 else f"{item:.3g}"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

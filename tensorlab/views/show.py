@@ -1,0 +1,56 @@
+"""`tl.show`: the table of which view draws what."""
+
+import pkgutil
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tensorlab.errors import InvalidTypeError
+from tensorlab.views.tabs import Tabs
+from tensorlab.views.view import View
+
+
+class Entry(NamedTuple):
+    """One view of one class. Both are given by name, so that nothing loads until it is needed."""
+
+    subject: str  # a class of tensorlab
+    tab: str
+    view: str  # "module:name" under tensorlab.views, called with the subject
+    applies: Callable[[Any], bool] = lambda subject: True
+
+
+def _has_requests(trace: Any) -> bool:
+    return any(event.is_request for event in trace.events)
+
+
+VIEWS = [
+    Entry("Tensor", "Layout", "layout_explorer:LayoutExplorer"),
+    Entry("Tensor", "Copies", "cache_explorer:CacheExplorer", lambda t: t.buffer is not None),
+    Entry("Trace", "Buffers", "reuse_explorer:ReuseExplorer", _has_requests),
+    Entry("Trace", "Copies", "cache_explorer:CacheExplorer"),
+    Entry("Allocator", "Buffers", "reuse_explorer:ReuseExplorer"),
+    Entry("Diagnosis", "Diagnosis", "diagnosis:diagnosis_view"),
+    Entry("LayerDiagnosis", "Layers", "diagnosis:layers_view"),
+]
+
+
+def show(subject: object) -> View | Tabs:
+    """The view of one of tensorlab's objects, or its several views under tabs.
+
+    >>> import tensorlab as tl
+    >>> show(tl.Tensor([[1, 2, 3]], name="scores"))
+    <LayoutExplorer of scores>
+    """
+    classes = {c.__name__ for c in type(subject).__mro__ if c.__module__.startswith("tensorlab.")}
+    views = {
+        entry.tab: pkgutil.resolve_name(f"tensorlab.views.{entry.view}")(subject)
+        for entry in VIEWS
+        if entry.subject in classes and entry.applies(subject)
+    }
+    if not views:
+        known = ", ".join(dict.fromkeys(entry.subject for entry in VIEWS))
+        raise InvalidTypeError(
+            f"There is no view of a {type(subject).__name__}; there are views of: {known}. "
+            "For an array, try tl.show(tl.Tensor(array, axes=...))."
+        )
+    first: View = next(iter(views.values()))
+    return Tabs(views) if len(views) > 1 else first

@@ -1,0 +1,151 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import tensorlab as tl
+from tensorlab.tensors.states import TABLE
+from tensorlab.views import CacheExplorer
+from tensorlab.views.cache_scene import DEVICE_TOP, HOST_TOP
+from tensorlab.views.scene import Box, Line
+
+ROWS = {"y": DEVICE_TOP + 30, "device": DEVICE_TOP + 76, "host": HOST_TOP + 30}
+
+
+def press(view, *names):
+    for name in names:
+        view.controls[name].click()
+    return view
+
+
+def row(view, name):
+    return [float(box.text) for box in view.scene.find(Box, y=ROWS[name]) if box.link.isdigit()]
+
+
+def state(view):
+    (box,) = view.scene.find(Box, stroke=3)
+    return box.text
+
+
+def lit(view):
+    return {line.link for line in view.scene.find(Line, role="alert")} - {""}
+
+
+def says(view, words):
+    return words in " ".join(view.scene.texts())
+
+
+def test_a_write_is_marked_until_it_is_flushed(device):
+    view = CacheExplorer(device=device)
+    assert (state(view), row(view, "host")) == ("DEVICE", [])
+    view.controls["element"].value = 5
+    press(view, "write")
+    assert row(view, "device") == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert row(view, "host") == [1, 2, 3, 4, 5, 10, 7, 8]
+    assert [box.link for box in view.scene.find(Box, role="alert")] == ["5", "5"]
+    assert view.scene.texts().count("≠") == 1
+    assert (state(view), lit(view)) == ("DIRTY", {"DEVICE to DIRTY"})
+    press(view, "flush")
+    assert row(view, "device") == row(view, "host")
+    assert (state(view), lit(view), says(view, "≠")) == ("SYNCED", {"DIRTY to SYNCED"}, False)
+    assert says(view, "1 upload ↑ 32 B")
+    assert says(view, "1 download ↓ 32 B")
+
+
+@pytest.mark.parametrize(
+    ("auto_flush", "result", "after"), [(True, 20, "SYNCED"), (False, 6, "DIRTY")]
+)
+def test_without_the_automatic_flush_the_kernel_reads_stale_values(
+    device, auto_flush, result, after
+):
+    view = CacheExplorer(device=device)
+    view.controls["auto_flush"].value = auto_flush
+    press(view, "write", "launch")
+    assert (row(view, "y")[2], state(view)) == (result, after)
+    assert says(view, "read stale values") != auto_flush
+
+
+def test_a_refusal_is_shown_and_loses_nothing(device):
+    view = press(CacheExplorer(device=device), "write", "drop")
+    assert "would be lost" in view.error
+    assert (state(view), row(view, "host")[2]) == ("DIRTY", 10)
+    press(view, "discard", "read")
+    assert (view.error, row(view, "host")[2]) == ("", 3)
+
+
+def test_the_other_buttons(device):
+    view = CacheExplorer(device=device)
+    view.pick("7")
+    assert says(press(view, "double", "read"), "x[7]   # 16.0")
+    assert (state(press(view, "to_host")), row(view, "device")) == ("HOST", [])
+    assert (state(press(view, "upload")), row(view, "device")[7]) == ("DEVICE", 16)
+    assert (row(press(view, "restart"), "device")[7], says(view, "0 uploads")) == (8, True)
+
+
+def test_any_two_buttons_work_or_are_refused_by_the_table():
+    view = CacheExplorer(device="cpu")
+    names = [name for name, control in view.controls.items() if hasattr(control, "click")]
+    for auto_flush, first, second in itertools.product([True, False], names, names):
+        view.controls["auto_flush"].value = auto_flush
+        press(view, "restart", first, second)
+        assert view.error == "" or view.error.startswith("Refused: Cannot use d")
+
+
+def test_the_diagram_has_an_arrow_for_each_change_in_the_table(monkeypatch):
+    def arrows():
+        return {line.link for line in CacheExplorer(device="cpu").scene.find(Line)} - {""}
+
+    changes = {
+        f"{before} to {step.after}"
+        for cells in TABLE.values()
+        for before, step in cells.items()
+        if step and step.after not in (before, tl.State.DISPOSED)
+    }
+    assert arrows() == changes
+    monkeypatch.setitem(TABLE, "new", {tl.State.HOST: TABLE["flush"][tl.State.EMPTY]})
+    assert arrows() == changes | {"HOST to EMPTY"}
+
+
+def test_the_buttons_act_on_a_copy_of_a_users_tensor(device):
+    values = np.arange(3000, dtype=np.float32).reshape(2, 3, 20, 25)
+    values[0, 0, 0, 0] = np.nan
+    t = tl.Tensor(values, layout="NC4HW4", device=device)
+    t[1, 0, 0, 1] = -1
+    view = CacheExplorer(t)
+    assert (state(view), says(view, "1 element differs")) == ("DIRTY", True)
+    assert (row(view, "host")[5], row(view, "device")[5]) == (-1, 1501)
+    assert says(press(view, "flush"), "upload 15.6 KiB")
+    assert t.state is tl.State.DIRTY
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: tl.Tensor.empty((2, 3)),
+        lambda: tl.Tensor(["a", "b"]),
+        lambda: tl.Tensor(3.0, device="cpu"),
+        lambda: tl.Tensor(np.zeros((0, 2)), device="cpu"),
+        lambda: tl.ops.relu(tl.Tensor([1, 2], device="cpu")).alias(),
+    ],
+)
+def test_awkward_tensors_open_in_their_own_state(make):
+    t = make()
+    view = CacheExplorer(t, device="cpu")
+    assert state(view) == t.state.name
+    for name in ("read", "write", "launch"):
+        assert press(view, name).error[:8] in ("", "Refused:")
+
+
+def test_a_trace_is_stepped_through_with_its_lines(device):
+    t = tl.Tensor([1.0, 2.0], device=device, name="<b>$t$</b>")
+    with tl.Trace() as trace:
+        t[0] = 5
+        t.flush()
+    view = CacheExplorer(trace)
+    assert (state(view), says(view, "t[0] = 5"), says(view, "t.flush()")) == ("DIRTY", True, False)
+    assert says(view, "test_cache_explorer.py:")
+    assert says(view, "<b>$t$</b>: two copies")
+    press(view, "next")
+    assert (lit(view), says(view, "t.flush()")) == ({"DIRTY to SYNCED"}, True)
+    assert says(view, "1 upload ↑ 8 B")
+    assert says(CacheExplorer(tl.Trace()), "No tensor was touched")
