@@ -15,14 +15,13 @@ from tensorlab.allocators.scoped import ScopedAllocator
 from tensorlab.allocators.textures import TexturePool
 from tensorlab.devices.registry import get_device, list_devices
 from tensorlab.errors import BudgetError, DisposedError, OutOfMemoryError, TensorLabError
-from tensorlab.layouts.dtypes import bfloat16, narrow
+from tensorlab.layouts.dtypes import narrow
+from tensorlab.layouts.dtypes import numpy_dtype as _numpy_dtype
 from tensorlab.layouts.layout import NC4HW4, NCHW, NHWC, Layout
 from tensorlab.layouts.shape import Shape
 from tensorlab.layouts.texels import TextureMapping
-from tensorlab.planning.files import read_lifetimes, read_plan
 from tensorlab.planning.lifetime import Lifetime
 from tensorlab.planning.plan import Plan
-from tensorlab.planning.strategies import plan_memory
 from tensorlab.tensors.dispatch import manual_flush
 from tensorlab.tensors.kernel import Kernel
 from tensorlab.tensors.states import State
@@ -37,7 +36,11 @@ if TYPE_CHECKING:
     from tensorlab.io.images import from_image, to_image
     from tensorlab.io.test_sets import read_test_set
     from tensorlab.models.model import load_model
+    from tensorlab.planning.files import read_lifetimes, read_plan
+    from tensorlab.planning.strategies import plan_memory
     from tensorlab.views.show import show
+
+    bfloat16 = _numpy_dtype("bfloat16")
 
 __all__ = [
     "NC4HW4", "NCHW", "NHWC", "Allocator", "ArenaAllocator", "BudgetError", "DisposedError",
@@ -58,12 +61,17 @@ _MODULE_OF = {
     "read_dump": "io.dumps",
     "read_test_set": "io.test_sets",
     "load_model": "models.model",
+    "plan_memory": "planning.strategies",
+    "read_lifetimes": "planning.files",
+    "read_plan": "planning.files",
     "show": "views.show",
 }
 
 
 def __getattr__(name: str) -> Any:
     try:
+        if name == "bfloat16":
+            return _numpy_dtype(name)
         if name in ("ops", "views", "course"):
             return importlib.import_module(f"tensorlab.{name}")
         if name in _MODULE_OF:

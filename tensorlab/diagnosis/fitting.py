@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.diagnosis.reference import Moments, Reference
+from tensorlab.layouts.dtypes import numpy_dtype
 from tensorlab.layouts.shape import Array
 
 NEGLIGIBLE = 1e-5  # Errors below this are float32's own, and do not rank explanations.
@@ -188,7 +189,7 @@ def _rounding(rows: Array) -> str:
         return "integers"
     for name, dtype in [("integers", "int32"), ("bfloat16", "bfloat16"), ("float16", "float16")]:
         parts = (part[np.isfinite(part)] for part in (rows[:8, :512], rows))
-        if all(np.array_equal(part.astype(dtype), part) for part in parts):
+        if all(np.array_equal(part.astype(numpy_dtype(dtype)), part) for part in parts):
             # Large float16 and bfloat16 values are whole too, but in steps of more than one.
             return rows.dtype.name if rows.dtype.name in _HALF_STEPS else name
     return ""

@@ -16,7 +16,7 @@ from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric, read_dump
 from tensorlab.io.files import find_file
 from tensorlab.io.images import is_image_file, read_pixels
-from tensorlab.layouts.dtypes import as_array
+from tensorlab.layouts.dtypes import as_array, numpy_dtype
 from tensorlab.layouts.shape import DEFAULT_AXES, Array, Shape, arrange
 from tensorlab.tensors.tensor import Tensor
 
@@ -156,7 +156,7 @@ def _hints(search: Search, *, try_dtypes: bool, try_axes: bool) -> Iterator[str]
             yield f"These names take the reference as {shape.axes}. If it is not, pass axes=."
         return
     for name in _OTHER_DTYPES if try_dtypes else ():
-        count, rest = divmod(dump.nbytes, np.dtype(name).itemsize)
+        count, rest = divmod(dump.nbytes, numpy_dtype(name).itemsize)
         if name != dump.dtype and not rest and count >= shape.size:
             for match in Search(dump.view(name), reference, search.tolerance).matches[:1]:
                 yield f"Read as {name}, the file fits {match.description}. Pass dtype={name!r}."

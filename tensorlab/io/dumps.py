@@ -22,6 +22,7 @@ from tensorlab.io.files import (
     read_onnx_tensor,
 )
 from tensorlab.io.text import parse_numbers
+from tensorlab.layouts.dtypes import numpy_dtype
 
 _FORMATS = {".npy": "npy", ".npz": "npz", ".pb": "onnx", ".bin": "raw", ".raw": "raw"}
 _FORMATS |= dict.fromkeys([".txt", ".csv", ".tsv", ".log", ".json"], "text")
@@ -79,7 +80,7 @@ def dump_format(file: Path) -> str:
 
 def _element_type(dtype: DTypeLike) -> np.dtype[Any]:
     try:
-        element = np.dtype(dtype)
+        element = numpy_dtype(dtype)
     except (TypeError, ValueError):
         element = None
     if element is None or not is_numeric(element):

@@ -1,9 +1,9 @@
 """Element types, and turning what users pass into arrays of them."""
 
+import importlib
 import warnings
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -12,7 +12,6 @@ from tensorlab.layouts.shape import Array
 
 DType: TypeAlias = np.dtype[Any]
 
-bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
 STRING: DType = np.dtypes.StringDType()
 MNN_STORAGE = {"float64": "float32", "int64": "int32", "bool": "int32"}
 
@@ -21,10 +20,19 @@ def is_string(dtype: DType) -> bool:
     return dtype.kind in "SUT"
 
 
+def numpy_dtype(dtype: DTypeLike) -> DType:
+    """`np.dtype`, which also knows the names that ml_dtypes adds, such as "bfloat16"."""
+    try:
+        return np.dtype(dtype)
+    except TypeError:
+        importlib.import_module("ml_dtypes")  # only now, since it takes ten times as long as NumPy
+        return np.dtype(dtype)
+
+
 def as_dtype(dtype: DTypeLike) -> DType:
     """A dtype that tensors can hold, in the machine's byte order."""
     try:
-        found = np.dtype(dtype)
+        found = numpy_dtype(dtype)
     except (TypeError, ValueError):
         raise InvalidTypeError(f'{dtype!r} is not a dtype. Try "float32" or "int8".') from None
     if found.kind == "O" or (is_string(found) and found.itemsize == 0):
@@ -38,8 +46,10 @@ def as_array(data: Any, dtype: DTypeLike | None = None) -> Array:
     """`data` as an array, copied only if need be. Python floats become float32."""
     wanted = None if dtype is None else as_dtype(dtype)
     try:
+        if hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
+            data = np.from_dlpack(data)
         array = np.asarray(data, wanted)
-    except (TypeError, ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError, BufferError) as error:
         raise InvalidValueError(f"Cannot make an array of the data: {error}") from error
     if array.dtype.kind == "O" and not all(isinstance(item, str) for item in array.flat):
         raise InvalidTypeError(
