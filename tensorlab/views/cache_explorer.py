@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab import ops
 from tensorlab.devices.device import Device
 from tensorlab.devices.registry import get_device
 from tensorlab.errors import InvalidTypeError
 from tensorlab.layouts.shape import Array
-from tensorlab.tensors.states import State
 from tensorlab.tensors.dispatch import manual_flush
+from tensorlab.tensors.states import State
 from tensorlab.tensors.tensor import Tensor
 from tensorlab.tracing.trace import Trace
 from tensorlab.views import cache_scene
@@ -85,9 +86,9 @@ class CacheExplorer(View):
         (move,) = last = self._steps[step - 1]
         event = move.event
         name = event.tensor or "An unnamed tensor"
-        cache_scene.draw_sides(scene, name, move.after, last, event.device or "")
+        cache_scene.draw_sides(scene, name, move.after, self._steps[:step], event.device or "")
         cache_scene.draw_sizes(scene, move.after, event.nbytes)
-        story = f"{move.action.capitalize()}. {narrate(last)}"
+        story = narrate(last) if move.transfers else f"{move.action.capitalize()}. {narrate(last)}"
         cache_scene.draw_story(scene, event.code, story, cache_scene.place(event))
         cache_scene.draw_log(scene, self._steps, step)
         scene.caption = "A trace holds states, not values. Point at an arrow to see what causes it."
@@ -177,8 +178,6 @@ class Bench:
         self.writes += 1
 
     def _add_into(self, out: Tensor) -> None:
-        from tensorlab import ops  # no other view needs the operations
-
         ops.add(self.x, self.x, out=out)
 
     def _launch(self) -> None:
@@ -199,8 +198,7 @@ class Bench:
 
     def draw(self, scene: Scene, auto_flush: bool, element: int) -> None:
         self.auto_flush, self.focus = auto_flush, element
-        last = self.steps[-1] if self.steps else []
-        cache_scene.draw_sides(scene, self.name, self.x.state, last, self.device.name)
+        cache_scene.draw_sides(scene, self.name, self.x.state, self.steps, self.device.name)
         host, on_device = map(_flat, self.x.peek())
         result = None if self.y is None else _flat(self.y.peek()[1])
         cache_scene.draw_values(scene, host, on_device, result, element)

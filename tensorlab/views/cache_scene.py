@@ -13,7 +13,7 @@ from tensorlab.tensors.states import WITH_BUFFER, WITH_HOST_COPY, State
 from tensorlab.tracing.events import Event
 from tensorlab.views.charts import arrow, byte_text, counted, heading, paragraph, table, value_text
 from tensorlab.views.scene import MARGIN, Box, Label, Scene, shorten, text_width
-from tensorlab.views.state_diagram import TRANSFER_SIGNS, action_text, draw_states
+from tensorlab.views.state_diagram import TRANSFER_SIGNS, Edge, action_text, draw_states
 
 PANEL_WIDTH, CELLS, CELL, CELLS_LEFT = 356, 8, 39, 44
 DEVICE_TOP, HOST_TOP, LOG_ROWS = 34, 204, 4
@@ -52,7 +52,9 @@ def moves_of(events: Iterable[Event]) -> list[Move]:
     return moves
 
 
-def draw_sides(scene: Scene, name: str, state: State, last: Sequence[Move], device: str) -> None:
+def draw_sides(
+    scene: Scene, name: str, state: State, steps: Sequence[Sequence[Move]], device: str
+) -> None:
     """The frames of the two copies, the transfer between them, and the state diagram."""
     heading(scene, shorten(f"{name}: two copies", PANEL_WIDTH, 14, wide=True), y=16)
     scene.add(Label(392, 16, f"{state}: {state.value}", size=13, bold=True))
@@ -75,6 +77,7 @@ def draw_sides(scene: Scene, name: str, state: State, last: Sequence[Move], devi
             Label(MARGIN + 10, top + 15, shorten(title, 180, wide=True), role=role, bold=True),
             Label(PANEL_WIDTH, top + 15, status if exists else "no copy", anchor="end", size=11),
         )
+    last = steps[-1] if steps else []
     transfers = {event.kind: event for move in last for event in move.transfers}
     for number, (kind, event) in enumerate(transfers.items()):
         x, ends = 60 + 160 * number, (HOST_TOP - 2, DEVICE_TOP + 134)
@@ -82,8 +85,17 @@ def draw_sides(scene: Scene, name: str, state: State, last: Sequence[Move], devi
         arrow(scene, [(x, y) for y in ends], role="alert", stroke=3)
         text = f"{kind}, {byte_text(event.nbytes)}"
         scene.add(Label(x + 12, HOST_TOP - 18, text, role="alert", bold=True))
-    lit = {(move.before, move.after): move.action for move in last}
-    draw_states(scene, (380, 30), state, lit)
+    draw_states(scene, (380, 30), state, _last_edges(steps))
+
+
+def _last_edges(steps: Sequence[Sequence[Move]]) -> dict[Edge, str]:
+    """The latest changes of state of the tensor that the last step was about."""
+    for step in reversed(steps):
+        if step[0].event.tensor_id == steps[-1][0].event.tensor_id:
+            changes = [move for move in step if move.before is not move.after]
+            if changes:
+                return {(move.before, move.after): move.action for move in changes}
+    return {}
 
 
 def draw_values(
@@ -152,13 +164,14 @@ def narrate(moves: Sequence[Move]) -> str:
             cause = "Before the kernel ran, the" if event.action == "kernel_read" else "The"
             whole = f"{cause} whole tensor was {event.kind}ed ({byte_text(event.nbytes)}){few}."
             sentences.insert(0, whole)
-    return " ".join(sentences) or "Nothing had to cross between host and device."
+    return " ".join(dict.fromkeys(sentences)) or "Nothing had to cross between host and device."
 
 
 def draw_story(scene: Scene, code: str, story: str, where: str = "") -> None:
     """The line behind the last step, and what came of it."""
     width, top = scene.width - 2 * MARGIN, 328
-    scene.add(Box(MARGIN, top, width, 50, role="accent", tint=0.08, stroke=0, radius=6))
+    height = 50 if text_width(story) < 0.95 * width else 66
+    scene.add(Box(MARGIN, top, width, height, role="accent", tint=0.08, stroke=0, radius=6))
     code = shorten(code, width - 220, 13, wide=True)
     scene.add(Label(MARGIN + 10, top + 15, code, mono=True, bold=True, size=13))
     scene.add(Label(width, top + 15, shorten(where, 190), anchor="end", role="muted"))
@@ -194,13 +207,9 @@ def place(event: Event) -> str:
 
 def draw_sizes(scene: Scene, state: State, nbytes: int) -> None:
     """A bar for each copy that exists, where the values are not known."""
-    stale = state is State.DIRTY
-    sides = [
-        ("device", DEVICE_TOP + 50, WITH_BUFFER, stale),
-        ("host", HOST_TOP + 34, WITH_HOST_COPY, False),
-    ]
-    for role, top, states, hatched in sides:
-        if state in states:
-            text = byte_text(nbytes) + (", stale" if hatched else "")
-            size = PANEL_WIDTH - 20, 28
-            scene.add(Box(MARGIN + 10, top, *size, text, role=role, hatched=hatched, bold=True))
+    size, width = byte_text(nbytes), PANEL_WIDTH - 20
+    if state in WITH_BUFFER:
+        role, text = ("alert", f"{size}, stale") if state is State.DIRTY else ("device", size)
+        scene.add(Box(MARGIN + 10, DEVICE_TOP + 50, width, 28, text, role=role, bold=True))
+    if state in WITH_HOST_COPY:
+        scene.add(Box(MARGIN + 10, HOST_TOP + 34, width, 28, size, role="host", bold=True))

@@ -140,10 +140,12 @@ function render({ model, el }) {
     layer.replaceChildren();
     ({ groups, readouts } = paint(scene, layer));
     if (scene.zoom_areas.length) {
-      scene.caption += " Drag or press + to zoom in; double-click or press 0 to see it all.";
+      const hint = "Drag or press + to zoom in; double-click or press 0 to see it all.";
+      scene.caption = `${scene.caption}\n${hint}`.trim();
     }
     // Room for the longest tip, so that the page does not jump under the pointer.
-    const lines = [...groups.values()].reduce((n, g) => Math.max(n, g.tip.split("\n").length), 1);
+    const texts = [scene.caption, ...Array.from(groups.values(), (group) => group.tip)];
+    const lines = texts.reduce((most, text) => Math.max(most, text.split("\n").length), 1);
     caption.style.minHeight = `${1.4 * lines}em`;
     light(pinned);
   }

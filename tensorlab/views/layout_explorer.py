@@ -155,7 +155,7 @@ class LayoutExplorer(View):
         if with_memory:
             draw_memory(scene, subject, self._shown_layouts(self._packing | values), elements)
             scene.caption = (
-                "Memory is one long row of addresses, and a layout says which element goes where. "
+                "Memory is one long row of addresses, and a layout says which element goes where.\n"
                 "Point at any cell to find it in the others; click to move the focus."
             )
 
@@ -178,7 +178,11 @@ class LayoutExplorer(View):
             Layout(packed, plane_align=align),
         ]
         layouts = [Layout(values["order"])] if "order" in values else self._layouts or three
-        return list(dict.fromkeys([self._own, *layouts] if self._own and self._shape else layouts))
+        if (own := self._own) and self._shape:
+            # To a tensor with no batch, NHWC is its own HWC over again.
+            again = [str(own), f"N{own}"]
+            layouts = [own, *(layout for layout in layouts if str(layout) not in again)]
+        return list(dict.fromkeys(layouts))
 
 
 def _as_photo(values: Array | None, shape: Shape) -> Array | None:

@@ -194,7 +194,8 @@ def _strip(subject: Subject, addressing: Addressing, elements: Iterable[Index]) 
         return sum(abs(a - b) for axis, a, b in gaps if axis != "C"), index != subject.focus
 
     near = [addressing.offset(index) // PER_ROW for index in sorted(elements, key=distance)]
-    rows = list(dict.fromkeys([*near, *range(MOST_ROWS)]))[:MOST_ROWS]
+    most = MOST_ROWS if addressing.size <= 4 * MOST_ROWS * PER_ROW else 3  # a glimpse will do
+    rows = list(dict.fromkeys([*near, *range(most)]))[:most]
     offsets = (row * PER_ROW + column for row in sorted(rows) for column in range(PER_ROW))
     return {offset: addressing.index(offset) for offset in offsets if offset < addressing.size}
 

@@ -65,13 +65,15 @@ class History:
             changes[int(min(span.end, steps)) + 1] -= span.nbytes
         return np.cumsum(changes)[:-1]
 
-    def largest_idle(self, step: int) -> int:
-        """The most bytes in one piece that no tenant has."""
-        reached = {id_: 0 for id_, buffer in self.buffers.items() if buffer.is_there(step)}
+    def largest_idle(self, step: int, without: int | None = None) -> int:
+        """The most bytes in one piece that no tenant has, leaving out the buffer `without`."""
+        there = (id_ for id_, buffer in self.buffers.items() if buffer.is_there(step))
+        reached = {id_: 0 for id_ in there if id_ != without}
         gaps = [0]
         for tenant in sorted((t for t in self.tenants if t.is_there(step)), key=lambda t: t.offset):
-            gaps.append(tenant.offset - reached.get(tenant.buffer, tenant.offset))
-            reached[tenant.buffer] = tenant.offset + tenant.capacity
+            if tenant.buffer in reached:
+                gaps.append(tenant.offset - reached[tenant.buffer])
+                reached[tenant.buffer] = tenant.offset + tenant.capacity
         return max(gaps + [self.buffers[id_].nbytes - end for id_, end in reached.items()])
 
 

@@ -106,7 +106,7 @@ class ReuseExplorer(View):
 
 
 def _most_requests(histories: list[History]) -> int:
-    return max(history.requests for history in histories)
+    return max(history.requests + bool(history.failure) for history in histories)
 
 
 def _by_title(policies: Sequence[Policy] | Mapping[str, Policy]) -> dict[str, Policy]:

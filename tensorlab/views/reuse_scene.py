@@ -14,7 +14,7 @@ from tensorlab.views.scene import MARGIN, Label, Line, Scene, shorten, text_widt
 
 MOST_BOXES, MOST_POINTS = 300, 400  # of each kind, in one column; zooming in shows the rest
 AXIS_ROOM, GUTTER, GAP = 52, 44, 32
-BUFFERS_TOP, BUFFERS_HEIGHT, BYTES_TOP, BYTES_HEIGHT = 88, 236, 352, 78
+BUFFERS_TOP, BUFFERS_HEIGHT, BYTES_TOP, BYTES_HEIGHT = 96, 236, 360, 78
 
 HIT: dict[str, Any] = {"role": "good", "tint": 0.35}
 MISS: dict[str, Any] = {"role": "series1", "tint": 0.45}
@@ -31,7 +31,7 @@ def draw_histories(scene: Scene, histories: list[History], step: int, steps: int
     most = max(int(each.max()) for each in held) * 1.08
     for number, history in enumerate(histories):
         left, plot = MARGIN + number * width, width - GAP - AXIS_ROOM - GUTTER
-        now = min(step, history.requests) if history.failure else step
+        now = min(step, history.requests + 1)
         frame = left + AXIS_ROOM, BUFFERS_TOP, plot, BUFFERS_HEIGHT
         axes = Axes(scene, *frame, (0, steps), (tallest, 0), zoom="xy")
         _draw_summary(scene, history, step, left, width - GAP)
@@ -84,7 +84,7 @@ def _narrate(history: History, step: int) -> str:
         spare = tenant.capacity - tenant.nbytes
         fit = f"{byte_text(spare)} too large" if spare else "an exact fit"
         return f"{asks} Hit: it gets memory that was idle, {fit}."
-    idle = history.largest_idle(step)
+    idle = history.largest_idle(step, without=tenant.buffer)
     if idle >= tenant.nbytes > 0:
         return f"{asks} Miss: it gets new memory, though a piece of {byte_text(idle)} lies idle."
     return f"{asks} Miss: nothing idle is large enough, so it gets new memory."
@@ -168,7 +168,8 @@ def _draw_bytes(axes: Axes, history: History, held: Array, step: int, left: floa
     axes.steps(_levels(held, axes, step), role="muted", tint=0.28, stroke=2)
     axes.steps(_levels(live, axes, step), role="accent", tint=0.35, stroke=1.5)
     axes.y_ticks("bytes held from the device, and bytes in live tensors")
-    axes.x_ticks("time, in requests")
+    if history.requests:
+        axes.x_ticks("time, in requests")
     _cursor(axes, step)
     (x, held_y), (_, live_y) = axes.point(step, held[step]), axes.point(step, live[step])
     axes.scene.add(Label(x + 5, min(held_y, live_y - 12), "held", size=10, role="muted", bold=True))

@@ -12,10 +12,10 @@ Edge = tuple[State, State]
 
 PLACES = {
     State.EMPTY: (40, 135),
-    State.DEVICE: (170, 30),
-    State.SYNCED: (440, 30),
-    State.HOST: (170, 240),
-    State.DIRTY: (440, 240),
+    State.DEVICE: (152, 30),
+    State.SYNCED: (436, 30),
+    State.HOST: (152, 240),
+    State.DIRTY: (436, 240),
     State.DISPOSED: (46, 262),
 }
 HALF_WIDTH, HALF_HEIGHT, BEND = 38, 14, 13
@@ -54,7 +54,7 @@ def draw_states(scene: Scene, origin: Point, current: State, lit: dict[Edge, str
         arrow(scene, points, role=role, stroke=3 if edge in lit else 1.2, link=link)
         # The two diagonals cross in the middle, so each is labelled near its start.
         diagonal = bend and all(abs(part) > 0.1 for part in normal)
-        x, y = points[len(points) // 4 if diagonal else len(points) // 2]
+        x, y = points[len(points) * 2 // 9 if diagonal else len(points) // 2]
         angle = (math.degrees(math.atan2(normal[0], -normal[1])) + 90) % 180 - 90
         style: dict[str, Any] = {"anchor": "middle", "angle": angle, "bold": edge in lit}
         if abs(angle) > 80:  # on their side, the signs ↑ and ↓ would mislead

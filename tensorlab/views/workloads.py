@@ -16,7 +16,7 @@ def small_network(pool: Allocator) -> None:
         "pool": (16, 8, 8),
         "conv4": (20, 8, 8),
         "relu4": (20, 8, 8),
-        "output": (10, 8, 8),
+        "out": (10, 8, 8),
     }
     previous = skip = None
     for name, shape in shapes.items():
@@ -36,8 +36,8 @@ def _frames(*widths: int) -> Program:
 
     def program(pool: Allocator) -> None:
         for number, width in enumerate(widths, start=1):
-            with pool.alloc((3, 16, width), axes="CHW", name=f"in{number}"):
-                pool.alloc((4, 16, width), axes="CHW", name=f"out{number}").dispose()
+            with pool.alloc((3, 16, width), axes="CHW", name=f"x{number}"):
+                pool.alloc((4, 16, width), axes="CHW", name=f"y{number}").dispose()
 
     return program
 

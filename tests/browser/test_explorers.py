@@ -1,6 +1,7 @@
 """The three explorers in the lessons, in real JupyterLab."""
 
 import io
+import re
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,32 @@ def test_every_notebook_runs_with_live_views(lab, path):
     lesson = lab.open(path)
     assert lesson.errors() == []
     assert lesson.views.count() >= lesson.count_view_outputs()
+
+
+@pytest.mark.parametrize(
+    ("number", "title"),
+    [("02", "LayoutExplorer"), ("04", "ReuseExplorer"), ("08", "CacheExplorer")],
+)
+def test_each_explorer_answers_in_its_lesson(lab, number, title):
+    paths = [path for path in NOTEBOOKS if path.name.startswith(f"{number}-")]
+    if not paths:
+        pytest.skip(f"there is no lesson {number} in notebooks/")
+    lesson = lab.open(paths[0])
+    views = lesson.views.filter(has=lesson.page.locator(f"svg[aria-label*={title}]"))
+    view = views.filter(has=lesson.page.locator(".noUi-handle")).first
+    picture = view.locator("svg[viewBox]")
+
+    view.locator(".noUi-handle").first.press("End")
+    before = picture.text_content()
+    view.locator(".noUi-handle").first.press("Home")
+    if title == "LayoutExplorer":
+        view.locator(".noUi-handle").nth(1).press("ArrowRight")
+    else:
+        view.get_by_role("button", name=re.compile("Next|Write")).click()
+    expect(picture).not_to_have_text(before)
+
+    hint = view.locator(".tl-caption").text_content()
+    view.locator("rect[data-link]").last.hover()
+    expect(view.locator(".tl-lit").first).to_be_visible()
+    expect(view.locator(".tl-caption")).not_to_have_text(hint)
+    assert lesson.errors() == []

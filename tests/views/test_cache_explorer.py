@@ -62,7 +62,8 @@ def test_without_the_automatic_flush_the_kernel_reads_stale_values(
     view.controls["auto_flush"].value = auto_flush
     press(view, "write", "launch")
     assert (row(view, "y")[2], state(view)) == (result, after)
-    assert says(view, "read stale values") != auto_flush
+    assert " ".join(view.scene.texts()).count("read stale values") == (not auto_flush)
+    assert lit(view) == {"DIRTY to SYNCED" if auto_flush else "DEVICE to DIRTY"}
 
 
 def test_a_refusal_is_shown_and_loses_nothing(device):

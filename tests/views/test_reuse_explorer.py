@@ -81,6 +81,14 @@ def test_a_pool_that_runs_out_says_so_at_that_request():
     assert not says(view, "budget")
 
 
+def test_an_arena_fails_in_sight_of_its_holes():
+    policies = {"small": lambda d: tl.ArenaAllocator(d, budget=12288), "any": tl.ArenaAllocator}
+    view = ReuseExplorer("fragments", policies=policies, device="cpu", step=7)
+    assert says(view, "held 12 KiB = 6 KiB live + 0 B wasted + 6 KiB idle")
+    assert says(view, "largest idle piece: 2 KiB")
+    assert says(view, "Miss: nothing idle is large enough")
+
+
 def test_a_fault_in_a_learners_policy_shows_in_the_widget():
     def broken(device):
         raise KeyError("mine")
