@@ -1,0 +1,112 @@
+"""What all operations share: checking their tensors, making the result and choosing a device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorlab.devices.buffer import Operand
+from tensorlab.devices.cpu import elements
+from tensorlab.devices.device import Device
+from tensorlab.devices.opencl.cast import C_TYPES
+from tensorlab.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
+from tensorlab.layouts import copying
+from tensorlab.layouts.shape import Array, Shape, integers
+from tensorlab.tensors.dispatch import device_of, operate
+from tensorlab.tensors.tensor import Tensor
+
+
+class Dtypes(NamedTuple):
+    """The dtypes that an operation takes."""
+
+    description: str
+    names: frozenset[str]
+
+
+FLOAT32 = Dtypes("float32", frozenset({"float32"}))
+FLOATS = Dtypes("floats of 16 to 64 bits", frozenset(name for name in C_TYPES if "float" in name))
+NUMBERS = Dtypes("integers and floats of 16 to 64 bits", frozenset(C_TYPES) - {"bool"})
+NUMBERS_OR_BOOLS = Dtypes(f"bools, {NUMBERS.description}", frozenset(C_TYPES))
+
+
+def check_operands(op: str, tensors: Sequence[Tensor], dtypes: Dtypes) -> None:
+    """Require tensors of one dtype, which the operation takes, on one device."""
+    device_of(op, tensors)
+    dtype = tensors[0].dtype
+    if dtype.name not in dtypes.names:
+        raise InvalidTypeError(
+            f'{op} works on {dtypes.description}, not on {dtype}. Use to(dtype="float32").'
+        )
+    for tensor in tensors[1:]:
+        if tensor.dtype != dtype:
+            raise InvalidTypeError(
+                f"{op} needs tensors of one dtype, not {dtype} and {tensor.dtype}. Use to(dtype=)."
+            )
+
+
+def result_for(
+    op: str, tensors: Sequence[Tensor], shape: Sequence[int], out: Tensor | None
+) -> Tensor:
+    """`out`, checked; or a new tensor with the axes and layout of the first of highest rank."""
+    model, shape = max(tensors, key=lambda tensor: tensor.ndim), tuple(shape)
+    if out is None:
+        if model.ndim != len(shape):
+            return Tensor.empty(shape, dtype=model.dtype)
+        return Tensor.empty(shape, axes=model.shape.axes, layout=model.layout, dtype=model.dtype)
+    device_of(op, [out])
+    if out.shape != shape or out.dtype != model.dtype:
+        raise InvalidValueError(
+            f"The result of {op} is {model.dtype} {shape}, and out is {out.dtype} {out.shape}. "
+            "Give a tensor of the result's dtype and shape, or leave out= out."
+        )
+    return out
+
+
+def run(
+    op: str,
+    tensors: Sequence[Tensor],
+    result: Tensor,
+    with_numpy: Callable[..., Array],
+    with_opencl: Callable[[Any, Sequence[Operand], Operand], None],
+    *,
+    in_place: bool = False,
+) -> Tensor:
+    """Compute the result where the tensors are. `with_numpy` takes and gives logical arrays."""
+
+    def compute(device: Device, *operands: Operand) -> None:
+        *sources, target = operands
+        if not target.spec.nbytes:
+            return
+        if device.kind == "opencl":
+            with_opencl(device, sources, target)
+            return
+        arrays = [copying.unpack(elements(each), each.spec.addressing) for each in sources]
+        with np.errstate(all="ignore"):  # an overflow is silent, as it is on OpenCL
+            values = np.asarray(with_numpy(*arrays), target.spec.dtype)
+        copying.pack(values, target.spec.addressing, elements(target))
+
+    operate(op, tensors, [result], compute, in_place=in_place)
+    return result
+
+
+def position_of(op: str, axis: int | str, shape: Shape) -> int:
+    """Where an axis stands, given its name or a position that may count from the end."""
+    if isinstance(axis, str):
+        if axis in tuple(shape.axes):
+            return shape.axes.index(axis)
+    elif -len(shape) <= integers([axis], f"{op}'s axis")[0] < len(shape):
+        return int(axis) % len(shape)
+    raise InvalidIndexError(
+        f"{op} cannot use axis {axis!r} of {shape.axes} {shape}. Give the position or the letter "
+        f"of one of its {len(shape)} axes."
+    )
+
+
+def real(op: str, name: str, value: Any) -> float:
+    """An option that must be one number. Integers stay exact."""
+    number = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(number, int | float):
+        raise InvalidTypeError(f"{op}'s {name} must be a number, not {value!r}.")
+    return number
