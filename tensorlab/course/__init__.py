@@ -1,5 +1,7 @@
-"""Samples and exercise checkers for the lessons."""
+"""Samples, widgets and exercise checkers for the lessons."""
 
+from tensorlab.course.checking import check
 from tensorlab.course.mobilenet import mobilenet_v2
+from tensorlab.course.samples import gallery, photograph
 
-__all__ = ["mobilenet_v2"]
+__all__ = ["check", "gallery", "mobilenet_v2", "photograph"]

@@ -1,0 +1,1 @@
+"""The checkers of the exercises, a module for each lesson. See `tensorlab.course.checking`."""

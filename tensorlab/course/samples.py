@@ -1,0 +1,45 @@
+"""The photograph that the lessons use, and a way to look at pictures."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tensorlab.errors import InvalidValueError
+from tensorlab.layouts.shape import Array
+from tensorlab.views.figure import SceneFigure, paint
+from tensorlab.views.photo_scene import sample_photo
+from tensorlab.views.scene import MARGIN, Label, Picture, Scene
+
+LONGEST_SIDE, GAP = 240, 24
+
+
+def photograph() -> Array:
+    """Matplotlib's sample portrait of Grace Hopper: rows, columns and RGB, as a new array.
+
+    >>> photograph().shape, photograph().dtype
+    ((300, 256, 3), dtype('uint8'))
+    """
+    return sample_photo().copy()
+
+
+def gallery(pictures: dict[str, ArrayLike]) -> SceneFigure:
+    """Pictures side by side under their titles. Each is (H, W), (H, W, 1) or (H, W, 3), 0 to 255.
+
+    >>> figure = gallery({"as it is": photograph(), "red alone": photograph()[..., 0]})
+    """
+    scene = Scene(width=2 * MARGIN - GAP + max(len(pictures), 1) * (LONGEST_SIDE + GAP))
+    for place, (title, picture) in enumerate(pictures.items()):
+        pixels = _pixels(title, np.asarray(picture))
+        height, width = pixels.shape[:2]
+        left, scale = MARGIN + place * (LONGEST_SIDE + GAP), LONGEST_SIDE / max(height, width)
+        scene.add(Label(left, 16, title), Picture(left, 30, width * scale, height * scale, pixels))
+    return paint(scene)
+
+
+def _pixels(title: str, picture: Array) -> Array:
+    if picture.ndim < 2 or picture.shape[2:] not in ((), (1,), (3,)) or not picture.size:
+        raise InvalidValueError(
+            f"Cannot show {title!r}, of shape {picture.shape}. A picture is (H, W) or (H, W, 3); "
+            "if the channels come first, try .transpose(1, 2, 0)."
+        )
+    pixels: Array = np.clip(picture, 0, 255).astype(np.uint8)
+    return pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
