@@ -74,6 +74,7 @@ class Storage:
                 "nbytes": self.spec.nbytes,
                 "device": self.buffer and self.buffer.device.name,
                 "layout": str(self.spec.layout),
+                "shape": self.spec.shape,
                 "refs": len(self.handles),
             }
             emit(kind, tensor=self.name, tensor_id=self.id, **known | fields)

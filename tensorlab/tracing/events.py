@@ -56,6 +56,7 @@ class Event(NamedTuple):
     nbytes: int = 0
     where: str = ""  # "file:line" of the user's code; "In[3]:2" in a notebook
     code: str = ""  # the text of that line
+    line: tuple[str, int] = ("", 0)  # its file, as Python knows it, and its number
     node: str | None = None  # the model's node that was running
     time: float = 0.0  # when the host began, by time.perf_counter
     seconds: float = 0.0  # how long the host was busy or waiting
@@ -63,6 +64,7 @@ class Event(NamedTuple):
     device: str | None = None
     tensor_id: int | None = None  # the same for all aliases of a tensor
     layout: str | None = None
+    shape: tuple[int, ...] = ()
     # Kernels
     op: str | None = None
     inputs: tuple[int, ...] = ()  # their tensor_ids

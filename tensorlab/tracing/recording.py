@@ -39,7 +39,7 @@ def emit(kind: str, **fields: Any) -> None:
         lines[line] = callers.where(line), callers.source(line)
     where, code = lines[line]
     fields.setdefault("time", time.perf_counter())
-    event = Event(kind, where=where, code=code, node=_node.get(), **fields)
+    event = Event(kind, where=where, code=code, line=line, node=_node.get(), **fields)
     for recorder in listeners:
         recorder.events.append(event)
         if kind in recorder.transfers:

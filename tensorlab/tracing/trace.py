@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import Counter
 from typing import Self
 
 from tensorlab.errors import InvalidValueError, StateError
 from tensorlab.planning.lifetime import Lifetime
+from tensorlab.tracing import export, memory_rules, transfer_rules
 from tensorlab.tracing.events import KINDS, Event
+from tensorlab.tracing.findings import Finding
 from tensorlab.tracing.recording import Recorder, recorders
+
+RULES = (
+    transfer_rules.stale_reads,
+    transfer_rules.round_trips,
+    transfer_rules.element_downloads,
+    transfer_rules.queue_waits,
+    transfer_rules.fallbacks,
+    memory_rules.layout_round_trips,
+    memory_rules.left_alive,
+    memory_rules.growing_pools,
+    memory_rules.overflows,
+)
 
 
 class Trace:
@@ -74,6 +89,23 @@ class Trace:
             Lifetime(name, step, ends.get(step, len(requests)), event.requested or 0)
             for step, (name, event) in enumerate(zip(names, requests, strict=True))
         ]
+
+    def findings(self) -> list[Finding]:
+        """What cost bytes or waiting for no good reason, each with its line and its remedy.
+
+        >>> import tensorlab as tl
+        >>> t = tl.Tensor([0.0] * 1000, device="cpu")
+        >>> with Trace() as trace:
+        ...     first = t[0]
+        >>> [finding.kind for finding in trace.findings()]
+        ['element_download']
+        """
+        events = self.events
+        return [finding for rule in RULES for finding in rule(events)]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write Trace Event JSON, which Perfetto opens. This waits for work still queued."""
+        export.save(self.events, self.findings(), path)
 
     def _others(self) -> tuple[Recorder, ...]:
         return tuple(recorder for recorder in recorders.get() if recorder is not self._recorder)

@@ -1,0 +1,65 @@
+"""What a trace says about a program: which line costs bytes or waiting, and what to do about it.
+
+Each rule is a function of the events alone, and takes time in proportion to their number.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tensorlab.tracing.events import Event
+
+Item = TypeVar("Item")
+MOST_NAMES = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One costly habit of one line. The `message` gives the cost and the remedy."""
+
+    kind: str
+    message: str
+    where: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message} [{self.kind}]"
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    """The items that share a key, in order of first appearance."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def by_line(events: Iterable[Event]) -> list[list[Event]]:
+    return grouped(events, lambda event: event.where)
+
+
+def listed(names: Iterable[str | None]) -> str:
+    """The first few different names.
+
+    >>> listed(["a", "b", "a", None])
+    "'a', 'b'"
+    """
+    known = [repr(name) for name in dict.fromkeys(names) if name]
+    rest = len(known) - MOST_NAMES
+    return ", ".join(known[:MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def subject(events: Iterable[Event]) -> str:
+    return listed(event.tensor for event in events) or "a tensor"
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def total_bytes(events: Iterable[Event]) -> str:
+    return f"{sum(event.nbytes for event in events):,} bytes"
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.1f} ms"

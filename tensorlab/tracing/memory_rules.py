@@ -1,0 +1,170 @@
+"""Findings about memory on the device: rearranged for nothing, held too long, or never reused."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tensorlab.tracing.events import Event
+from tensorlab.tracing.findings import (
+    Finding,
+    by_line,
+    grouped,
+    listed,
+    subject,
+    times,
+    total_bytes,
+)
+
+PILE = 5  # this many live tensors from one line are piling up
+MANY_MISSES = 6
+OVERSIZE = 3  # a pool is too large if it holds this many times what was ever in use at once
+
+
+def layout_round_trips(events: Sequence[Event]) -> Iterator[Finding]:
+    """Values converted to another layout and, still unchanged, back to one that they had."""
+    latest: dict[int | None, Event] = {}  # tells the layout and shape of each tensor
+    origins: dict[int | None, tuple[Event, Event]] = {}  # the source and kernel that made it
+    pairs: list[tuple[Event, Event]] = []
+    for event in events:
+        if event.kind == "kernel":
+            origins.pop(event.tensor_id, None)
+            source = latest.get(event.inputs[0]) if event.op == "convert" and event.inputs else None
+            if source and source.shape == event.shape and event.node is None:
+                original, there = origins.get(source.tensor_id, (None, None))
+                if original and there and original.layout == event.layout:
+                    pairs.append((there, event))
+                else:
+                    origins[event.tensor_id] = source, event
+        elif event.kind == "state":
+            latest[event.tensor_id] = event
+            if event.action in ("write", "overwrite", "attach", "upload"):
+                origins.pop(event.tensor_id, None)
+    for group in grouped(pairs, lambda pair: (pair[0].where, pair[1].where)):
+        theres, backs = zip(*group, strict=True)
+        yield Finding(
+            "layout_round_trip",
+            f"The layout of {subject(backs)} was converted to {theres[0].layout} at "
+            f"{theres[0].where} and, with the same values, back to {backs[0].layout} here. "
+            f"Doing that {times(len(group))} rewrote {total_bytes(theres + backs)}. Keep the "
+            f"{backs[0].layout} tensor and use that, or stay in one layout.",
+            backs[0].where,
+        )
+
+
+@dataclass
+class Life:
+    """What was done with a tensor since it got its memory."""
+
+    birth: Event
+    is_pooled: bool
+    writes: int = 0  # by kernels
+    last_use: str = ""  # "upload", "download", "input", "result" or "copy"; empty if unused
+
+    @property
+    def is_spent(self) -> bool:
+        """Never used, or an intermediate result that has been consumed."""
+        return not self.last_use or (self.writes == 1 and self.last_use == "input")
+
+    @property
+    def has_purpose(self) -> bool:
+        """A weight, a workspace that is written again and again, or an output that was read."""
+        is_weight = self.last_use == "input" and not self.writes
+        return is_weight or self.writes > 2 or self.last_use == "download"
+
+
+def left_alive(events: Sequence[Event]) -> Iterator[Finding]:
+    """Tensors that pile up, and spent ones that still hold a block of a pool."""
+    lives, tidy_lines = _lives(events)
+    suspects = (life for life in lives if not life.has_purpose and life.birth.node is None)
+    for group in grouped(suspects, lambda life: life.birth.where):
+        where, repeats = group[0].birth.where, Counter(map(_likeness, group))
+        left = [
+            life.birth._replace(nbytes=life.birth.requested or 0)
+            for life in group
+            if repeats[_likeness(life)] >= PILE
+            or (life.is_pooled and life.is_spent and where not in tidy_lines)
+        ]
+        if left:
+            names = listed(event.tensor for event in left)
+            count = "A tensor" if len(left) == 1 else f"{len(left):,} tensors"
+            yield Finding(
+                "left_alive",
+                f"{count}{names and f' ({names})'} allocated at {where} "
+                f"{'was' if len(left) == 1 else 'were'} left alive, holding {total_bytes(left)}. "
+                "Call dispose() after the last use, or use a with block; take_ownership() keeps a "
+                "pool's tensor on purpose.",
+                where,
+            )
+
+
+def _likeness(life: Life) -> object:
+    """What repeats in a pile. A model's weights and outputs share a line, but not their names."""
+    is_named_value = life.last_use in ("upload", "copy")
+    return (life.birth.tensor, life.birth.requested) if is_named_value else None
+
+
+def _lives(events: Sequence[Event]) -> tuple[list[Life], set[str]]:
+    """The tensors that still have memory, and the lines that have given some back."""
+    lives: dict[int | None, Life] = {}
+    tidy_lines = set()
+    for event in events:
+        if event.kind in ("alloc", "reuse") and event.tensor_id is not None:
+            lives[event.tensor_id] = Life(event, event.is_request)
+        for source in event.inputs:
+            if source in lives:
+                lives[source].last_use = "input"
+        if (life := lives.get(event.tensor_id)) is None:
+            continue
+        if event.kind == "kernel":
+            life.writes += 1
+            life.last_use = "copy" if event.op == "copy" else "result"
+        elif event.kind in ("upload", "download"):
+            life.last_use = event.kind
+        elif event.kind == "disown" or event.after in ("DISPOSED", "HOST"):
+            tidy_lines.add(lives.pop(event.tensor_id).birth.where)
+    return list(lives.values()), tidy_lines
+
+
+def growing_pools(events: Sequence[Event]) -> Iterator[Finding]:
+    """Pools that go on missing while most of their memory lies idle. A first pass must miss."""
+    pooled = (event for event in events if event.allocator_id is not None)
+    for history in grouped(pooled, lambda event: event.allocator_id):
+        misses: list[Event] = []  # since the last hit
+        blocks: dict[int | None, int] = {}
+        held = busy = most_busy = 0
+        for event in history:
+            held += {"alloc": event.nbytes, "free": -event.nbytes}.get(event.kind, 0)
+            if event.is_request:
+                blocks[event.tensor_id] = event.capacity
+                busy += event.capacity
+                most_busy = max(most_busy, busy)
+            elif event.kind in ("release", "disown"):
+                busy -= blocks.pop(event.tensor_id, 0)
+                held -= event.capacity if event.kind == "disown" else 0
+            if event.kind == "reuse":
+                misses.clear()
+            elif event.is_request and event.node is None:
+                misses.append(event)
+        if len(misses) >= MANY_MISSES and held >= OVERSIZE * most_busy > 0:
+            yield Finding(
+                "pool_growth",
+                f"The {misses[0].allocator} missed {len(misses):,} times with no hit, and grew to "
+                f"{held:,} bytes, though at most {most_busy:,} were in use at once. Round the "
+                "shapes to a few sizes, ask for the largest first from a SizeAllocator or an "
+                "ArenaAllocator, or give the pool a budget.",
+                max(by_line(misses), key=len)[0].where,
+            )
+
+
+def overflows(events: Sequence[Event]) -> Iterator[Finding]:
+    """Requests that were larger than their slots in a plan."""
+    for group in by_line(event for event in events if event.kind == "overflow"):
+        worst = max(group, key=lambda event: event.nbytes - event.capacity)
+        yield Finding(
+            "overflow",
+            f"The plan was too small for {subject(group)} {times(len(group))}, which took "
+            f"{total_bytes(group)} of fresh memory: {worst.nbytes:,} were needed where the slot "
+            f"has {worst.capacity:,}. Plan with the largest sizes; for a model, load it with a "
+            "sample input that gives the largest result.",
+            worst.where,
+        )
