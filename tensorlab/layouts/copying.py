@@ -133,7 +133,7 @@ def _lanes(*addressings: Addressing) -> Iterator[tuple[Sequence[int], Sequence[i
 
 
 def _every(array: Array, starts: Sequence[int], steps: Sequence[int]) -> Array:
-    where = (slice(start, None, step) for start, step in zip(starts, steps, strict=True))
+    where: list[Any] = [slice(start, None, step) for start, step in zip(starts, steps, strict=True)]
     return array[(*where, ...)]
 
 

@@ -16,12 +16,14 @@ from tensorlab.devices.opencl import convolution as opencl
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.layouts import copying
 from tensorlab.layouts.shape import Array, Shape, ShapeLike, arrange, integers
+from tensorlab.layouts.spec import Spec
 from tensorlab.tensors.dispatch import device_of, operate
 from tensorlab.tensors.tensor import Tensor
 
 if TYPE_CHECKING:
     from tensorlab.devices.opencl.device import OpenCLDevice
 
+FLOAT32 = np.dtype(np.float32)
 MAX_COUNT = 2**30  # the kernels count pixels and channels in 32 bits
 
 
@@ -55,8 +57,8 @@ def conv2d(
     device_of("conv2d", list(tensors.values()))
     window = _sizes("stride", stride, 1), _sizes("dilation", dilation, 1)
     conv, shape = _measure(
-        (x.shape, x.shape.axes),
-        (weight.shape, weight.shape.axes),
+        x._spec,
+        weight._spec,
         *window,
         _sizes("padding", padding, 0, most=4),
         *_sizes("groups", groups, 1, most=1),
@@ -84,7 +86,7 @@ def conv2d(
 
 def _sizes(name: str, value: ShapeLike, least: int, most: int = 2) -> tuple[int, ...]:
     """One number, a pair or four, repeated to make `most`."""
-    numbers = integers(value, f"conv2d's {name}")
+    numbers = (value,) if type(value) is int else integers(value, f"conv2d's {name}")
     if not numbers or most % len(numbers) or min(numbers) < least:
         forms = {1: "a number", 2: "a number or (h, w)", 4: "one, two or four numbers"}
         raise InvalidValueError(
@@ -106,8 +108,8 @@ def _bounds(clamp: tuple[float | None, float | None] | None) -> tuple[float, flo
 
 @functools.lru_cache(maxsize=1024)
 def _measure(
-    x: tuple[Shape, str],  # with its axes, which shapes ignore when they are compared
-    weight: tuple[Shape, str],
+    x: Spec,
+    weight: Spec,
     stride: tuple[int, int],
     dilation: tuple[int, int],
     padding: tuple[int, int, int, int],
@@ -116,13 +118,14 @@ def _measure(
     high: float,
 ) -> tuple[Conv, Shape]:
     """The sizes of the convolution, and the shape of its result."""
-    images, channels, *sides = x[0].with_axes("NCHW")
-    filters, depth, *window = weight[0].with_axes("NCHW")
+    images, channels, *sides = x.shape.with_axes("NCHW")
+    filters, depth, *window = weight.shape.with_axes("NCHW")
     if depth * groups != channels or filters % groups:
         raise InvalidValueError(
             f"conv2d cannot apply {filters} filters of {depth} channels to {channels} channels "
             f"with groups={groups}. The weight's N must be a multiple of groups and its C must be "
-            f"channels / groups; it is {weight[1]} {weight[0]}, and x is {x[1]} {x[0]}."
+            f"channels / groups; it is {weight.shape.axes} {weight.shape}, "
+            f"and x is {x.shape.axes} {x.shape}."
         )
     padded = [side + padding[i] + padding[i + 2] for i, side in enumerate(sides)]
     reach = [(taps - 1) * gap + 1 for taps, gap in zip(window, dilation, strict=True)]
@@ -141,16 +144,16 @@ def _measure(
     with np.errstate(over="ignore"):  # a bound beyond float32 is no bound
         bounds = np.array([low, high], np.float32).tolist()
     conv = Conv._make([*sizes, *padding[:2], groups, *bounds])
-    return conv, Shape((images, filters, *out_sides)).with_axes(x[1])
+    return conv, Shape((images, filters, *out_sides)).with_axes(x.shape.axes)
 
 
 def _check_tensors(tensors: dict[str, Tensor], conv: Conv, shape: Shape) -> None:
     for name, tensor in tensors.items():
-        if tensor.dtype != np.float32:
+        found, dtype = tensor._spec[:2]
+        if dtype != FLOAT32:
             raise InvalidTypeError(
-                f'conv2d works in float32, and {name} is {tensor.dtype}. Use to(dtype="float32").'
+                f'conv2d works in float32, and {name} is {dtype}. Use to(dtype="float32").'
             )
-        found = tensor.shape
         if name == "bias" and found != (conv.out_channels,):
             raise InvalidValueError(
                 f"conv2d's bias needs one value for each filter, ({conv.out_channels},), "

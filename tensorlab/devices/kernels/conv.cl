@@ -1,7 +1,7 @@
 // What every convolution kernel shares. Each computes
 // y = clamp(conv(x, weights) + bias + residual, low, high), where bias and residual may be null.
 
-// The sizes of one convolution. devices/opencl/convolution.py fills in the same fields.
+// The sizes of one convolution. devices/convolution.py has the same fields.
 typedef struct {
     int images, channels, height, width, out_channels, out_height, out_width;
     int kernel_height, kernel_width, stride_h, stride_w, dilation_h, dilation_w;
@@ -13,7 +13,8 @@ typedef struct {
 // `zeros` is four of them, which the tuned kernels read in place of what lies outside the image.
 #define CONV_PARAMETERS(weight_type)                                                    \
     global const float *x, global const weight_type *weights, global const float *bias, \
-    global const float *residual, global const float *zeros, global float *y, const Conv conv
+    global const float *residual, global const float *zeros, global float *y,         \
+    constant Conv *sizes
 
 // Unlike OpenCL's clamp(), this keeps a NaN, as NumPy does.
 #define CLAMP(value) ((value) < conv.low ? conv.low : (value) > conv.high ? conv.high : (value))

@@ -12,6 +12,7 @@
 
 // One work-item for each output element. The weights are in NCHW too.
 kernel void conv_plain_nchw(CONV_PARAMETERS(float)) {
+    const Conv conv = *sizes;
     long item = get_global_id(0), n = item;
     int ow = take_digit(&n, conv.out_width), oh = take_digit(&n, conv.out_height);
     int o = take_digit(&n, conv.out_channels);
@@ -29,6 +30,7 @@ kernel void conv_plain_nchw(CONV_PARAMETERS(float)) {
 
 // One work-item for each output element. The weights are in NHWC too.
 kernel void conv_plain_nhwc(CONV_PARAMETERS(float)) {
+    const Conv conv = *sizes;
     long item = get_global_id(0), n = item;
     long o = take_digit(&n, conv.out_channels);
     int ow = take_digit(&n, conv.out_width), oh = take_digit(&n, conv.out_height);
@@ -47,6 +49,7 @@ kernel void conv_plain_nhwc(CONV_PARAMETERS(float)) {
 // One work-item for each block of four output channels, which is what this layout is for: one
 // multiplication serves four filters. The weights are in NCHW4n, four filters side by side.
 kernel void conv_plain_nc4hw4(CONV_PARAMETERS(float4)) {
+    const Conv conv = *sizes;
     long item = get_global_id(0), n = item;
     int ow = take_digit(&n, conv.out_width), oh = take_digit(&n, conv.out_height);
     int block = take_digit(&n, (conv.out_channels + 3) / 4);

@@ -155,6 +155,7 @@ INLINE float16 sum_depthwise(float16 sum, int top, int left, global const float 
 
 // Each group's channels and filters must start on a block.
 kernel void conv_tuned(CONV_PARAMETERS(float16)) {
+    const Conv conv = *sizes;
     int pixels = conv.out_height * conv.out_width;
     int depth = conv.channels / conv.groups, filters = conv.out_channels / conv.groups;
     int banks = (filters + 15) / 16;  // of 16 filters, in each group
@@ -189,6 +190,7 @@ kernel void conv_tuned(CONV_PARAMETERS(float16)) {
 // One filter for each channel. No value serves two filters, so there is nothing to gain from a
 // tile of pixels; instead 16 channels share the work of finding each tap.
 kernel void conv_depthwise(CONV_PARAMETERS(float16)) {
+    const Conv conv = *sizes;
     int pixels = conv.out_height * conv.out_width;
     long n = get_global_id(0);
     int first = take_digit(&n, (pixels + conv.span - 1) / conv.span) * conv.span;

@@ -62,7 +62,7 @@ def convolve(
         residual and _read_in(device, residual, layout),
         device.table((0, 0)),
         result.buffer,
-        struct.pack("16i2fi", *conv, choice.span),
+        device.table(_as_table(conv, choice.span)),
     )
     if choice.span:
         kernel = device.kernel("conv_tuned.cl", choice.kernel, **{layout.name: 1})
@@ -89,6 +89,11 @@ def _choose(conv: Conv, layout: Layout, tuned: bool, on_cpu: bool) -> Choice:
     blocks = math.ceil(conv.out_channels / (4 if layout == NC4HW4 else 1))
     name = f"conv_plain_{layout}".lower()
     return Choice(name, PLAIN_WEIGHTS[layout], 1, conv.images * blocks * pixels, 0)
+
+
+def _as_table(conv: Conv, span: int) -> tuple[int, ...]:
+    """The bytes of conv.cl's struct. pyopencl takes 25 µs longer to pass one by value."""
+    return struct.unpack("10q", struct.pack("16i2fi4x", *conv, span))
 
 
 def _pack_weights(device: OpenCLDevice, conv: Conv, weights: Operand, choice: Choice) -> Buffer:

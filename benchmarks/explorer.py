@@ -1,0 +1,89 @@
+"""From a key press on an explorer's slider to the next frame, in JupyterLab in Chromium."""
+
+import importlib.util
+import secrets
+import shutil
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.timing import Row
+from tensorlab.devices.opencl.device import OpenCLDevice
+
+PRESSES = 12
+OURS = """
+from tensorlab.views import LayoutExplorer
+LayoutExplorer()
+"""
+PEER = """
+import ipywidgets
+hidden, output = LayoutExplorer(), ipywidgets.Output()
+hidden.canvas.close()  # so that it sends nothing but the figure
+
+def redraw(_):
+    with output:
+        output.clear_output(wait=True)
+        display(hidden.figure())
+
+hidden.controls["C"].observe(redraw, "value")
+ipywidgets.VBox([hidden.controls["C"], output]).add_class("peer")
+"""
+# Starts a clock at the next key press, and stops it in the frame after the picture has changed.
+START_CLOCK = """(view, picture) => {
+    window.elapsed = new Promise(resolve => {
+        let pressed;
+        addEventListener("keydown", () => pressed = performance.now(), {once: true, capture: true});
+        const isPicture = node => node.closest?.(picture) || node.querySelector?.(picture);
+        const observer = new MutationObserver(changes => {
+            if (!changes.some(change => [...change.addedNodes].some(isPicture))) return;
+            observer.disconnect();
+            requestAnimationFrame(() => resolve((performance.now() - pressed) / 1000));
+        });
+        observer.observe(view, {childList: true, subtree: true});
+        setTimeout(() => resolve(null), 30000);
+    });
+}"""
+
+
+def press(notebook: Any, view: Any, picture: str, key: str) -> float:
+    view.evaluate(START_CLOCK, picture)
+    notebook.slider(view, "C").press(key)
+    seconds = notebook.page.evaluate("window.elapsed")
+    assert seconds is not None, "the picture did not change"
+    notebook.page.wait_for_timeout(150)
+    return seconds
+
+
+def median_latencies(notebook: Any) -> list[float]:
+    views = {"svg": notebook.views.first, "img": notebook.page.locator(".peer")}
+    rounds = [
+        [press(notebook, view, picture, key) for picture, view in views.items()]
+        for key in ["ArrowRight", "ArrowLeft"] * (1 + PRESSES // 2)
+    ]
+    assert not notebook.errors()
+    return [statistics.median(times) for times in zip(*rounds[2:], strict=True)]
+
+
+def latency(_: OpenCLDevice) -> Iterator[Row]:
+    chromium = shutil.which("chromium")
+    if not (chromium and all(map(importlib.util.find_spec, ("playwright", "jupyterlab")))):
+        print("Left out explorer: it needs Chromium, Playwright and JupyterLab.", file=sys.stderr)
+        return
+    from playwright.sync_api import sync_playwright
+
+    from tests.browser.conftest import Lab, start_server, wait_for_url
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        home, token = Path(folder), secrets.token_hex(16)
+        server = start_server(home, token)
+        try:
+            browser = playwright.chromium.launch(executable_path=chromium)
+            lab = Lab(home / "notebooks", wait_for_url(server, home), token, browser)
+            times = median_latencies(lab.run(OURS, PEER))
+        finally:
+            server.terminate()
+            server.wait()
+    yield Row("`LayoutExplorer` slider to next frame", "its figure in an `Output`", 0.33, *times)
