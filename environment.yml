@@ -10,7 +10,7 @@ dependencies:
   - numpy
   - pip
   - pip:
-      - .[onnx]
+      - .[onnx]  # not [lab], whose own driver would compete with this one
       - anywidget
       - ipywidgets
       - jupyterlab

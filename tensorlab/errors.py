@@ -4,6 +4,10 @@ Each is a `TensorLabError` and also the built-in that Python users expect. A mes
 asked, what was found and what to try.
 """
 
+import os
+import sys
+import warnings
+
 
 class TensorLabError(Exception):
     """The base of every error that tensorlab raises."""
@@ -55,3 +59,11 @@ class BudgetError(TensorLabError, AssertionError):
 
 class TensorLabWarning(UserWarning):
     """Something worked, but perhaps not as the caller meant."""
+
+
+def warn(message: str) -> None:
+    """Warn at the innermost line that is outside tensorlab."""
+    package, level = os.path.dirname(__file__) + os.sep, 2
+    while sys._getframe(level - 1).f_code.co_filename.startswith(package):
+        level += 1
+    warnings.warn(message, TensorLabWarning, stacklevel=level)

@@ -1,11 +1,11 @@
-"""The bookkeeping of every allocator: who has which block, the totals, the budget and the events."""
+"""The bookkeeping of every allocator: who has which block, the totals, budget and events."""
 
 from __future__ import annotations
 
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec
 
 from numpy.typing import DTypeLike
 
@@ -24,7 +24,7 @@ from tensorlab.tensors.tensor import Tensor
 from tensorlab.tracing import callers
 from tensorlab.tracing.recording import emit, is_tracing
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
 _serials = itertools.count(1)
 
 
@@ -103,14 +103,14 @@ class Allocator:
             or buffer.lender is not None
         ):
             raise InvalidValueError(
-                f"To be adopted, a tensor needs a buffer on {self.device} that is in no pool and is "
-                "not wrapped memory. Try upload(), take_ownership() or copy()."
+                f"To be adopted, a tensor needs a buffer on {self.device} that is in no pool and "
+                "is not wrapped memory. Try upload(), take_ownership() or copy()."
             )
         self._exclusively(self._adopt, tensor._shared, buffer)
         return tensor
 
     def release(self, tensor: Tensor, *, free: bool = False) -> None:
-        """Dispose of a tensor and all its aliases. With `free`, the pool does not keep the memory."""
+        """Dispose of a tensor and all its aliases. With `free`, free its buffer too."""
         storage = self._check_tensor(tensor)._shared
         if storage.disposed_at is None and storage.pool is not self:
             raise InvalidValueError(f"Cannot release {storage.label}: it is not from this pool.")
@@ -253,7 +253,7 @@ class Allocator:
             storage.pool, block.buffer.pooled = None, False
             self._report("disown", storage, block)
 
-    def _exclusively(self, change: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    def _exclusively(self, change: Callable[P, None], *args: P.args, **kwargs: P.kwargs) -> None:
         """Make a change that neither another thread nor the garbage collector can get into.
 
         The collector may release a tensor between any two lines, so its block waits in `_returned`.
@@ -261,7 +261,7 @@ class Allocator:
         with self._lock:
             self._is_changing = True
             try:
-                return change(*args, **kwargs)
+                change(*args, **kwargs)
             finally:
                 if self._returned:
                     self._shelve_returned()

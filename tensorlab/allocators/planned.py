@@ -84,8 +84,8 @@ class PlannedAllocator(Allocator):
         for storage, block in () if self._allow_clashes else self._busy.copy().items():
             if block.buffer is self._arena and max(start, block.offset) < min(end, block.end):
                 raise StateError(
-                    f"The plan puts {name!r} at bytes {start} to {end}, where {storage.label} still "
-                    "lives. Dispose of tensors when the plan says they end, or call reset()."
+                    f"The plan puts {name!r} at bytes {start} to {end}, where {storage.label} "
+                    "still lives. Dispose of tensors when the plan says they end, or call reset()."
                 )
 
     def _shelve(self, block: Block) -> None:

@@ -3,19 +3,18 @@
 import functools
 import os
 import threading
-import warnings
 from types import ModuleType
 from typing import TypeAlias
 
 from tensorlab.devices.cpu import CPU
 from tensorlab.devices.device import Device
-from tensorlab.errors import DeviceError, InvalidValueError, TensorLabWarning
+from tensorlab.errors import DeviceError, InvalidValueError, warn
 
 DeviceLike: TypeAlias = Device | str
 
 REMEDY = (
     'To get a driver on Linux x86-64, install gcc and the "opencl" extra of tensorlab. Elsewhere, '
-    "or if that driver cannot compile for this CPU, use conda-forge's pocl-cpu or your GPU's driver."
+    "or if that driver cannot compile for this CPU, use conda-forge's pocl-cpu or a GPU's driver."
 )
 _lock = threading.RLock()
 
@@ -72,7 +71,7 @@ def _best_available(choice: str | None) -> Device:
     try:
         return _opencl(choice)
     except DeviceError as error:
-        warnings.warn(f"Using the CPU device. {error}", TensorLabWarning, stacklevel=3)
+        warn(f"Using the CPU device. {error}")
         return CPU
 
 

@@ -1,13 +1,12 @@
 """Element types, and turning what users pass into arrays of them."""
 
 import importlib
-import warnings
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tensorlab.errors import InvalidTypeError, InvalidValueError, TensorLabWarning
+from tensorlab.errors import InvalidTypeError, InvalidValueError, warn
 from tensorlab.layouts.shape import Array
 
 DType: TypeAlias = np.dtype[Any]
@@ -75,11 +74,9 @@ def warn_if_changed(before: Array, after: Array, what: str) -> None:
     with np.errstate(all="ignore"):
         changed = (after.astype(before.dtype) != before) & ((before == before) | (after == after))
     if changed.any():
-        warnings.warn(
+        warn(
             f"{what} changes {changed.sum()} of {before.size} values: "
-            f"{before[changed][0].item()!r} becomes {after[changed][0].item()!r}.",
-            TensorLabWarning,
-            stacklevel=3,
+            f"{before[changed][0].item()!r} becomes {after[changed][0].item()!r}."
         )
 
 
@@ -108,4 +105,4 @@ def cast(values: Array, dtype: DType) -> Array:
             return as_array(values, dtype)
         wide = values.astype(np.promote_types(values.dtype, np.float64))
         magnitude = np.nan_to_num(np.fmod(np.abs(wide), 2.0**64)).astype(np.uint64)
-        return np.where(wide < 0, -magnitude, magnitude).astype(dtype)
+        return np.asarray(np.where(wide < 0, -magnitude, magnitude), dtype)

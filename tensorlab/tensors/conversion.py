@@ -17,13 +17,9 @@ def copy_values(source: Handle, target: Handle, device: Device | None) -> None:
     """Fill `target`, which is to be on `device`. Within one device nothing is transferred."""
     old, new, storage = source._live_spec, target._live_spec, target._shared
     storage.check_writable()
-    if device is not None and source.device is device:
-        if old.dtype == new.dtype or (device.can_cast(old.dtype) and device.can_cast(new.dtype)):
-            op = "cast" if old.dtype != new.dtype else "convert"
-            if op == "convert" and old.addressing.stores_like(new.addressing):
-                op = "copy"
-            operate(op, [source], [target], type(device).copy)
-            return
+    if device is not None and source.device is device and (op := _kernel_for(device, old, new)):
+        operate(op, [source], [target], type(device).copy)
+        return
 
     if device is not None:
         storage.check_numeric()
@@ -38,6 +34,13 @@ def copy_values(source: Handle, target: Handle, device: Device | None) -> None:
     host = storage.writable("overwrite")
     flat = flat.copy() if np.may_share_memory(flat, host) else flat
     copying.convert(flat, old.addressing, host, new.addressing)
+
+
+def _kernel_for(device: Device, old: Spec, new: Spec) -> str | None:
+    """What a trace should call the copy; None if only the host can do it."""
+    if old.dtype != new.dtype:
+        return "cast" if device.can_cast(old.dtype) and device.can_cast(new.dtype) else None
+    return "copy" if old.addressing.stores_like(new.addressing) else "convert"
 
 
 def _relaid(flat: Array, old: Spec, new: Spec) -> Array:

@@ -1,4 +1,4 @@
-"""The lower half of a tensor: a counted reference to a storage, and the moves of the state table."""
+"""The lower half of a tensor: a counted reference to a storage, and the state table's moves."""
 
 from __future__ import annotations
 

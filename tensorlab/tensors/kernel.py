@@ -12,6 +12,7 @@ from tensorlab.devices.device import Device
 from tensorlab.devices.registry import get_device
 from tensorlab.devices.texture import Texture
 from tensorlab.errors import DeviceError, InvalidTypeError, InvalidValueError
+from tensorlab.layouts.dtypes import DType
 from tensorlab.layouts.shape import ShapeLike, integers
 from tensorlab.tensors.dispatch import device_of, operate
 from tensorlab.tensors.tensor import Tensor
@@ -107,15 +108,15 @@ def _checked(parameter: Parameter, argument: Any) -> Any:
         dtype_fits = dtype is None or not has_c_type or dtype == argument.dtype
         if parameter.is_image if is_texture else parameter.is_global_pointer and dtype_fits:
             return argument
-    elif (
-        dtype is not None and parameter.is_scalar and isinstance(argument, int | float | np.number)
-    ):
-        if dtype.kind == "f" or (
-            isinstance(argument, int | np.integer)
-            and np.iinfo(dtype).min <= argument <= np.iinfo(dtype).max
-        ):
-            return dtype.type(argument)
+    elif dtype is not None and parameter.is_scalar and _fits(argument, dtype):
+        return dtype.type(argument)
     raise InvalidTypeError(
         f"The parameter `{parameter.type_name} {parameter.name}` cannot take {found}. A global "
         "pointer takes a tensor of its type, an image a texture, and a scalar a number that fits."
     )
+
+
+def _fits(number: Any, dtype: DType) -> bool:
+    if isinstance(number, int | np.integer) and dtype.kind != "f":
+        return bool(np.iinfo(dtype).min <= number <= np.iinfo(dtype).max)
+    return isinstance(number, int | float | np.integer | np.floating) and dtype.kind == "f"

@@ -14,7 +14,7 @@ from tensorlab.devices.buffer import Buffer, Operand
 from tensorlab.devices.device import Device, Work
 from tensorlab.devices.texture import Texture
 from tensorlab.errors import InvalidTypeError, StateError
-from tensorlab.layouts.copying import clear_padding, new_flat
+from tensorlab.layouts.copying import clear_padding, new_flat, unpack
 from tensorlab.layouts.dtypes import is_string
 from tensorlab.layouts.shape import Array
 from tensorlab.layouts.spec import Spec
@@ -260,7 +260,7 @@ class Storage:
         assert target is not None
         buffer = target if isinstance(target, Buffer) else self.new_buffer(target)
         if isinstance(buffer, Texture):
-            buffer.warn_if_lossy(host)
+            buffer.warn_if_lossy(unpack(host, self.spec.addressing))
         began = time.perf_counter()
         try:
             staged = buffer.stage(self.spec)

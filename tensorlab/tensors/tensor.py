@@ -241,8 +241,8 @@ class Tensor(Handle):
             return self._alias(spec)
         if copy is False:
             raise InvalidValueError(
-                f"Cannot reshape {self._live_spec} without a copy: its memory is not in logical order. "
-                "Leave out copy=False."
+                f"Cannot reshape {self._live_spec} without a copy: its memory is not in "
+                "logical order. Leave out copy=False."
             )
         storage = Storage(spec, self.name)
         result = Tensor._on(storage, spec)
@@ -285,8 +285,8 @@ class Tensor(Handle):
         """Take the values of a tensor of the same shape and dtype, in any layout, from anywhere."""
         if (_require_tensor(source).shape, source.dtype) != (self.shape, self.dtype):
             raise InvalidValueError(
-                f"Cannot copy {source._live_spec} to {self._live_spec}: the shapes and dtypes must be equal. "
-                "Use transpose(), reshape() or to(dtype=) on the source."
+                f"Cannot copy {source._live_spec} to {self._live_spec}: the shapes and dtypes "
+                "must be equal. Use transpose(), reshape() or to(dtype=) on the source."
             )
         copy_values(source, self, self.device)
         return self

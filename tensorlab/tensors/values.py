@@ -18,17 +18,15 @@ def fit(data: Any, shape: Shape, dtype: DTypeLike | None, pad: bool) -> Array:
     rows = [as_array(row, dtype).reshape(-1) for row in (data if is_rows else [data])]
     height = shape[0] if is_rows else 1
     width = shape.size // max(height, 1)
-    sizes = [(len(rows), height, "rows")] + [(row.size, width, "values") for row in rows]
-    for found, needed, unit in sizes:
+    unit = "values in each row" if is_rows else "values"
+    for found, needed, what in [
+        (len(rows), height, "rows"),
+        *((r.size, width, unit) for r in rows),
+    ]:
         if found > needed or (found < needed and not pad):
+            remedy = "Pass pad=True to add zeros." if found < needed else "Cut the data."
             raise InvalidValueError(
-                f"The shape {shape} takes {needed} {unit}"
-                f"{' in each row' if is_rows and unit == 'values' else ''}, and the data has {found}. "
-                + (
-                    "Pass pad=True to fill the rest with zeros."
-                    if found < needed
-                    else "Cut the data."
-                )
+                f"The shape {shape} takes {needed} {what}, and the data has {found}. {remedy}"
             )
     dtypes = {row.dtype for row in rows if row.size} or {rows[0].dtype}
     grid = new_flat(shape.size, np.result_type(*dtypes), zeroed=True).reshape(height, width)
@@ -40,7 +38,7 @@ def fit(data: Any, shape: Shape, dtype: DTypeLike | None, pad: bool) -> Array:
 def selection(spec: Spec, key: Any) -> tuple[int, ...]:
     """The shape of `t[key]`."""
     try:
-        return np.shape(np.broadcast_to(False, spec.shape)[key])
+        return tuple(np.broadcast_to(False, spec.shape)[key].shape)
     except (IndexError, TypeError, ValueError) as error:
         raise InvalidIndexError(f"Cannot index {spec.shape} with {key!r}: {error}") from None
 

@@ -1,4 +1,4 @@
-"""Tensors around memory that is already there. Nothing is copied, and nothing of the user's freed."""
+"""Tensors around existing memory. Nothing is copied, and nothing of the user's is freed."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def describe(
     if own_dtype is not None and own_dtype != spec.dtype:
         raise InvalidValueError(
             f"The memory holds {own_dtype} ({own_dtype.itemsize} bytes each), which cannot be "
-            f"wrapped as {spec.dtype} ({spec.dtype.itemsize} bytes). To reread the bits, wrap a view()."
+            f"wrapped as {spec.dtype} ({spec.dtype.itemsize} bytes). Wrap a view() of it."
         )
     return spec
 
@@ -101,7 +101,7 @@ def rewrap(storage: Storage, device: Device) -> None:
         return
     if old is None or old.device is not CPU or old.pooled or isinstance(old, Texture):
         raise StateError(
-            f"Cannot rewrap {storage.label}: that needs a plain buffer of its own on the CPU device. "
+            f"Cannot rewrap {storage.label}: that needs a plain CPU buffer of its own. "
             'Call upload("cpu") or take_ownership() first, or copy it with upload().'
         )
     new = Buffer(device, device.borrow_memory(old.memory), old.nbytes)

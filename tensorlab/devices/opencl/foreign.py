@@ -1,5 +1,7 @@
 """Using pyopencl buffers and arrays that the user made."""
 
+from typing import Any
+
 import pyopencl as cl
 import pyopencl.array
 
@@ -29,7 +31,7 @@ def borrow(memory: object, byte_offset: int) -> Buffer:
             f"{device.alignment}. Copy that part to a buffer of its own."
         )
     # A handle of our own stays valid even if the user releases theirs.
-    handle = cl.Buffer.from_int_ptr(memory.int_ptr)
+    handle: Any = cl.Buffer.from_int_ptr(memory.int_ptr)
     buffer = Buffer(device, device.slice_memory(handle, start, nbytes) if start else handle, nbytes)
     buffer.read_only = bool(memory.flags & cl.mem_flags.READ_ONLY)
     buffer.lender = memory

@@ -31,7 +31,7 @@ class Parameter(NamedTuple):
 
     @property
     def element_dtype(self) -> np.dtype[Any] | None:
-        """float32 for `float`, `float*` and `float4*`; None for a type that is not OpenCL C's own."""
+        """float32 for `float`, `float*` and `float4*`; None for a type of the user's own."""
         return c_dtype(self.type_name.rstrip("*0123456789"))
 
 
@@ -46,8 +46,8 @@ class Compiled:
         info, local = cl.kernel_arg_info, cl.kernel_arg_address_qualifier.LOCAL
         self.parameters = [
             Parameter(
-                kernel.get_arg_info(position, info.NAME),
-                kernel.get_arg_info(position, info.TYPE_NAME),
+                str(kernel.get_arg_info(position, info.NAME)),
+                str(kernel.get_arg_info(position, info.TYPE_NAME)),
                 kernel.get_arg_info(position, info.ADDRESS_QUALIFIER) == local,
             )
             for position in range(kernel.num_args)
@@ -59,7 +59,8 @@ class Compiled:
 def c_dtype(type_name: str) -> np.dtype[Any] | None:
     """The dtype of one of OpenCL C's own scalar and vector types."""
     if re.fullmatch(r"(u?(char|short|int|long)|half|float|double)\d*", type_name):
-        return np.dtype(getattr(cltypes, type_name))
+        dtype: np.dtype[Any] = np.dtype(getattr(cltypes, type_name))
+        return dtype
     return None
 
 
@@ -70,10 +71,12 @@ def kernel_source(filename: str) -> str:
 
 
 def build(context: cl.Context, source: str) -> cl.Program:
+    program = cl.Program(context, source)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)  # some drivers chatter on clean builds
         try:
             # A program from pyopencl's cache of binaries would have lost its parameters' types.
-            return cl.Program(context, source).build(["-cl-kernel-arg-info"], cache_dir=False)
+            program.build(["-cl-kernel-arg-info"], cache_dir=False)  # type: ignore[arg-type]
         except cl.Error as error:
             raise InvalidValueError(f"The kernel does not build. The log says:\n{error}") from None
+    return program

@@ -1,0 +1,79 @@
+"""The `tensorlab` command."""
+
+import argparse
+import contextlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tensorlab.devices.device import Device
+from tensorlab.devices.registry import survey
+from tensorlab.errors import MissingExtraError, TensorLabError
+
+INDEX = "00-index.ipynb"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="tensorlab", description="Lessons on how inference engines keep tensors in memory."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    lessons = commands.add_parser("lessons", help="copy the lessons, keeping any that are there")
+    lessons.add_argument("folder", metavar="DIR", type=Path)
+    lab = commands.add_parser(
+        "lab",
+        help="copy the lessons and open them in JupyterLab",
+        epilog="Other options, such as --no-browser or --port=9000, go to JupyterLab.",
+    )
+    lab.add_argument("folder", metavar="DIR", type=Path, nargs="?", default="tensorlab-lessons")
+    commands.add_parser("devices", help="say which devices work, and why the others do not")
+    options, others = parser.parse_known_args(arguments)
+    if others and options.command != "lab":
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    try:
+        if options.command == "devices":
+            print_devices()
+            return 0
+        copy_lessons(options.folder)
+        return open_lab(options.folder, others) if options.command == "lab" else 0
+    except (TensorLabError, OSError) as error:
+        print(f"tensorlab: {error}", file=sys.stderr)
+        return 1
+
+
+def print_devices() -> None:
+    for name, found in survey().items():
+        verdict = f"works: {found.description}" if isinstance(found, Device) else f"fails: {found}"
+        print(f"{name:<12} {verdict}")
+
+
+def copy_lessons(folder: Path) -> None:
+    """Copy each notebook that the folder lacks. One that is there may hold a learner's work."""
+    package = Path(__file__).parent
+    # A wheel carries the notebooks inside the package; in a clone they are beside it.
+    source = (
+        package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
+    )
+    notebooks = sorted(source.glob("*.ipynb"))
+    missing = [each for each in notebooks if not os.path.lexists(folder / each.name)]
+    folder.mkdir(parents=True, exist_ok=True)
+    for notebook in missing:
+        shutil.copyfile(notebook, folder / notebook.name)
+    print(f"Copied {len(missing)} notebooks to {folder}; kept {len(notebooks) - len(missing)}.")
+
+
+def open_lab(folder: Path, options: Sequence[str]) -> int:
+    if importlib.util.find_spec("jupyterlab") is None:
+        raise MissingExtraError('JupyterLab is not installed. It comes with the "lab" extra.')
+    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{INDEX}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--allow-root")  # as in a container, where Jupyter would refuse to start
+    with subprocess.Popen([*command, *options], cwd=folder) as server:
+        while server.poll() is None:
+            with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C is for JupyterLab to answer
+                server.wait()
+    return server.returncode

@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tensorlab.cli import main
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
+
+
+def test_lessons_never_overwrite_a_learners_work(tmp_path, capsys):
+    folder = tmp_path / "my lessons"
+    assert main(["lessons", str(folder)]) == 0
+    (folder / NOTEBOOKS[0]).write_text("my answers")
+    (folder / NOTEBOOKS[1]).unlink()
+    assert main(["lessons", str(folder)]) == 0
+    assert sorted(path.name for path in folder.iterdir()) == NOTEBOOKS
+    assert (folder / NOTEBOOKS[0]).read_text() == "my answers"
+    assert "Copied 1 " in capsys.readouterr().out
+
+
+def test_a_file_in_the_way_is_a_message(tmp_path, capsys):
+    (tmp_path / "taken").touch()
+    assert main(["lessons", str(tmp_path / "taken")]) == 1
+    assert "taken" in capsys.readouterr().err
+
+
+def test_devices(device, capsys):
+    assert main(["devices"]) == 0
+    assert f"works: {device.description}" in capsys.readouterr().out
+
+
+def test_lab_serves_the_index(tmp_path):
+    pytest.importorskip("jupyterlab")
+    script = "import sys; from tensorlab.cli import main; sys.exit(main())"
+    command = [sys.executable, "-c", script, "lab", str(tmp_path), "--show-config"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    assert f"/lab/tree/{NOTEBOOKS[0]}" in shown
+    assert (tmp_path / NOTEBOOKS[0]).is_file()
+
+
+def test_a_built_wheel_carries_the_lessons_and_kernels(tmp_path, opencl):
+    builders = pytest.importorskip("hatchling.builders.wheel")
+    (wheel,) = builders.WheelBuilder(str(ROOT)).build(
+        directory=str(tmp_path), versions=["standard"]
+    )
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+    script = """
+import tensorlab as tl, tensorlab.cli
+tensorlab.cli.main(["lessons", "out"])
+print(tl.__file__, tl.ops.relu(tl.Tensor([-1, 2], device="opencl")).numpy())
+"""
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    shown = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    assert f"{tmp_path / 'site' / 'tensorlab' / '__init__.py'} [0 2]" in shown.decode()
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == NOTEBOOKS
+    assert (tmp_path / "site" / "tensorlab" / "py.typed").is_file()
