@@ -25,6 +25,7 @@ def _has_requests(trace: Any) -> bool:
 VIEWS = [
     Entry("Tensor", "Layout", "layout_explorer:LayoutExplorer"),
     Entry("Tensor", "Copies", "cache_explorer:CacheExplorer", lambda t: t.buffer is not None),
+    Entry("Trace", "Timeline", "timeline:timeline_view"),
     Entry("Trace", "Buffers", "reuse_explorer:ReuseExplorer", _has_requests),
     Entry("Trace", "Copies", "cache_explorer:CacheExplorer"),
     Entry("Allocator", "Buffers", "reuse_explorer:ReuseExplorer"),
