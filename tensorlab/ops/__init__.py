@@ -2,5 +2,12 @@
 
 from tensorlab.ops.convolution import conv2d
 from tensorlab.ops.elementwise import add, batch_norm, clip, multiply, relu, sigmoid
+from tensorlab.ops.matrices import gemm, matmul, softmax
+from tensorlab.ops.movement import concat, pad, reshape, transpose
+from tensorlab.ops.pooling import average_pool2d, global_average_pool, global_max_pool, max_pool2d
 
-__all__ = ["add", "batch_norm", "clip", "conv2d", "multiply", "relu", "sigmoid"]
+__all__ = [
+    "add", "average_pool2d", "batch_norm", "clip", "concat", "conv2d", "gemm",
+    "global_average_pool", "global_max_pool", "matmul", "max_pool2d", "multiply", "pad", "relu",
+    "reshape", "sigmoid", "softmax", "transpose",
+]  # fmt: skip

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 # What NumPy computes for each formula of kernels/strided.cl: the inputs, then the numbers.
 FORMULAS: dict[str, Callable[..., Array]] = {
+    "COPY": np.copy,
     "ADD": lambda *terms: functools.reduce(np.add, terms),
     "MULTIPLY": np.multiply,
     "CLIP": np.clip,
@@ -74,15 +75,15 @@ def sigmoid(x: Tensor, *, out: Tensor | None = None) -> Tensor:
     return _apply("sigmoid", "SIGMOID", [x], out)
 
 
-def add(a: Tensor, b: Tensor, *more: Tensor, out: Tensor | None = None) -> Tensor:
-    """The sum of two or more tensors. Integers wrap around.
+def add(first: Tensor, *more: Tensor, out: Tensor | None = None) -> Tensor:
+    """The sum of any number of tensors. Integers wrap around.
 
     >>> add(Tensor([[10], [20]]), Tensor([1, 2])).numpy()
     array([[11, 12],
            [21, 22]])
     """
-    check_operands("add", [a, b, *more], NUMBERS)
-    return _apply("add", "ADD", [a, b, *more], out)
+    check_operands("add", [first, *more], NUMBERS)
+    return _apply("add", "ADD" if more else "COPY", [first, *more], out)
 
 
 def multiply(a: Tensor, b: Tensor, *, out: Tensor | None = None) -> Tensor:

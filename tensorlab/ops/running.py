@@ -13,7 +13,7 @@ from tensorlab.devices.device import Device
 from tensorlab.devices.opencl.cast import C_TYPES
 from tensorlab.errors import InvalidIndexError, InvalidTypeError, InvalidValueError
 from tensorlab.layouts import copying
-from tensorlab.layouts.shape import Array, Shape, integers
+from tensorlab.layouts.shape import Array, Shape, ShapeLike, integers
 from tensorlab.tensors.dispatch import device_of, operate
 from tensorlab.tensors.tensor import Tensor
 
@@ -110,3 +110,16 @@ def real(op: str, name: str, value: Any) -> float:
     if not isinstance(number, int | float):
         raise InvalidTypeError(f"{op}'s {name} must be a number, not {value!r}.")
     return number
+
+
+def window_sizes(
+    op: str, name: str, value: ShapeLike, least: int, most: int = 2
+) -> tuple[int, ...]:
+    """An option of a sliding window: one number, a pair or four, repeated to make `most`."""
+    numbers = integers(value, f"{op}'s {name}")
+    if not numbers or most % len(numbers) or min(numbers) < least:
+        forms = {1: "a number", 2: "a number or (h, w)", 4: "one, two or four numbers"}
+        raise InvalidValueError(
+            f"{op}'s {name} must be {forms[most]}, at least {least}, not {value!r}."
+        )
+    return numbers * (most // len(numbers))
