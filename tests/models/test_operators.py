@@ -1,0 +1,136 @@
+"""Each claim of the table of operators, against the onnx package's cases and onnxruntime."""
+
+import importlib
+import re
+import warnings
+
+import numpy as np
+import pytest
+from onnx.backend.test.case import node as node_cases
+
+import tensorlab as tl
+from tensorlab.models.model import load_model
+from tensorlab.models.operators import CLAIMS
+
+# The float32 cases that are left to the host, by part of their name. All others must get a kernel.
+UNCLAIMED = (
+    r"(conv|_maxpool|_averagepool)_[13]d|gemm_(linear|high_rank)"  # other ranks
+    r"|argmax|training|mask"  # further results
+    r"|allowzero|to_empty|min_greater"  # empty tensors, and bounds that cross
+)
+NEWEST_OPSET = 25  # Loading needs onnxruntime, which trails the onnx package.
+
+
+def official_cases(op):
+    # collect_testcases would build the cases of every operator, which takes many seconds.
+    module = {"BatchNormalization": "batch_normalization"}.get(op, op.lower())
+    with warnings.catch_warnings(action="ignore"):
+        importlib.import_module(f"{node_cases.__name__}.{module}")
+    for case in node_cases._NodeTestCases:
+        inputs, outputs = case.data_sets[0]
+        is_float = getattr(outputs[0], "dtype", None) == np.float32
+        if [node.op_type for node in case.model.graph.node] == [op] and is_float:
+            opset = case.model.opset_import[0]
+            opset.version = min(opset.version, NEWEST_OPSET)
+            names = [entry.name for entry in case.model.graph.input]
+            yield case, dict(zip(names, inputs, strict=True)), outputs[0]
+
+
+@pytest.mark.parametrize("op", CLAIMS)
+def test_official_cases(op, device):
+    claimed = 0
+    for case, feeds, wanted in official_cases(op):
+        if re.search(UNCLAIMED, case.name):
+            continue
+        model = load_model(case.model, inputs=feeds)
+        for layout in ("NC4HW4", "NHWC", None):
+            with tl.Trace() as trace:
+                (found,) = model.run(feeds, device=device, layout=layout, check=True).values()
+            assert [e.action for e in trace.events if e.kind == "fallback"] == [], case.name
+            np.testing.assert_allclose(
+                found.numpy(), wanted, rtol=case.rtol, atol=1e-6, strict=True, err_msg=case.name
+            )
+        claimed += 1
+    assert claimed
+
+
+def run_and_compare(source, device, reference, **options):
+    model = load_model(source, **options)
+    feeds = {name: sample * 8 - 4 for name, sample in model.samples.items()}
+    model.run(feeds, device=device, layout="NC4HW4", check=True)
+    with tl.Trace() as trace:
+        outputs = model.run(feeds, device=device, layout="NC4HW4", check=True)
+    for name, wanted in reference(source, feeds).items():
+        np.testing.assert_allclose(outputs[name].numpy(), wanted, rtol=1e-4, atol=1e-4, strict=True)
+    return trace
+
+
+def weights(**shapes):
+    random = np.random.default_rng(1)
+    return {name: random.random(shape, np.float32) - 0.3 for name, shape in shapes.items()}
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "shapes"),
+    [
+        (9, "Conv<dilations = [2, 1], pads = [1, 0, 2, 3]>(x, w, b)", {"w": (5, 6, 3, 2), "b": 5}),
+        (9, "Conv<group = 2, strides = [2, 3]>(x, w)", {"w": (6, 3, 3, 3)}),
+        (9, 'Conv<group = 6, auto_pad = "SAME_UPPER">(x, w)', {"w": (12, 1, 2, 4)}),
+        (9, 'Conv<auto_pad = "SAME_LOWER", strides = [2, 2]>(x, w)', {"w": (3, 6, 4, 2)}),
+        (9, 'MaxPool<auto_pad = "VALID", kernel_shape = [2, 3]>(x)', {}),
+        (12, "MaxPool<ceil_mode = 1, kernel_shape = [2, 2], strides = [2, 2]>(x)", {}),
+        (9, "AveragePool<kernel_shape = [3, 3], pads = [0, 1, 2, 1]>(x)", {}),
+        (9, "Softmax(x)", {}),
+        (11, "Softmax<axis = -2>(x)", {}),
+        (13, "Softmax<axis = 1>(x)", {}),
+        (9, "Clip<min = -1.0>(x)", {}),
+        (9, "Pad<pads = [0, 1, 2, 0, 1, 2, 0, 3], value = 2.5>(x)", {}),
+        (9, "Unsqueeze<axes = [0, 3]>(x)", {}),
+        (9, "Transpose<perm = [0, 2, 3, 1]>(x)", {}),
+        (9, "Concat<axis = 1>(x, w, x)", {"w": (2, 1, 5, 7)}),
+        (9, "Mul(w, x)", {"w": (6, 1, 1)}),
+        (9, "Sum(w, b, x)", {"w": (6, 1, 1), "b": 7}),
+        (9, "MatMul(x, w)", {"w": (7, 3)}),
+    ],
+)
+def test_older_opsets_and_awkward_shapes(opset, body, shapes, device, parse, reference):
+    text = f"(float[2, 6, 5, 7] x) => (float[] y) {{ y = {body} }}"
+    trace = run_and_compare(parse(text, opset=opset, **weights(**shapes)), device, reference)
+    assert trace.count("fallback") == 0
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "reason"),
+    [
+        ("(double[3] x) => (double[] y)", "y = Relu(x)", "float64"),
+        ("(float[1, 2, 5] x) => (float[] y)", "y = MaxPool<kernel_shape = [2]>(x)", "not 2-D"),
+        ("(float[3] x) => (float[] y)", "m = Sigmoid(x)  y = Dropout(m)  z = Erf(y)", "Erf"),
+        (
+            "(float[1, 2, 4, 4] x) => (float[] y)",
+            "y, at = MaxPool<kernel_shape = [2, 2]>(x)",
+            "further results",
+        ),
+    ],
+)
+def test_the_rest_falls_back_with_a_reason(signature, body, reason, device, parse, reference):
+    trace = run_and_compare(parse(f"{signature} {{ {body} }}"), device, reference)
+    (fallback,) = [event for event in trace.events if event.kind == "fallback"]
+    assert reason in fallback.action
+
+
+@pytest.mark.parametrize(
+    ("body", "kernels"),
+    [
+        ("a = Conv(x, w)  b = Add(x, a)  y = Relu(b)", ["y"]),
+        ("a = Conv(x, w)  b = Conv(x, v)  c = Sum(a, b)  y = Clip(c, , top)", ["b", "y"]),
+        ("a = Conv(x, w)  b = Relu(a)  y = Add(b, x)", ["b", "y"]),
+        ("a = Conv(x, w)  b = Relu(a)  y = Add(b, a)", ["a", "b", "y"]),
+        ("a = Conv(x, w)  y = Add(a, a)", ["a", "y"]),
+        ("a = Conv(x, w)  g = GlobalAveragePool(x)  y = Add(a, g)", ["a", "g", "y"]),
+    ],
+)
+def test_optimising_fuses_only_what_it_may(body, kernels, device, parse, reference):
+    constants = weights(w=(5, 5, 1, 1), v=(5, 5, 1, 1)) | {"top": np.array(1.5, np.float32)}
+    source = parse(f"(float[2, 5, 3, 7] x) => (float[] y) {{ {body} }}", **constants)
+    trace = run_and_compare(source, device, reference, optimize=True)
+    assert sorted(item.name for item in trace.lifetimes()) == sorted(["x", *kernels])
