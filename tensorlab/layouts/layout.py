@@ -63,7 +63,7 @@ class Layout:
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(Layout, plane_align=self.plane_align), (self.name,)
 
-    @property
+    @functools.cached_property  # every event asks for it
     def name(self) -> str:
         """MNN's spelling where only channels are packed, otherwise TVM's."""
         match self.blocks:

@@ -26,7 +26,7 @@ class Recorder:
 
 # A context variable, so that a trace follows the asyncio tasks started inside it.
 recorders: ContextVar[tuple[Recorder, ...]] = ContextVar("recorders", default=())
-_node: ContextVar[str | None] = ContextVar("node", default=None)
+_node: ContextVar[tuple[str, callers.Line] | None] = ContextVar("node", default=None)
 is_tracing = recorders.get  # true if an event is worth building; cheap enough for hot paths
 
 
@@ -34,12 +34,13 @@ def emit(kind: str, **fields: Any) -> None:
     """Give an event, marked with the user's line, to every open trace of this thread."""
     if not (listeners := _listeners()):
         return
-    line, lines = callers.caller(), listeners[0].lines
+    node, line = _node.get() or (None, callers.caller())
+    lines = listeners[0].lines
     if line not in lines:
         lines[line] = callers.where(line), callers.source(line)
     where, code = lines[line]
     fields.setdefault("time", time.perf_counter())
-    event = Event(kind, where=where, code=code, line=line, node=_node.get(), **fields)
+    event = Event(kind, where=where, code=code, line=line, node=node, **fields)
     for recorder in listeners:
         recorder.events.append(event)
         if kind in recorder.transfers:
@@ -71,7 +72,8 @@ def _set(variable: ContextVar[Any], value: Any) -> Iterator[None]:
 
 def in_node(name: str) -> AbstractContextManager[None]:
     """A block whose events are marked as the work of one node of a model."""
-    return _set(_node, name)
+    # They all come from one line of the user's, so the stack is searched once and not for each.
+    return _set(_node, (name, callers.caller()))
 
 
 def unrecorded() -> AbstractContextManager[None]:
