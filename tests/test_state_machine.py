@@ -56,7 +56,7 @@ class Machine(RuleBasedStateMachine):
 
     @contextmanager
     def attempt(self, fault=None):
-        """Run a block that may fail. If it does, the model stays as it was, and so must the rest."""
+        """Run a block that may fail. If it does, the model stays as it was, and so must we."""
         methods = {"allocation": ["new_memory", "new_image"]}.get(fault, [fault])
         broken = dict.fromkeys(methods, mock.Mock(side_effect=Injected))
         with mock.patch.multiple(self.device, **broken) if fault else nullcontext():

@@ -1,4 +1,4 @@
-"""The worked examples of each policy. Shapes count float32 elements, so bytes are four times more."""
+"""The worked examples of each policy. Shapes count float32 elements, of four bytes each."""
 
 import numpy as np
 import pytest

@@ -10,7 +10,20 @@ import pytest
 import tensorlab as tl
 
 NUMBERS = [
-    *"bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64".split(),
+    *[
+        "bool",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "uint8",
+        "uint16",
+        "uint32",
+        "uint64",
+        "float16",
+        "float32",
+        "float64",
+    ],
     tl.bfloat16,
 ]
 LAYOUTS = [
