@@ -196,7 +196,8 @@ class Allocator:
 
     def _grow(self, nbytes: int, make: Callable[[int], Buffer] | None = None) -> Block:
         """Get a new buffer, first freeing idle ones if the budget calls for it."""
-        if self.budget is not None:
+        # Freeing cannot help a request that is too large for the device, which refuses it below.
+        if self.budget is not None and nbytes <= self.device.max_buffer_nbytes:
             if nbytes > self._room():
                 stats = self.stats
                 raise OutOfMemoryError(
