@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tensorlab.errors import InvalidIndexError, InvalidValueError
 from tensorlab.layouts.layout import Layout, round_up
-from tensorlab.layouts.shape import AXES, Shape, ShapeLike
+from tensorlab.layouts.shape import AXES, Shape, ShapeLike, integers
 
 MAPPINGS = ("rgba", "logical", "exact", "packed")
 
@@ -43,6 +43,7 @@ class TextureMapping:
         self.shape = shape = Shape(shape, axes)
         if shape.size == 0:
             raise InvalidValueError(f"A texture cannot be empty, and {shape} has no elements.")
+        (max_side,) = integers([max_side], "max_side")
         self.name = mapping
         self.channels = 4 if mapping in ("rgba", "packed") else 1
         if mapping == "rgba":

@@ -14,7 +14,7 @@ from tensorlab.layouts.spec import Spec
 
 def fit(data: Any, shape: Shape, dtype: DTypeLike | None, pad: bool) -> Array:
     """Flat values, or one row for each index of the first axis, as an array of `shape`."""
-    is_rows = shape and isinstance(data, list | tuple) and data and np.ndim(data[0]) > 0
+    is_rows = shape and isinstance(data, list | tuple) and data and as_array(data[0]).ndim > 0
     rows = [as_array(row, dtype).reshape(-1) for row in (data if is_rows else [data])]
     height = shape[0] if is_rows else 1
     width = shape.size // max(height, 1)
