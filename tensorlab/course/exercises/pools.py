@@ -1,0 +1,116 @@
+"""Lesson 4: merging holes, the weakness of first fit, and a policy of one's own."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from tensorlab.allocators.allocator import Allocator
+from tensorlab.allocators.blocks import Block, Request
+from tensorlab.allocators.pools import SizeAllocator
+from tensorlab.course.checking import NotAttempted, Wrong, call, expect, shown
+from tensorlab.course.mobilenet import mobilenet_v2
+from tensorlab.errors import InvalidValueError
+
+MIB = 2**20
+TARGET_BYTES = 10 * MIB
+MOST_SIZES, LARGEST_SIZE = 10, 1000
+
+
+def check_merge(merge: Any) -> str:
+    """Try every list of up to three holes in six bytes, in every order."""
+    spans = list(itertools.combinations(range(7), 2))
+    lists = [holes for count in (1, 2, 3, 0) for holes in itertools.permutations(spans, count)]
+    lists = [holes for holes in lists if len(_bytes_in(holes)) == sum(b - a for a, b in holes)]
+    for holes in lists:
+        free, case = _bytes_in(holes), f"merge({list(holes)})"
+        starts = sorted(byte for byte in free if byte - 1 not in free)
+        ends = sorted(byte + 1 for byte in free if byte + 1 not in free)
+        expect(
+            call(merge, list(holes), case=case),
+            list(zip(starts, ends, strict=True)),
+            case=case,
+            hint="Go through the holes in order of address. Each either begins just where the "
+            "latest merged hole ends, and lengthens it, or begins a new one.",
+        )
+    return f"It is right for all {len(lists):,} lists of up to three holes in six bytes."
+
+
+def _bytes_in(holes: Sequence[tuple[int, int]]) -> set[int]:
+    return {byte for start, end in holes for byte in range(start, end)}
+
+
+class FirstFit(Allocator):
+    def pick(self, request: Request, idle: Sequence[Block]) -> Block | None:
+        return next((block for block in idle if block.nbytes >= request.nbytes), None)
+
+
+def check_defeat(rounds: Any) -> str:
+    if not (isinstance(rounds, list | tuple) and len(rounds) == 2 and all(map(_is_round, rounds))):
+        raise Wrong(
+            f"{shown(rounds)} is not two lists of sizes.",
+            f"Give 1 to {MOST_SIZES} whole numbers from 1 to {LARGEST_SIZE} in each, as in "
+            "[[2, 2], [1, 3]].",
+        )
+    first, best = (_peak(policy("cpu"), rounds) for policy in (FirstFit, SizeAllocator))
+    outcome = f"First fit ends up holding {first} bytes, and best fit {best}."
+    if first <= best:
+        raise Wrong(outcome, "Tempt first fit to spend a large buffer on a small request.")
+    return outcome
+
+
+def _is_round(sizes: Any) -> bool:
+    return (
+        isinstance(sizes, list | tuple)
+        and 1 <= len(sizes) <= MOST_SIZES
+        and all(isinstance(size, int) and 1 <= size <= LARGEST_SIZE for size in sizes)
+    )
+
+
+def _peak(pool: Allocator, rounds: Sequence[Sequence[int]]) -> int:
+    """The most that a pool holds, if each round's tensors are made and then released in order."""
+    for sizes in rounds:
+        for tensor in [pool.alloc(size, "uint8") for size in sizes]:
+            tensor.dispose()
+    return pool.stats.peak_bytes
+
+
+def check_policy(policy: Any) -> str:
+    if not (isinstance(policy, type) and issubclass(policy, Allocator)):
+        raise Wrong(
+            f"{shown(policy)} is not a subclass of tl.Allocator.",
+            "Pass the class itself, with no brackets after its name.",
+        )
+    if policy("cpu").pick.__func__ is Allocator.pick:  # type: ignore[attr-defined]
+        raise NotAttempted("The class has no method called pick.")
+    for rounds in ([[8]], [[8], [8]], [[4], [8]], [[4, 8], [8, 8]]):
+        _try_rounds(policy, rounds)
+    results = mobilenet_v2(optimize=False).race(policy, fuse_activations=True, include_io=False)
+    mine = results[-1]
+    if mine.problem:
+        raise Wrong(f"On MobileNet v2: {mine.problem}", "Return a block from `idle`, or None.")
+    outcome = f"It holds {mine.peak_bytes / MIB:.1f} MiB for MobileNet v2, with {mine.hits} hits."
+    if mine.peak_bytes > TARGET_BYTES:
+        raise Wrong(
+            f"{outcome} The target is {TARGET_BYTES // MIB} MiB.",
+            "Every miss adds a buffer for good. Refuse no block that would do, and leave the "
+            "large ones for the requests that need them.",
+        )
+    return outcome
+
+
+def _try_rounds(policy: type[Allocator], rounds: list[list[int]]) -> None:
+    idle = rounds[0] if len(rounds) > 1 else []
+    case = f"With idle blocks of {idle} bytes and requests for {rounds[-1]}"
+    try:
+        _peak(policy("cpu"), rounds)
+    except Exception as error:
+        is_blank = isinstance(error, InvalidValueError) and "returned Ellipsis" in str(error)
+        if is_blank or isinstance(error, NotImplementedError):
+            raise NotAttempted from None
+        raise Wrong(
+            f"{case}: {type(error).__name__}: {error}",
+            "Return a block from `idle` whose nbytes is enough, or None when there is none.",
+        ) from error
+
+
+EXERCISES = {"merge": check_merge, "defeat first fit": check_defeat, "policy": check_policy}
