@@ -43,6 +43,14 @@ def switch(label: str, value: bool) -> Control:
     return ipywidgets.Checkbox(bool(value), description=label, indent=False, layout=layout)
 
 
+def text_field(label: str, value: str) -> Control:
+    """A line of text, which counts once the reader presses Enter or leaves it."""
+    layout = {"width": f"{150 + 7 * len(label)}px"}
+    return ipywidgets.Text(
+        value, description=label, continuous_update=False, style=FULL_LABEL, layout=layout
+    )
+
+
 def button(label: str, action: Callable[[], object], *, tip: str = "") -> Control:
     """A button. The view that holds it calls `action`, shows any error, and draws again."""
     control = ipywidgets.Button(description=label, tooltip=tip, layout={"width": "max-content"})

@@ -29,6 +29,8 @@ VIEWS = [
     Entry("Trace", "Buffers", "reuse_explorer:ReuseExplorer", _has_requests),
     Entry("Trace", "Copies", "cache_explorer:CacheExplorer"),
     Entry("Allocator", "Buffers", "reuse_explorer:ReuseExplorer"),
+    Entry("Plan", "Plan", "plan:plan_view"),
+    Entry("Model", "Memory", "model:ModelView"),
     Entry("Diagnosis", "Diagnosis", "diagnosis:diagnosis_view"),
     Entry("LayerDiagnosis", "Layers", "diagnosis:layers_view"),
 ]

@@ -1,0 +1,151 @@
+"""The view of a model: its plan, under controls that ask "what if"."""
+
+import functools
+import re
+from typing import Any, NamedTuple
+
+from tensorlab.errors import InvalidValueError, TensorLabError
+from tensorlab.models.model import Model
+from tensorlab.planning.lifetime import Lifetime, lower_bound
+from tensorlab.planning.plan import Plan
+from tensorlab.planning.strategies import STRATEGIES, plan_memory
+from tensorlab.views.controls import choice, switch, text_field
+from tensorlab.views.model_scene import advice, draw_caveat, draw_race, draw_savings
+from tensorlab.views.plan_scene import draw_peak, draw_plan, draw_verdict, shape_text
+from tensorlab.views.scene import Scene, shorten
+from tensorlab.views.view import View
+
+LAYOUTS = ("NCHW", "NHWC", "NC4HW4", "NC8HW8", "NC16HW16")
+ALIGNMENTS = (1, 16, 64, 128, 256, 4096)
+ORDERS = ("file", "depth_first", "breadth_first")
+MOST_REMEMBERED = 64
+
+# Each change that may lower the peak: the control that makes it, and that control's value.
+CHANGES: dict[str, tuple[str, Any]] = {
+    "float16": ("float16", True),
+    "in-place element-wise operators": ("in_place", True),
+    "fused activations": ("fuse_activations", True),
+    "inputs and outputs kept elsewhere": ("include_io", False),
+    "depth-first order": ("order", "depth_first"),
+    "breadth-first order": ("order", "breadth_first"),
+    "the file's order": ("order", "file"),
+    "a layout without padding": ("layout", "NCHW"),
+}
+
+
+class WhatIf(NamedTuple):
+    """The controls that decide the lifetimes."""
+
+    layout: str
+    order: str
+    float16: bool
+    in_place: bool
+    fuse_activations: bool
+    include_io: bool
+
+    def options(self) -> dict[str, Any]:
+        """As `Model.lifetimes` takes them."""
+        options = self._asdict()
+        options["dtype"] = "float16" if options.pop("float16") else None
+        return options
+
+
+class ModelView(View):
+    """What sets a model's peak memory, what would lower it, and how each allocator does.
+
+    >>> import tensorlab.course
+    >>> view = ModelView(tensorlab.course.mobilenet_v2(size=32))
+    >>> view.controls["float16"].value = True
+    >>> view.plan.nbytes
+    98304
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._first_nbytes = model, 0
+        # A zoom draws again, and a switch is often switched back: neither should plan again.
+        remember = functools.lru_cache(MOST_REMEMBERED)
+        self._resized = functools.lru_cache(4)(self._resize)
+        self._lifetimes = remember(lambda model, what_if: model.lifetimes(**what_if.options()))
+        self._race = remember(lambda model, what_if: model.race(**what_if.options()))
+        self._plan, self._bound = remember(self._make_plan), remember(self._find_bound)
+        menus = {
+            "strategy": choice("strategy", STRATEGIES),
+            "layout": choice("layout", LAYOUTS),
+            "alignment": choice("alignment", ALIGNMENTS),
+            "order": choice("node order", ORDERS),
+        }
+        switches = {
+            "float16": switch("float16", False),
+            "in_place": switch("in-place element-wise operators", False),
+            "fuse_activations": switch("fused activations", False),
+            "include_io": switch("count inputs and outputs", True),
+        }
+        sizes = {
+            f"input {name}": text_field(f"size of {shorten(name, 160) or name}", shape_text(shape))
+            for name, shape in model.inputs.items()
+            if shape
+        }
+        title = f"Memory of {model.name}"
+        super().__init__(title, self._draw_model, menus, switches, sizes, on_pick=self._try_change)
+
+    def _draw_model(self, scene: Scene, strategy: str, alignment: int, **values: Any) -> None:
+        what_if = WhatIf(*(values.pop(name) for name in WhatIf._fields))
+        model = self._resized(tuple(values.items()))
+        self.plan: Plan = self._plan(model, what_if, strategy, alignment)
+        self._first_nbytes = self._first_nbytes or self.plan.nbytes
+        bounds = {
+            change: self._bound(model, what_if._replace(**{control: value}))
+            for change, (control, value) in CHANGES.items()
+            if getattr(what_if, control) != value
+        }
+        title = f"{shorten(model.name, 300, 16, wide=True)}: its activations take"
+        draw_verdict(scene, self.plan, title, advice(self.plan, bounds))
+        draw_plan(scene, self.plan, before=self._first_nbytes)
+        draw_peak(scene, self.plan)
+        y = scene.bottom + 24
+        draw_savings(scene, y, self.plan, bounds)
+        draw_race(scene, y, self._race(model, what_if), self.plan.lower_bound)
+        draw_caveat(scene)
+
+    def _make_plan(self, model: Model, what_if: WhatIf, strategy: str, alignment: int) -> Plan:
+        lifetimes: list[Lifetime] = self._lifetimes(model, what_if)
+        return plan_memory(lifetimes, strategy=strategy, alignment=alignment)
+
+    def _find_bound(self, model: Model, what_if: WhatIf) -> int:
+        return lower_bound(self._lifetimes(model, what_if))
+
+    def _resize(self, typed: tuple[tuple[str, str], ...]) -> Model:
+        """The model at the sizes typed. An input that keeps its size keeps its sample too."""
+        own = self._model.inputs
+        texts = {control.removeprefix("input "): text for control, text in typed}
+        shapes = {name: _read_shape(text, name, own[name]) for name, text in texts.items()}
+        changed = {name: shape for name, shape in shapes.items() if shape != own[name]}
+        try:
+            return self._model.with_inputs(changed) if changed else self._model
+        except TensorLabError as error:
+            asked = ", ".join(f"{name!r} at {shape_text(changed[name])}" for name in changed)
+            back = ", ".join(shape_text(own[name]) for name in changed)
+            raise InvalidValueError(
+                f"This graph cannot take {asked}, so the picture has not changed. Try another "
+                f"size, or go back to {back}.\n{error.__cause__ or error}"
+            ) from error
+
+    def _try_change(self, link: str) -> None:
+        if link in CHANGES:
+            control, value = CHANGES[link]
+            self.controls[control].value = value
+
+
+def _read_shape(text: str, name: str, own: tuple[int, ...]) -> tuple[int, ...]:
+    """A shape as people type it. An empty field means the model's own.
+
+    >>> _read_shape("(1, 3, 96x96)", "image", (1, 3, 224, 224))
+    (1, 3, 96, 96)
+    """
+    words = re.findall(r"[^\s,xX×*()\[\]]+", text)
+    if words and (len(words) != len(own) or not all(word.isdecimal() for word in words)):
+        raise InvalidValueError(
+            f"Cannot read {text!r} as the size of {name!r}. Type a whole number for each of its "
+            f"axes, such as {shape_text(own)}."
+        )
+    return tuple(map(int, words)) or own
