@@ -15,6 +15,7 @@ from tensorlab.tracing.findings import (
     total_bytes,
 )
 
+COPIES = ("copy", "convert", "cast")
 PILE = 5  # this many live tensors from one line are piling up
 MANY_MISSES = 6
 OVERSIZE = 3  # a pool is too large if it holds this many times what was ever in use at once
@@ -57,8 +58,8 @@ class Life:
 
     birth: Event
     is_pooled: bool
-    writes: int = 0  # by kernels
-    last_use: str = ""  # "upload", "download", "input", "result" or "copy"; empty if unused
+    writes: int = 0  # by kernels that compute, rather than copy
+    last_use: str = ""  # "filled", "result", "input" or "download"; empty if it was never used
 
     @property
     def is_spent(self) -> bool:
@@ -75,7 +76,9 @@ class Life:
 def left_alive(events: Sequence[Event]) -> Iterator[Finding]:
     """Tensors that pile up, and spent ones that still hold a block of a pool."""
     lives, tidy_lines = _lives(events)
-    suspects = (life for life in lives if not life.has_purpose and life.birth.node is None)
+    model_lines = {event.where for event in events if event.node is not None}
+    # All that a model's run leaves behind is its weights and its outputs.
+    suspects = (one for one in lives if not one.has_purpose and one.birth.where not in model_lines)
     for group in grouped(suspects, lambda life: life.birth.where):
         where, repeats = group[0].birth.where, Counter(map(_likeness, group))
         left = [
@@ -98,9 +101,8 @@ def left_alive(events: Sequence[Event]) -> Iterator[Finding]:
 
 
 def _likeness(life: Life) -> object:
-    """What repeats in a pile. A model's weights and outputs share a line, but not their names."""
-    is_named_value = life.last_use in ("upload", "copy")
-    return (life.birth.tensor, life.birth.requested) if is_named_value else None
+    """What repeats in a pile. Weights that are loaded by one line differ in name or size."""
+    return (life.birth.tensor, life.birth.requested) if life.last_use == "filled" else None
 
 
 def _lives(events: Sequence[Event]) -> tuple[list[Life], set[str]]:
@@ -115,11 +117,13 @@ def _lives(events: Sequence[Event]) -> tuple[list[Life], set[str]]:
                 lives[source].last_use = "input"
         if (life := lives.get(event.tensor_id)) is None:
             continue
-        if event.kind == "kernel":
+        if event.kind == "download":
+            life.last_use = "download"
+        elif event.kind == "upload" or event.action == "overwrite" or event.op in COPIES:
+            life.last_use = "filled"
+        elif event.kind == "kernel":
             life.writes += 1
-            life.last_use = "copy" if event.op == "copy" else "result"
-        elif event.kind in ("upload", "download"):
-            life.last_use = event.kind
+            life.last_use = "result"
         elif event.kind == "disown" or event.after in ("DISPOSED", "HOST"):
             tidy_lines.add(lives.pop(event.tensor_id).birth.where)
     return list(lives.values()), tidy_lines

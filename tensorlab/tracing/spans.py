@@ -80,22 +80,23 @@ def _parts(event: Event) -> list[tuple[str, str, float, float]]:
         return [(HOST, "enqueue", began, returned), *on_device]
     turn = min(max(started, began), returned)
     waiting = [(HOST, "wait", began, turn)] if turn > began else []
-    return [*waiting, (HOST, "copy", turn, returned), *on_device]
+    return [*waiting, (HOST, "copy", turn, min(ended, returned)), *on_device]
 
 
 def memory(events: Sequence[Event]) -> list[Level]:
     """The level after each change. Memory from before the trace counts once it is reused."""
-    buffers, tenants = Counter[int | None](), Counter[tuple[int | None, int]]()
+    buffers = Counter[int | None]()
+    tenants: dict[tuple[int | None, int, int], int] = {}
     levels, zero, held, used = [], origin(events), 0, 0
     for event in events:
-        place = event.buffer, event.offset
+        place = event.buffer, event.offset, event.capacity
         if event.kind in ("alloc", "reuse", "adopt"):
             size = event.nbytes if event.kind == "alloc" else event.offset + event.capacity
             growth = max(size - buffers[event.buffer], 0)
             buffers[event.buffer] += growth
             held += growth
-            tenants[place] += event.requested or 0
-            used += event.requested or 0
+            used += (event.requested or 0) - tenants.get(place, 0)
+            tenants[place] = event.requested or 0
         elif event.kind in ("release", "free"):
             held -= buffers.pop(event.buffer, 0) if event.kind == "free" else 0
             used -= tenants.pop(place, 0)

@@ -19,11 +19,11 @@ from tensorlab.tracing.findings import (
     total_bytes,
 )
 
-LOOP = 3  # this many repeats on one line make a loop
 SPARSE = 64  # a download is wasted if no more than one element in this many is used
 LONG_WAIT_SECONDS = 0.05
 MOST_PADDING = 4  # values may come back this many times smaller, having lost their padding
 ASSIGNMENT = re.compile(r"([\w\s,.\[\]:]+?)[-+*/@]?=(?!=)(.*)")
+NAME = re.compile(r"[^\W\d]\w*")
 
 
 class Trip(NamedTuple):
@@ -35,7 +35,7 @@ def round_trips(events: Sequence[Event]) -> Iterator[Finding]:
     """Values that come down and go up again, over and over. A new frame going up is no trip."""
     own = [event for event in events if event.node is None]
     for trips in grouped([*_same_tensor_trips(own), *_array_trips(own)], _lines_of):
-        if len(trips) >= LOOP:
+        if len(trips) > 1:
             downloads, uploads = zip(*trips, strict=True)
             yield Finding(
                 "round_trip",
@@ -73,7 +73,7 @@ def _array_trips(events: Sequence[Event]) -> Iterator[Trip]:
     """
     download = None
     fills: dict[int | None, tuple[Event, Event | None]] = {}  # each with the download before it
-    sends_back: dict[tuple[str, int], bool] = {}
+    feeders: dict[str, str | None] = {}  # for each line that fills, the line that it is fed by
     for event in events:
         if event.kind == "download":
             download = event
@@ -82,9 +82,10 @@ def _array_trips(events: Sequence[Event]) -> Iterator[Trip]:
                 fills[event.tensor_id] = event, download
         elif event.kind == "upload" and (event.tensor_id in fills or event.action == "create"):
             fill, source = fills.pop(event.tensor_id, (event, download))
-            if (key := (fill.where, event.nbytes)) not in sends_back:
-                sends_back[key] = source is not None and _may_feed(source, fill, event)
-            if source and sends_back[key]:
+            if fill.where not in feeders:
+                is_fed = source and _may_feed(source, fill, event)
+                feeders[fill.where] = source.where if source and is_fed else None
+            if source and source.where == feeders[fill.where]:
                 yield Trip(source, event)
                 download = None
 
@@ -100,14 +101,21 @@ def _may_feed(download: Event, fill: Event, upload: Event) -> bool:
         return True
     names: set[str] = set()
     for number in range(first, last):
-        found = ASSIGNMENT.match(callers.source((filename, number)))
-        if found and (number == first or names & _names_in(found[2])):
-            names |= _names_in(found[1].partition("[")[0])
-    return bool(names & _names_in(fill.code))
+        assigned, used = _names_in(callers.source((filename, number)))
+        if number == first or names & used:
+            names |= assigned
+    return bool(names & _names_in(fill.code)[1])
 
 
-def _names_in(code: str) -> set[str]:
-    return set(re.findall(r"[^\W\d]\w*", code))
+def _names_in(code: str) -> tuple[set[str], set[str]]:
+    """The names that a line assigns to, and those that it uses.
+
+    >>> _names_in("rows[i] = 2 * values")
+    ({'rows'}, {'values'})
+    """
+    found = ASSIGNMENT.match(code)
+    target, value = found.groups() if found else ("", code)
+    return set(NAME.findall(target.partition("[")[0])), set(NAME.findall(value))
 
 
 def element_downloads(events: Sequence[Event]) -> Iterator[Finding]:

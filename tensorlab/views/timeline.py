@@ -46,7 +46,7 @@ class Timeline:
         ]
 
     def draw(self, scene: Scene) -> None:
-        scene.caption = "Point at a bar for its line of code. Drag across the plot to zoom in."
+        scene.caption = "Point at a bar for its times and its line of code."
         note = f"{counted(self.count, 'event')} in {rows.time_text(self.seconds / 1.01)}"
         y = heading(scene, "Timeline", note) + 10
         legend(scene, LEFT, y, {rows.MEANINGS[name]: style for name, style in rows.STYLES.items()})

@@ -28,7 +28,7 @@ MEANINGS = {
 }
 HELD: dict[str, Any] = {"role": "muted", "tint": 0.25}
 USED: dict[str, Any] = {"role": "series4", "tint": 0.45}
-MEMORY_STYLES = {"taken from the device": HELD, "in use by tensors": USED}
+MEMORY_STYLES = {"taken from the device in this trace": HELD, "of that, in use by tensors": USED}
 
 
 def _unit(seconds: float) -> tuple[str, float]:
