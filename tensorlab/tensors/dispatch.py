@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from tensorlab.devices.buffer import Buffer, Operand
 from tensorlab.devices.cpu import CPU
 from tensorlab.devices.device import Device
+from tensorlab.devices.texture import Texture
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.layouts.shape import Array
 from tensorlab.tensors.handle import Handle
@@ -81,62 +82,43 @@ def operate(
     for tensor in writes:
         tensor._shared.check_writable()
 
-    if device is None:
-        sources = [_over_host(tensor._shared.readable()) for tensor in reads]
-        targets = [_over_host(tensor._shared.writable("overwrite")) for tensor in writes]
-    else:
-        sources = [_flushed(tensor._shared, device, op) for tensor in reads]
-        targets = []
-    worker, began = device or CPU, time.perf_counter()
+    worker = device or CPU
+    sources = [_source(tensor._shared, device, op) for tensor in reads]
 
     def work() -> None:
-        inputs = [_linear(b, t, keep_textures) for b, t in zip(sources, reads, strict=True)]
-        staged = [b if keep_textures else b.stage(t._shared.spec) for b, t in results()]
-        outputs = [Operand(b, t._spec) for b, t in zip(staged, writes, strict=True)]
-        safe = [
-            worker.scratch(output.spec) if _clashes(tensor, reads, in_place) else output
-            for output, tensor in zip(outputs, writes, strict=True)
+        inputs = [
+            Operand(buffer if keep_textures else buffer.load(tensor._shared.spec), tensor._spec)
+            for tensor, buffer in zip(reads, sources, strict=True)
         ]
-        compute(worker, *inputs, *safe)
-        for written, output, (buffer, tensor) in zip(safe, outputs, results(), strict=True):
-            if written is not output:
-                worker.convert(written, output)
-            if output.buffer is not buffer:
-                buffer.store(output.buffer, tensor._shared.spec)
+        with ExitStack() as stack:
+            outputs = [
+                stack.enter_context(_detour(tensor, buffer))
+                if _clashes(tensor, reads, in_place)
+                or (isinstance(buffer, Texture) and not keep_textures)
+                else Operand(buffer, tensor._spec)
+                for tensor, buffer in zip(writes, targets, strict=True)
+            ]
+            compute(worker, *inputs, *outputs)
 
-    def results() -> Iterator[tuple[Buffer, Handle]]:
-        return zip(targets, writes, strict=True)
-
-    try:
-        for tensor in writes if device else ():
-            targets.append(tensor._shared.buffer or tensor._shared.new_buffer(worker))
+    with _targets([tensor._shared for tensor in writes], device) as targets:
+        began = time.perf_counter()
         timing = worker.timed(work)
-    except BaseException:
-        for buffer, tensor in zip(targets, writes, strict=False):
-            if device and not buffer.held:
-                buffer.destroy(tensor=tensor.name, tensor_id=tensor._shared.id)
-        raise
-
-    if is_tracing():
-        (writes or reads)[0]._shared.report(
-            "kernel",
-            op=op,
-            inputs=tuple(tensor._shared.id for tensor in reads),
-            device=device and device.name,
-            timing=timing,
-            time=began,
-            seconds=time.perf_counter() - began,
-        )
-    for buffer, tensor in results() if device else ():
-        tensor._shared.apply("kernel_write", buffer)
+        if is_tracing():
+            (writes or reads)[0]._shared.report(
+                "kernel",
+                op=op,
+                inputs=tuple(tensor._shared.id for tensor in reads),
+                device=device and device.name,
+                timing=timing,
+                time=began,
+                seconds=time.perf_counter() - began,
+            )
 
 
-def _over_host(flat: Array) -> Buffer:
-    return Buffer(CPU, flat.view(np.uint8), flat.nbytes)
-
-
-def _flushed(storage: Storage, device: Device, op: str) -> Buffer:
+def _source(storage: Storage, device: Device | None, op: str) -> Buffer:
     """The buffer that an operation reads, brought up to date unless that is switched off."""
+    if device is None:
+        return _over_host(storage.readable())
     if storage.state is DIRTY and not _flushing.get():
         storage.report("stale", op=op)
         storage.apply("kernel_read", step=Step(DIRTY))
@@ -146,8 +128,38 @@ def _flushed(storage: Storage, device: Device, op: str) -> Buffer:
     return storage.buffer
 
 
-def _linear(buffer: Buffer, tensor: Handle, keep_textures: bool) -> Operand:
-    return Operand(buffer if keep_textures else buffer.load(tensor._shared.spec), tensor._spec)
+@contextmanager
+def _targets(results: list[Storage], device: Device | None) -> Iterator[list[Buffer]]:
+    """The buffers that an operation writes. A new one is the tensor's only if all goes well."""
+    if device is None:
+        yield [_over_host(storage.writable("overwrite")) for storage in results]
+        return
+    buffers: list[Buffer] = []
+    try:
+        buffers.extend(storage.buffer or storage.new_buffer(device) for storage in results)
+        yield buffers
+    except BaseException:
+        for storage, buffer in zip(results, buffers, strict=False):
+            if buffer is not storage.buffer:
+                buffer.destroy(tensor=storage.name, tensor_id=storage.id)
+        raise
+    for storage, buffer in zip(results, buffers, strict=True):
+        storage.apply("kernel_write", buffer)
+
+
+@contextmanager
+def _detour(result: Handle, buffer: Buffer) -> Iterator[Operand]:
+    """Scratch memory for a result that cannot be written directly, copied over afterwards."""
+    scratch = buffer.device.scratch(result._spec)
+    yield scratch
+    if isinstance(buffer, Texture):
+        buffer.store(scratch.buffer, result._shared.spec)
+    else:
+        buffer.device.convert(scratch, Operand(buffer, result._spec))
+
+
+def _over_host(flat: Array) -> Buffer:
+    return Buffer(CPU, flat.view(np.uint8), flat.nbytes)
 
 
 def _clashes(result: Handle, reads: Sequence[Handle], in_place: bool) -> bool:
