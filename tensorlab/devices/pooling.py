@@ -27,7 +27,7 @@ class Pool(NamedTuple):
 
 
 def pool_planes(pool: Pool, x: Array) -> Array:
-    """Pool the last two axes. A maximum or a mean over a rectangle is one over each side in turn."""
+    """Pool the last two axes in turn, which gives a rectangle's maximum, or its mean."""
     for axis, window in ((-2, pool.rows), (-1, pool.columns)):
         x = np.moveaxis(_slide(pool, window, np.moveaxis(x, axis, 0)), 0, axis)
     return x

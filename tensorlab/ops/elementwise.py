@@ -30,7 +30,7 @@ from tensorlab.tensors.tensor import Tensor
 if TYPE_CHECKING:
     from tensorlab.devices.opencl.device import OpenCLDevice
 
-# What NumPy computes for each formula of kernels/strided.cl: the inputs, then the numbers.
+# What NumPy computes for each formula. The arguments are the inputs, then the numbers.
 FORMULAS: dict[str, Callable[..., Array]] = {
     "COPY": np.copy,
     "ADD": lambda *terms: functools.reduce(np.add, terms),
@@ -157,20 +157,33 @@ def _apply(
         numbers = [dtype.type(number) for number in numbers]
 
     def with_numpy(*arrays: Array) -> Array:
-        pairs = zip(arrays, shapes, strict=True)
-        return FORMULAS[formula](*(np.asarray(a, dtype).reshape(s) for a, s in pairs), *numbers)
+        inputs = map(np.reshape, arrays, seen_as) if seen_as else arrays
+        return FORMULAS[formula](*(np.asarray(array, dtype) for array in inputs), *numbers)
 
     def with_opencl(device: OpenCLDevice, sources: Sequence[Operand], target: Operand) -> None:
         inputs = [_input(device, *pair, dtype) for pair in zip(sources, shapes, strict=True)]
-        with written_as(device, target, make_spec(result.shape, dtype, result.layout)) as total:
-            while formula == "ADD" and len(inputs) > 2:
-                strided.apply(device, formula, inputs[:2], total)
-                inputs[:2] = [total]
-            strided.apply(device, formula, inputs, total, numbers)
+        with written_as(device, target, make_spec(result.shape, dtype, result.layout)) as y:
+            _launch(device, formula, inputs, y, numbers)
 
     # A long sum takes several passes, and the first would overwrite a later term.
     in_place = formula != "ADD" or len(tensors) == 2
-    return run(op, tensors, result, with_numpy, with_opencl, in_place=in_place)
+    return run(op, tensors, result, with_numpy, with_opencl, in_place=in_place, flat=not seen_as)
+
+
+def _launch(
+    device: OpenCLDevice, formula: str, inputs: list[Operand], y: Operand, numbers: Sequence[float]
+) -> None:
+    """Compute a formula with one or more of those in kernels/strided.cl."""
+    if formula == "ADD":
+        for position, term in enumerate(inputs[1:]):
+            strided.apply(device, "ADD", [y if position else inputs[0], term], y)
+    elif formula == "BATCH_NORM":  # one square root for each channel, not for each element
+        x, scale, bias, mean, variance = inputs
+        gain = device.scratch(scale.spec)
+        strided.apply(device, "GAIN", [scale, variance], gain, numbers)
+        strided.apply(device, "NORMALISE", [x, mean, gain, bias], y)
+    else:
+        strided.apply(device, formula, inputs, y, numbers)
 
 
 def _computed_in(dtype: DType) -> DType:

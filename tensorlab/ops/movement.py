@@ -1,4 +1,4 @@
-"""Operations that move elements and change none. Each writes a result of its own, never an alias."""
+"""Operations that move elements and change none. A result is a copy, never an alias."""
 
 from __future__ import annotations
 
@@ -148,7 +148,8 @@ def _widths(shape: Shape, widths: Iterable[Sequence[int]], mode: str) -> list[tu
             raise InvalidValueError(f"pad cannot crop an axis of {extent} by {pair}. Crop less.")
         if kept == 0 and mode != "constant" and max(pair) > 0:
             raise InvalidValueError(
-                f'pad has nothing to repeat on an axis of {extent} with the widths {pair}. Use mode="constant".'
+                f"pad has nothing to repeat on an axis of {extent} with the widths {pair}. "
+                'Use mode="constant".'
             )
     return [(before, after) for before, after in pairs]
 

@@ -112,7 +112,8 @@ def _windows(
         count = min(room, before + extent - 1) // strides[i] + 1  # none may start past the image
         if axis not in x.shape.axes and count > 1:
             raise InvalidValueError(
-                f"{op} cannot pad {axis}, which {x.shape.axes} {x.shape} lacks. Give options as (h, w)."
+                f"{op} cannot pad {axis}, which {x.shape.axes} {x.shape} lacks. "
+                "Give the options as (h, w)."
             )
         windows.append(Window(extent, count, sizes[i], strides[i], gaps[i], before, after))
     return windows[0], windows[1]

@@ -72,8 +72,12 @@ def run(
     with_opencl: Callable[[Any, Sequence[Operand], Operand], None],
     *,
     in_place: bool = False,
+    flat: bool = False,
 ) -> Tensor:
-    """Compute the result where the tensors are. `with_numpy` takes and gives logical arrays."""
+    """Compute the result where the tensors are.
+
+    `with_numpy` takes and gives logical arrays. If `flat`, stored elements will do as well.
+    """
 
     def compute(device: Device, *operands: Operand) -> None:
         *sources, target = operands
@@ -81,14 +85,24 @@ def run(
             return
         if device.kind == "opencl":
             with_opencl(device, sources, target)
-            return
-        arrays = [copying.unpack(elements(each), each.spec.addressing) for each in sources]
-        with np.errstate(all="ignore"):  # an overflow is silent, as it is on OpenCL
-            values = np.asarray(with_numpy(*arrays), target.spec.dtype)
-        copying.pack(values, target.spec.addressing, elements(target))
+        else:
+            _on_cpu(with_numpy, sources, target, flat)
 
     operate(op, tensors, [result], compute, in_place=in_place)
     return result
+
+
+@np.errstate(all="ignore")  # an overflow is silent, as it is on OpenCL
+def _on_cpu(
+    function: Callable[..., Array], sources: Sequence[Operand], target: Operand, flat: bool
+) -> None:
+    addressing, stored = target.spec.addressing, elements(target)
+    if flat and all(source.spec.addressing.stores_like(addressing) for source in sources):
+        stored[...] = function(*map(elements, sources))
+        copying.clear_padding(stored, addressing)
+    else:
+        arrays = (copying.unpack(elements(each), each.spec.addressing) for each in sources)
+        copying.pack(np.asarray(function(*arrays), stored.dtype), addressing, stored)
 
 
 def position_of(op: str, axis: int | str, shape: Shape) -> int:

@@ -6,7 +6,7 @@ from tensorlab import ops
 
 SHAPES = [(2, 5, 3, 7), (1, 4, 1, 2), (3,), (), (2, 0, 3), (2, 3, 2, 1, 3)]
 SPECIAL = np.array([np.nan, np.inf, -np.inf, 0, 200, -200, 1e-30], np.float32)
-INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
+INTEGERS = ["int8", "uint16", "int32", "uint64"]  # each is three more kernels to compile
 
 
 def sigmoid(x):

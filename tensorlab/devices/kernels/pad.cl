@@ -1,6 +1,6 @@
-// Padding or cropping the middle axis of outer x extent x inner, one element for each work-item.
-// T is an unsigned type of the element's size. The modes are in the order of ops/movement.py.
-enum { CONSTANT, EDGE, REFLECT, WRAP };
+// Padding or cropping the middle axis of outer x extent x inner, `span` slices of `inner`
+// elements for each work-item. T is an unsigned type of the element's size.
+enum { CONSTANT, EDGE, REFLECT, WRAP };  // in the order of ops/movement.py
 
 // The place that is copied to `i`, which lies outside the `kept` places; -1 for the constant.
 long stand_in(long i, long kept, int mode) {
@@ -10,14 +10,18 @@ long stand_in(long i, long kept, int mode) {
     return phase < kept ? phase : period - phase;
 }
 
-kernel void pad(global const T *x, global T *y, long outer, long extent, long inner,
+kernel void pad(global const T *x, global T *y, long outer, long extent, long inner, long span,
                 long before, long after, int mode, T value) {
-    long out_extent = before + extent + after;
-    long item = get_global_id(0), slice = item / inner, line = slice / out_extent;
+    long out_extent = before + extent + after, spans = (out_extent + span - 1) / span;
+    long item = get_global_id(0), line = item / spans, first = (item - line * spans) * span;
     if (line >= outer) return;
 
     long cropped = max(-before, 0L), kept = extent - cropped - max(-after, 0L);
-    long i = slice - line * out_extent - max(before, 0L);
-    if (i < 0 || i >= kept) i = stand_in(i, kept, mode);
-    y[item] = i < 0 ? value : x[(line * extent + cropped + i) * inner + item - slice * inner];
+    for (long slice = first; slice < min(first + span, out_extent); slice++) {
+        long i = slice - max(before, 0L);
+        if (i < 0 || i >= kept) i = stand_in(i, kept, mode);
+        long from = (line * extent + cropped + i) * inner, to = (line * out_extent + slice) * inner;
+        if (i < 0) for (long j = 0; j < inner; j++) y[to + j] = value;
+        else for (long j = 0; j < inner; j++) y[to + j] = x[from + j];
+    }
 }

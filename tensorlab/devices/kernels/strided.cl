@@ -17,11 +17,12 @@ typedef VECTOR_OF(T, 4) T4;
 #define SCALE p * x[0]
 #define SCALE_AND_ADD p * x[0] + q * x[1]
 #define SIGMOID 1 / (1 + exp(-x[0]))
-#define BATCH_NORM (x[0] - x[3]) * (x[1] / sqrt(x[4] + p)) + x[2]
+#define GAIN x[0] / sqrt(x[1] + p)
+#define NORMALISE (x[0] - x[1]) * x[2] + x[3]
 #define AT_LEAST(value, low) (value < low ? low : value)  // Unlike max(), this keeps a NaN.
 #define CLIP AT_LEAST(x[0], p) > q ? q : AT_LEAST(x[0], p)
 
-#define OPERANDS 6  // The target, then up to five inputs.
+#define OPERANDS 5  // The target, then up to four inputs.
 
 typedef struct {
     long extent;
@@ -52,9 +53,28 @@ INLINE void scatter(global T *to, long stride, long count, T4 values) {
     if (count > 3) to[3 * stride] = values.w;
 }
 
+// One work-item's share of the two innermost loops, starting at the offsets `at`.
+INLINE void sweep(global T *target, global const T **inputs, T4 p, T4 q, constant Nest *nest,
+                  long *at, long rows, long columns, bool is_dense) {
+    long step[OPERANDS], row_step[OPERANDS];
+    UNROLLED for (int i = 0; i <= INPUTS; i++) {
+        step[i] = is_dense ? 1 : nest->loop[0].stride[i];
+        row_step[i] = nest->loop[1].stride[i];
+    }
+    for (long row = 0; row < rows; row++) {
+        for (long column = 0; column < columns; column += 4) {
+            long count = is_dense ? 4 : columns - column;
+            T4 x[OPERANDS];
+            UNROLLED for (int i = 1; i <= INPUTS; i++)
+                x[i - 1] = gather(inputs[i - 1] + at[i] + column * step[i], step[i], count);
+            scatter(target + at[0] + column * step[0], step[0], count, FORMULA);
+        }
+        UNROLLED for (int i = 0; i <= INPUTS; i++) at[i] += row_step[i];
+    }
+}
+
 kernel void strided(global T *target, global const T *x0, global const T *x1, global const T *x2,
-                    global const T *x3, global const T *x4, T first_number, T second_number,
-                    constant Nest *nest) {
+                    global const T *x3, T p, T q, constant Nest *nest) {
     // The work-item's number is written in a mixed radix, with one digit for each loop.
     long rest = get_global_id(0), at[OPERANDS] = {nest->start}, columns = 0, rows = 0;
     for (int level = 0; level < nest->count; level++) {
@@ -68,17 +88,10 @@ kernel void strided(global T *target, global const T *x0, global const T *x1, gl
     }
     if (rest) return;
 
-    global const T *inputs[] = {x0, x1, x2, x3, x4};
-    long step[OPERANDS];
-    UNROLLED for (int i = 0; i <= INPUTS; i++) step[i] = nest->loop[0].stride[i];
-    T4 x[OPERANDS], p = (T4)first_number, q = (T4)second_number;
-    for (long row = 0; row < rows; row++) {
-        for (long column = 0; column < columns; column += 4) {
-            UNROLLED for (int i = 1; i <= INPUTS; i++)
-                x[i - 1] = gather(inputs[i - 1] + at[i] + column * step[i], step[i],
-                                  columns - column);
-            scatter(target + at[0] + column * step[0], step[0], columns - column, FORMULA);
-        }
-        UNROLLED for (int i = 0; i <= INPUTS; i++) at[i] += nest->loop[1].stride[i];
-    }
+    global const T *inputs[] = {x0, x1, x2, x3};
+    bool is_dense = columns % 4 == 0;
+    UNROLLED for (int i = 0; i <= INPUTS; i++) is_dense &= nest->loop[0].stride[i] == 1;
+    // Two calls make two copies of the loops, and the dense one is left with no tests inside.
+    if (is_dense) sweep(target, inputs, (T4)p, (T4)q, nest, at, rows, columns, true);
+    else sweep(target, inputs, (T4)p, (T4)q, nest, at, rows, columns, false);
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -82,8 +83,11 @@ def pad(
             y = result if axis == list(changes)[-1] else device.scratch(_resized(spec, shape))
             if size := y.spec.addressing.size:
                 (digit,) = (each for each in y.spec.addressing.digits if each.axis == axis)
-                sizes = size // (digit.radix * digit.stride), extent, digit.stride
-                device.launch_over(kernel, size, x.buffer, y.buffer, *sizes, *pair, mode, bits)
+                outer = size // (digit.radix * digit.stride)
+                span = math.ceil(strided.CPU_SPAN / digit.stride) if device.is_cpu else 1
+                count = outer * math.ceil(digit.radix / span)
+                sizes = outer, extent, digit.stride, span
+                device.launch_spans(kernel, count, x.buffer, y.buffer, *sizes, *pair, mode, bits)
             x = y
         strided.zero_padding(device, result)
 

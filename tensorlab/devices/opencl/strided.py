@@ -18,12 +18,13 @@ from tensorlab.devices.opencl.cast import C_TYPES
 from tensorlab.devices.opencl.convert import MOVED_AS
 from tensorlab.devices.staging import stored_as
 from tensorlab.layouts.addressing import Addressing
+from tensorlab.layouts.dtypes import DType
 from tensorlab.layouts.spec import make_spec
 
 if TYPE_CHECKING:
     from tensorlab.devices.opencl.device import OpenCLDevice
 
-MAX_INPUTS, MAX_LOOPS = 5, 16
+MAX_INPUTS, MAX_LOOPS = 4, 16
 CPU_SPAN, GPU_SPAN = 16384, 4  # the elements that one work-item computes
 
 
@@ -46,7 +47,7 @@ def apply(
 ) -> None:
     """Compute a formula of strided.cl for each element. Sources have the target's rank."""
     sources = [_followable(device, source, target) for source in sources]
-    nest = nest_over(target.spec.addressing, *(source.spec.addressing for source in sources))
+    nest = _nest_over(target.spec.addressing, *(source.spec.addressing for source in sources))
     launch(device, formula, nest, [source.buffer for source in sources], target, numbers)
     zero_padding(device, target)  # a formula makes something even of the padding
 
@@ -66,8 +67,7 @@ def launch(
     numbers: Sequence[float] = (),
 ) -> None:
     """Run the loops. `numbers` are the formula's p and q."""
-    dtype = target.spec.dtype
-    element = MOVED_AS[dtype.itemsize] if formula in ("COPY", "FILL") else C_TYPES[dtype.name]
+    element = _element(formula, target.spec.dtype)
     kernel = device.kernel("strided.cl", "strided", T=element, FORMULA=formula, INPUTS=len(inputs))
     count, table = _share_out(nest, CPU_SPAN if device.is_cpu else GPU_SPAN)
     unused = [None] * (MAX_INPUTS - len(inputs))
@@ -75,22 +75,27 @@ def launch(
     device.launch_spans(kernel, count, target.buffer, *inputs, *unused, p, q, device.table(table))
 
 
+@functools.cache
+def _element(formula: str, dtype: DType) -> str:
+    return MOVED_AS[dtype.itemsize] if formula in ("COPY", "FILL") else C_TYPES[dtype.name]
+
+
 @functools.lru_cache(maxsize=1024)
-def nest_over(target: Addressing, *sources: Addressing) -> Nest:
+def _nest_over(target: Addressing, *sources: Addressing) -> Nest:
     """The loops over the target's digits. Each source has the same digits, or plain strides."""
     strides = [_strides_along(target, source) for source in sources]
     steps = zip(target.digits, *strides, strict=True)
     return Nest(tuple(Loop(digit.radix, (digit.stride, *rest)) for digit, *rest in steps))
 
 
-def has_strides_for(source: Addressing, target: Addressing) -> bool:
+def _has_strides_for(source: Addressing, target: Addressing) -> bool:
     """Whether plain strides will do. In the target's padding they would lead outside the source."""
     return source.strides is not None and not target.has_padding
 
 
 def _followable(device: OpenCLDevice, source: Operand, target: Operand) -> Operand:
     """The source in a layout that the target's loops can follow."""
-    if has_strides_for(source.spec.addressing, target.spec.addressing):
+    if _has_strides_for(source.spec.addressing, target.spec.addressing):
         return source
     shape, dtype = source.spec.shape, source.spec.dtype
     return stored_as(
@@ -101,7 +106,7 @@ def _followable(device: OpenCLDevice, source: Operand, target: Operand) -> Opera
 def _strides_along(target: Addressing, source: Addressing) -> list[int]:
     """How far the source moves for one step of each of the target's digits."""
     axes = target.shape.axes
-    if source.strides is not None and has_strides_for(source, target):
+    if source.strides is not None and _has_strides_for(source, target):
         along = dict(zip(axes, source.strides, strict=True))
         strides = [along.get(digit.axis, 0) * digit.unit for digit in target.digits]
     else:
