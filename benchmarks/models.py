@@ -45,7 +45,7 @@ def contenders(proto: onnx.ModelProto, device: OpenCLDevice) -> list[Callable[[]
     """Our run and onnxruntime's, which have been checked against each other."""
     session = peer_session(proto.SerializeToString(), device)
     (wanted,) = session.get_inputs()
-    shape = [extent if isinstance(extent, int) else 1 for extent in wanted.shape]
+    shape = (1, wanted.shape[1], 224, 224)
     inputs = {wanted.name: np.random.default_rng(0).random(shape, np.float32)}
     model = tl.load_model(proto, inputs=inputs, optimize=True)
 

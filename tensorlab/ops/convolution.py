@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tensorlab.devices.opencl.device import OpenCLDevice
 
 FLOAT32 = np.dtype(np.float32)
-MAX_COUNT = 2**30  # the kernels count pixels and channels in 32 bits
+MAX_COUNT = 2**28  # the kernels count in 32 bits, and a tile may look a few strides past the end
 
 
 def conv2d(

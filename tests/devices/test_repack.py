@@ -43,7 +43,7 @@ def random_bits(shape, dtype="uint32"):
 
 @pytest.mark.parametrize(("old", "new"), list(itertools.product(LAYOUTS, LAYOUTS)))
 @pytest.mark.parametrize("is_cpu", [True, False], ids=["cpu launch", "gpu launch"])
-def test_tuned_and_plain_kernels_store_what_numpy_does(opencl, monkeypatch, is_cpu, old, new):
+def test_tuned_and_plain_opencl_kernels_match_numpy(opencl, monkeypatch, is_cpu, old, new):
     monkeypatch.setattr(opencl, "is_cpu", is_cpu)
     for shape in SHAPES:
         values = random_bits(shape)

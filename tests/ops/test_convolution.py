@@ -16,6 +16,7 @@ CASES = {
     "one channel": ((2, 1, 6, 9), (1, 1, 2, 3), {}),
     "uneven": ((1, 5, 9, 8), (3, 5, 2, 3), {"stride": (2, 3), "padding": (0, 2, 1, 3)}),
     "dilated": ((1, 6, 8, 11), (5, 6, 3, 2), {"dilation": (2, 3), "padding": (1, 2)}),
+    "longest stride": ((1, 3, 4, 4), (2, 3, 3, 3), {"stride": 2**28}),
     "all padding": ((1, 2, 1, 1), (3, 2, 2, 2), {"padding": 3}),
     "groups of blocks": ((2, 8, 4, 5), (40, 4, 3, 3), {"groups": 2, "padding": 1}),
     "groups across blocks": ((2, 9, 4, 5), (15, 3, 3, 3), {"groups": 3, "padding": 1}),
@@ -73,12 +74,12 @@ def test_any_layout_on_any_device(device, layout, case):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_plain_kernels(opencl, layout):
+def test_the_plain_opencl_kernels(opencl, layout):
     for case in CASES:
         check_case(opencl, case, layout, tuned=False)
 
 
-def test_the_launch_shape_for_gpus(opencl, monkeypatch):
+def test_the_opencl_launch_shape_for_gpus(opencl, monkeypatch):
     monkeypatch.setattr(opencl, "is_cpu", False)
     for case in CASES:
         check_case(opencl, case, "NC4HW4")
@@ -166,6 +167,17 @@ def test_weights_are_repacked_once_for_each_change(opencl, monkeypatch):
     check(repacks=1)
 
 
+def test_wrapped_weights_are_repacked_for_every_call(opencl):
+    cl = pytest.importorskip("pyopencl")
+    x, weight = normal((1, 4, 3, 3), (5, 4, 1, 1))
+    memory = cl.Buffer(opencl.context, cl.mem_flags.READ_WRITE, weight.nbytes)
+    wrapped = tl.Tensor.wrap(memory, shape=weight.shape)
+    for values in (weight, 2 * weight):
+        cl.enqueue_copy(opencl.queue, memory, values)
+        found = conv2d(tl.Tensor(x, layout="NC4HW4"), wrapped)
+        np.testing.assert_allclose(found.numpy(), by_windows(x, values), atol=1e-4)
+
+
 def test_a_reshaped_weight_is_not_mistaken_for_the_original(opencl):
     x, weight = normal((1, 4, 5, 5), (4, 4, 3, 3))
     tensors = tl.Tensor(x, device=opencl), tl.Tensor(weight, device=opencl)
@@ -195,7 +207,7 @@ def test_empty_operands(device, x_shape, weight_shape, expected):
         ({"padding": -1}, "padding"),
         ({"padding": "same"}, "padding"),
         ({"dilation": 3}, "does not fit"),
-        ({"stride": 2**31}, "limit"),
+        ({"stride": 2**28 + 1}, "limit"),
         ({"clamp": 6}, "clamp"),
         ({"clamp": (6, 0)}, "clamp"),
         ({"bias": (5,)}, "bias"),
