@@ -50,7 +50,7 @@ def convolve(
     x = x.reshape(*groups, conv.depth, conv.height, conv.width)
     taps = np.moveaxis(weights, (2, 3), (0, 1)).copy()
     taps = taps.reshape(*taps.shape[:2], conv.groups, conv.filters, conv.depth)
-    y = np.zeros((*groups, conv.filters, conv.out_height, conv.out_width), np.float32)
+    y: Array = np.zeros((*groups, conv.filters, conv.out_height, conv.out_width), np.float32)
     multiply = np.multiply if conv.depth == 1 else np.matmul  # the same, but much quicker
     for kh, kw in itertools.product(range(conv.kernel_height), range(conv.kernel_width)):
         top, left = kh * conv.dilation_h - conv.pad_top, kw * conv.dilation_w - conv.pad_left

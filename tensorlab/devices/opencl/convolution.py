@@ -30,7 +30,7 @@ class Choice(NamedTuple):
     kernel: str
     weights: str  # their layout
     weight_groups: int  # how many sets of filters are packed, each by itself
-    count: int  # of work-items
+    work_items: int
     span: int  # the pixels for each; 0 for a plain kernel
 
 
@@ -66,9 +66,10 @@ def convolve(
     )
     if choice.span:
         kernel = device.kernel("conv_tuned.cl", choice.kernel, **{layout.name: 1})
-        device.launch_spans(kernel, choice.count, *arguments)
+        device.launch_spans(kernel, choice.work_items, *arguments)
     else:
-        device.launch_over(device.kernel("conv_plain.cl", choice.kernel), choice.count, *arguments)
+        kernel = device.kernel("conv_plain.cl", choice.kernel)
+        device.launch_over(kernel, choice.work_items, *arguments)
     if result is not y:
         device.convert(result, y)
 
