@@ -3,15 +3,19 @@
 Usage: python scripts/refresh_notebooks.py [NOTEBOOK...]    (by default, all under notebooks/)
 """
 
+import base64
+import io
 import sys
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from PIL import Image
 
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
 KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+LARGE_PNG = 200_000  # letters of base64; only a picture with a photograph in it has so many
 
 
 def refresh(path: Path) -> None:
@@ -29,8 +33,19 @@ def refresh(path: Path) -> None:
     for cell in notebook.cells:
         cell.metadata.pop("execution", None)
         for output in cell.get("outputs", []):
-            output.get("data", {}).pop(WIDGET_VIEW, None)
+            data = output.get("data", {})
+            data.pop(WIDGET_VIEW, None)
+            if len(data.get("image/png", "")) > LARGE_PNG:
+                data["image/png"] = with_palette(data["image/png"])
     nbformat.write(notebook, path)
+
+
+def with_palette(png: str) -> str:
+    """The picture in 256 colours, which keeps a notebook small enough for online viewers."""
+    file = io.BytesIO()
+    with Image.open(io.BytesIO(base64.b64decode(png))) as picture:
+        picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "png")
+    return base64.b64encode(file.getvalue()).decode()
 
 
 if __name__ == "__main__":
