@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class Activation:
     def fits_a_tensor(self) -> bool:
         return self.dtype is not None and len(self.shape) <= len(AXES)
 
-    @property
+    @cached_property
     def takes_layout(self) -> bool:
         return self.is_float and len(self.shape) == 4
 

@@ -39,7 +39,7 @@ def fuse(first: Call, name: str, second: Call) -> Call | None:
         return None
     if second.function is ops.relu:
         return replace(first, options=first.options | {"clamp": (0.0, None)})
-    if second.function is ops.clip:
+    if second.function is ops.clip and second.options["low"] <= second.options["high"]:
         bounds = second.options["low"], second.options["high"]
         return replace(first, options=first.options | {"clamp": bounds})
     if second.function is _add_equals and first.residual is None and len(set(second.operands)) == 2:
@@ -76,7 +76,9 @@ def _conv(site: Site) -> Call:
 
 def _pool(site: Site) -> Call:
     size = tuple(site.attributes["kernel_shape"])
-    options = _window(site, size) | {"ceil_mode": bool(site.attributes.get("ceil_mode"))}
+    options = _window(site, size)
+    options["ceil_mode"] = bool(site.attributes.get("ceil_mode"))
+    require(max(*size, *options["stride"], *options["dilation"]) <= 2**16, "so large a window")
     if site.node.op == "MaxPool":
         return site.call(ops.max_pool2d, 1, size=size, **options)
     count_padding = bool(site.attributes.get("count_include_pad"))
@@ -105,14 +107,11 @@ def _batch_norm(site: Site) -> Call:
 
 def _clip(site: Site) -> Call:
     low, high = site.scalar(1, "min", -math.inf), site.scalar(2, "max", math.inf)
-    require(low <= high, "bounds that cross")
     return site.call(ops.clip, 1, low=low, high=high)
 
 
 def _sum(site: Site) -> Call:
     shapes = [site.shape(position) for position in range(len(site.node.inputs))]
-    if len(shapes) == 1:
-        return site.call(ops.reshape, 1, shape=site.result_shape)
     return site.call(_add_equals if shapes == [site.result_shape] * 2 else ops.add, None)
 
 

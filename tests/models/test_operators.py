@@ -16,7 +16,7 @@ from tensorlab.models.operators import CLAIMS
 UNCLAIMED = (
     r"(conv|_maxpool|_averagepool)_[13]d|gemm_(linear|high_rank)"  # other ranks
     r"|argmax|training|mask"  # further results
-    r"|allowzero|to_empty|min_greater"  # empty tensors, and bounds that cross
+    r"|allowzero|to_empty"  # empty tensors
 )
 NEWEST_OPSET = 25  # Loading needs onnxruntime, which trails the onnx package.
 
@@ -125,6 +125,7 @@ def test_the_rest_falls_back_with_a_reason(signature, body, reason, device, pars
         ("a = Conv(x, w)  b = Conv(x, v)  c = Sum(a, b)  y = Clip(c, , top)", ["b", "y"]),
         ("a = Conv(x, w)  b = Relu(a)  y = Add(b, x)", ["b", "y"]),
         ("a = Conv(x, w)  b = Relu(a)  y = Add(b, a)", ["a", "b", "y"]),
+        ("a = Conv(x, w)  low = Add(top, top)  y = Clip(a, low, top)", ["a", "y"]),
         ("a = Conv(x, w)  y = Add(a, a)", ["a", "y"]),
         ("a = Conv(x, w)  g = GlobalAveragePool(x)  y = Add(a, g)", ["a", "g", "y"]),
     ],

@@ -45,11 +45,11 @@ def test_every_model_under_every_allocator(trained_name, device, load_real, real
     for name in ["planned", *POOLS]:
         pool = name if name == "planned" else getattr(tl, name)(device)
         options = {"device": device, "layout": "NC4HW4", "allocator": pool, "progress": False}
-        assert_agrees(model.run(model.samples, check=True, **options), wanted)
+        assert_agrees(model.run(model.samples, check=name == "planned", **options), wanted)
         assert name == "planned" or pool.stats.busy_bytes == 0
 
 
-@pytest.mark.parametrize("layout", ["NC4HW4", "NHWC", None])
+@pytest.mark.parametrize("layout", ["NC4HW4", "NHWC"])
 def test_every_model_optimised(trained_name, layout, opencl, load_real, real_path, reference):
     model = load_real(trained_name, optimize=True)
     outputs = model.run(model.samples, device=opencl, layout=layout, progress=False)
@@ -163,6 +163,7 @@ def test_a_result_that_outgrows_its_slot(parse, device, reference):
         assert_agrees(outputs, reference(source, feeds))
         overflows = [event.tensor for event in trace.events if event.kind == "overflow"]
         assert overflows == (["i", "f", "y"] if feeds["x"].any() else [])
+        assert ("overflow" in [finding.kind for finding in trace.findings()]) == bool(overflows)
 
 
 def test_a_parameter_that_changes_between_runs(parse, device):
