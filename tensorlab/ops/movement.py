@@ -119,6 +119,8 @@ def pad(
     shape = [extent + sum(pair) for extent, pair in zip(x.shape, pairs, strict=True)]
     with np.errstate(over="ignore"):
         constant = as_array(real("pad", "value", value), x.dtype)
+    if x.dtype.kind in "iu" and constant != value:
+        raise InvalidValueError(f"Cannot pad {x.dtype} with {value!r}. Use a whole number.")
     options = PAD_MODES.index(mode), constant.view(f"u{constant.itemsize}").item()
     return run(
         "pad",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -123,6 +124,8 @@ def real(op: str, name: str, value: Any) -> float:
     number = value.item() if isinstance(value, np.generic) else value
     if not isinstance(number, int | float):
         raise InvalidTypeError(f"{op}'s {name} must be a number, not {value!r}.")
+    if isinstance(number, int) and abs(number) > sys.float_info.max:
+        raise InvalidValueError(f"{op}'s {name} is beyond every dtype. Use a smaller number.")
     return number
 
 

@@ -122,6 +122,8 @@ def test_a_pooled_result_loses_what_its_buffer_held(device):
         (lambda: ops.pad(ones(2), widths=[(1, 1)], mode="mirror"), "no mode 'mirror'"),
         (lambda: ops.pad(ones(2, dtype="uint8"), widths=[(1, 1)], value=-1), "out of bounds"),
         (lambda: ops.pad(ones(2), widths=[(0, 2**60)]), "cannot give"),
+        (lambda: ops.pad(ones(2, dtype="int8"), widths=[(1, 1)], value=0.5), "whole number"),
+        (lambda: ops.clip(ones(2), high=10**400), "beyond every dtype"),
         (lambda: ops.transpose(ones(2, 3), order=(0, 0)), "each of its 2 axes once"),
         (lambda: ops.reshape(ones(2, 3), shape=(4,)), "must multiply to 6"),
     ],

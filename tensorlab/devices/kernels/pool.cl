@@ -23,7 +23,7 @@ INLINE long taps_with_padding(Window window, long i) {
 #define COMBINE(a, b) a + b
 #else
 #define NOTHING -INFINITY
-#define COMBINE(a, b) (b > a) | (b != b) ? b : a  // Unlike max(), this keeps a NaN.
+#define COMBINE(a, b) ((b > a) | (b != b)) ? b : a  // Unlike max(), this keeps a NaN.
 #endif
 
 kernel void pool(global const float *x, global float *y, constant Window *windows,
