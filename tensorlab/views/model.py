@@ -1,6 +1,7 @@
 """The view of a model: its plan, under controls that ask "what if"."""
 
 import functools
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -11,14 +12,17 @@ from tensorlab.planning.plan import Plan
 from tensorlab.planning.strategies import STRATEGIES, plan_memory
 from tensorlab.views.controls import choice, switch, text_field
 from tensorlab.views.model_scene import advice, draw_caveat, draw_race, draw_savings
-from tensorlab.views.plan_scene import draw_peak, draw_plan, draw_verdict, shape_text
+from tensorlab.views.plan_scene import draw_plan, draw_verdict
+from tensorlab.views.plan_tables import draw_peak, shape_text, size_text
 from tensorlab.views.scene import Scene, shorten
-from tensorlab.views.view import View
+from tensorlab.views.view import View, unobserved
 
 LAYOUTS = ("NCHW", "NHWC", "NC4HW4", "NC8HW8", "NC16HW16")
 ALIGNMENTS = (1, 16, 64, 128, 256, 4096)
 ORDERS = ("file", "depth_first", "breadth_first")
 MOST_REMEMBERED = 64
+MOST_TRIED_BYTES = 4 * 2**30  # a new size is measured by a real run, so a slip could fill memory
+ENGINE_PREAMBLE = re.compile(r"\[ONNXRuntimeError\].*?Status Message: ")
 
 # Each change that may lower the peak: the control that makes it, and that control's value.
 CHANGES: dict[str, tuple[str, Any]] = {
@@ -61,13 +65,14 @@ class ModelView(View):
     """
 
     def __init__(self, model: Model) -> None:
-        self._model, self._first_nbytes = model, 0
+        self._given = self._shown = model
+        self._first_nbytes = 0
         # A zoom draws again, and a switch is often switched back: neither should plan again.
         remember = functools.lru_cache(MOST_REMEMBERED)
-        self._resized = functools.lru_cache(4)(self._resize)
+        self._resized = functools.lru_cache(4)(functools.partial(_resize, model))
         self._lifetimes = remember(lambda model, what_if: model.lifetimes(**what_if.options()))
         self._race = remember(lambda model, what_if: model.race(**what_if.options()))
-        self._plan, self._bound = remember(self._make_plan), remember(self._find_bound)
+        self._plan, self._bounds = remember(self._make_plan), remember(self._find_bounds)
         menus = {
             "strategy": choice("strategy", STRATEGIES),
             "layout": choice("layout", LAYOUTS),
@@ -86,18 +91,24 @@ class ModelView(View):
             if shape
         }
         title = f"Memory of {model.name}"
-        super().__init__(title, self._draw_model, menus, switches, sizes, on_pick=self._try_change)
+        super().__init__(title, self._draw_model, menus, switches | sizes, on_pick=self._try_change)
+
+    def _redraw(self) -> None:
+        typed = tuple(
+            (name, control.value)
+            for name in self._given.inputs
+            if (control := self.controls.get(f"input {name}"))
+        )
+        try:
+            self._shown = unobserved(lambda: self._resized(typed))
+        finally:  # While a size is refused, the other controls still work on the last good one.
+            super()._redraw()
 
     def _draw_model(self, scene: Scene, strategy: str, alignment: int, **values: Any) -> None:
-        what_if = WhatIf(*(values.pop(name) for name in WhatIf._fields))
-        model = self._resized(tuple(values.items()))
+        model, what_if = self._shown, WhatIf(*(values[name] for name in WhatIf._fields))
         self.plan: Plan = self._plan(model, what_if, strategy, alignment)
         self._first_nbytes = self._first_nbytes or self.plan.nbytes
-        bounds = {
-            change: self._bound(model, what_if._replace(**{control: value}))
-            for change, (control, value) in CHANGES.items()
-            if getattr(what_if, control) != value
-        }
+        bounds = self._bounds(model, what_if)
         title = f"{shorten(model.name, 300, 16, wide=True)}: its activations take"
         draw_verdict(scene, self.plan, title, advice(self.plan, bounds))
         draw_plan(scene, self.plan, before=self._first_nbytes)
@@ -111,29 +122,43 @@ class ModelView(View):
         lifetimes: list[Lifetime] = self._lifetimes(model, what_if)
         return plan_memory(lifetimes, strategy=strategy, alignment=alignment)
 
-    def _find_bound(self, model: Model, what_if: WhatIf) -> int:
-        return lower_bound(self._lifetimes(model, what_if))
-
-    def _resize(self, typed: tuple[tuple[str, str], ...]) -> Model:
-        """The model at the sizes typed. An input that keeps its size keeps its sample too."""
-        own = self._model.inputs
-        texts = {control.removeprefix("input "): text for control, text in typed}
-        shapes = {name: _read_shape(text, name, own[name]) for name, text in texts.items()}
-        changed = {name: shape for name, shape in shapes.items() if shape != own[name]}
-        try:
-            return self._model.with_inputs(changed) if changed else self._model
-        except TensorLabError as error:
-            asked = ", ".join(f"{name!r} at {shape_text(changed[name])}" for name in changed)
-            back = ", ".join(shape_text(own[name]) for name in changed)
-            raise InvalidValueError(
-                f"This graph cannot take {asked}, so the picture has not changed. Try another "
-                f"size, or go back to {back}.\n{error.__cause__ or error}"
-            ) from error
+    def _find_bounds(self, model: Model, what_if: WhatIf) -> dict[str, int]:
+        """The lower bound after each change. One in a menu is worth a mention only if it helps."""
+        now, bounds = lower_bound(self._lifetimes(model, what_if)), {}
+        for change, (control, value) in CHANGES.items():
+            if getattr(what_if, control) != value:
+                bound = lower_bound(self._lifetimes(model, what_if._replace(**{control: value})))
+                if bound < now or isinstance(value, bool):
+                    bounds[change] = bound
+        return bounds
 
     def _try_change(self, link: str) -> None:
         if link in CHANGES:
             control, value = CHANGES[link]
             self.controls[control].value = value
+
+
+def _resize(model: Model, typed: tuple[tuple[str, str], ...]) -> Model:
+    """The model at the sizes typed. An input that keeps its size keeps its sample too."""
+    own = model.inputs
+    shapes = {name: _read_shape(text, name, own[name]) for name, text in typed}
+    changed = {name: shape for name, shape in shapes.items() if shape != own[name]}
+    if not changed:
+        return model
+    asked = ", ".join(f"{name!r} at {shape_text(changed[name])}" for name in changed)
+    back = ", ".join(shape_text(own[name]) for name in changed)
+    remedy = f"The picture keeps its last size. Try another, or go back to {back}."
+    before, after = (sum(map(math.prod, each.values())) for each in (own, own | changed))
+    if lower_bound(model.lifetimes()) * after // max(before, 1) > MOST_TRIED_BYTES:
+        raise InvalidValueError(
+            f"Measuring {asked} could take more than the limit of {size_text(MOST_TRIED_BYTES)}. "
+            f"{remedy}"
+        )
+    try:
+        return model.with_inputs(changed)
+    except TensorLabError as error:
+        cause = ENGINE_PREAMBLE.sub("", str(error.__cause__ or error)).strip()
+        raise InvalidValueError(f"This graph cannot take {asked}. {remedy}\n{cause}") from error
 
 
 def _read_shape(text: str, name: str, own: tuple[int, ...]) -> tuple[int, ...]:

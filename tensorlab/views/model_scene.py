@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from tensorlab.models.race import RaceResult
 from tensorlab.planning.plan import Plan
 from tensorlab.views.charts import counted, paragraph, table
-from tensorlab.views.plan_scene import RIGHT, draw_bars, size_text
+from tensorlab.views.plan_tables import RIGHT, draw_bars, size_text
 from tensorlab.views.scene import MARGIN, Label, Scene
 
 
@@ -22,31 +22,25 @@ def _saving(bound: int, plan: Plan) -> str:
 
 def advice(plan: Plan, bounds: Mapping[str, int]) -> str:
     """What would lower the peak, in a sentence. `bounds` gives the bound after each change."""
-    best = list(_lower(plan, bounds).items())[:3]
-    ways = ", ".join(f"{change} (by {_saving(bound, plan)})" for change, bound in best)
-    return (
-        f"To lower it: {ways}." if ways else "None of the switches lowers it; try a smaller input."
-    )
+    ways = [f"{way} (by {_saving(bound, plan)})" for way, bound in _lower(plan, bounds).items()]
+    if plan.peak.hole_bytes and plan.strategy != "best":
+        ways.insert(0, f'the strategy "best" (by up to {size_text(plan.peak.hole_bytes)})')
+    return f"To lower it: {', '.join(ways[:3]) or 'no switch helps, so try a smaller input'}."
 
 
 def draw_savings(scene: Scene, y: float, plan: Plan, bounds: Mapping[str, int]) -> None:
     """The lower bound after each change, made alone. A click on a row makes the change."""
     lower = _lower(plan, bounds)
-    scene.add(Label(MARGIN, y, "What would lower the peak", size=13, bold=True))
     rows = [(change, size_text(bound), _saving(bound, plan)) for change, bound in lower.items()]
-    columns = {"one change (click to make it)": 294.0, "bound": 84, "saves": 76}
+    rows += [(change, "the same", "") for change in bounds if change not in lower]
+    links = [change for change, _, _ in rows]
     scene.tips |= {
         change: f"With {change}, the lower bound is {counted(bound, 'byte')}."
-        for change, bound in lower.items()
+        for change, bound in bounds.items()
     }
-    table(scene, MARGIN, y + 10, columns, rows, right=["bound", "saves"], links=list(lower))
-    # A layout or an order that is no better is not worth a mention.
-    useless = [
-        each for each in bounds if each not in lower and not each.endswith(("order", "ding"))
-    ]
-    if useless:
-        note = f"No help on its own: {', '.join(useless)}."
-        paragraph(scene, MARGIN + 6, y + 44 + 20 * len(rows), note, 448, size=11, role="muted")
+    scene.add(Label(MARGIN, y, "What would lower the peak", size=13, bold=True))
+    columns = {"one change (click to make it)": 284.0, "lower bound": 96, "saves": 74}
+    table(scene, MARGIN, y + 10, columns, rows, right=["lower bound", "saves"], links=links)
 
 
 def draw_race(scene: Scene, y: float, results: Sequence[RaceResult], bound: int) -> None:
@@ -63,11 +57,11 @@ def draw_race(scene: Scene, y: float, results: Sequence[RaceResult], bound: int)
             f"memory, and {misses:,} took new memory from the device."
         )
     scene.add(Label(RIGHT, y, "Every allocator on the same tensors", size=13, bold=True))
-    columns = {"allocator": 128.0, "peak": 76, "× bound": 68, "misses": 58, "": 72}
+    columns = {"allocator": 128.0, "peak": 76, "× bound": 70, "misses": 62, "": 66}
     links = [f"race {result.allocator}" for result in ranked]
     table(scene, RIGHT, y + 10, columns, rows, right=list(columns)[1:], links=links)
     sizes = [0 if result.problem else result.peak_bytes for result in ranked]
-    draw_bars(scene, RIGHT + 336, y + 10, 60, sizes, ["accent"] * len(sizes))
+    draw_bars(scene, RIGHT + 340, y + 10, 56, sizes, ["accent"] * len(sizes))
 
 
 def draw_caveat(scene: Scene) -> None:

@@ -1,31 +1,31 @@
-"""A plan as a picture: address against step, and an account of the fullest step."""
+"""A plan as a picture: address against step."""
 
 import heapq
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 from tensorlab.planning.lifetime import Lifetime, breadths
 from tensorlab.planning.plan import Clash, Plan
-from tensorlab.views.charts import ROW_HEIGHT, Axes, byte_text, counted, legend, paragraph, table
-from tensorlab.views.scene import MARGIN, Box, Label, Line, Scene, shorten
+from tensorlab.views.charts import Axes, counted, legend, paragraph
+from tensorlab.views.plan_tables import describe, link_of, size_text
+from tensorlab.views.scene import MARGIN, Label, Line, Scene, shorten, text_width
 
-MOST_BOXES, MOST_CLASHES, MOST_ROWS, MOST_POINTS = 800, 200, 5, 700
+MOST_BOXES, MOST_CLASHES = 800, 200
 PLOT_LEFT, PLOT_WIDTH, PLOT_HEIGHT, CURVE_HEIGHT = 72, 726, 250, 44
-RIGHT = 486  # where the second column of tables starts
 LABEL_GAP = 28
 
-TENSOR: dict[str, Any] = {"role": "accent", "tint": 0.3}
+TENSOR: dict[str, Any] = {"role": "series4", "tint": 0.4}
 AT_PEAK: dict[str, Any] = {"role": "series1", "tint": 0.55}
 PADDING: dict[str, Any] = {"role": "muted", "tint": 0.15, "hatched": True}
-CLASH: dict[str, Any] = {"role": "alert", "tint": 0, "hatched": True}
+CLASH: dict[str, Any] = {"role": "alert", "tint": 0.9, "stroke": 2}
 
 
 def draw_plan(scene: Scene, plan: Plan, *, before: int = 0) -> None:
     """The plot, under all else. `before` is the size of an earlier plan to compare with."""
     clashes = list(itertools.islice(plan.clashes(), MOST_CLASHES))
     levels = _levels(plan, before)
-    steps = (0, max((each.end for each in plan.lifetimes), default=1))
+    alive_bytes = breadths(plan.lifetimes)
+    steps = _busy_steps(list(alive_bytes))
     addresses = (0, max(plan.nbytes, *levels.values(), 1) * 1.04)
     top = scene.bottom + 34
     axes = Axes(scene, PLOT_LEFT, top, PLOT_WIDTH, PLOT_HEIGHT, steps, addresses, zoom="xy")
@@ -35,14 +35,15 @@ def draw_plan(scene: Scene, plan: Plan, *, before: int = 0) -> None:
     _draw_levels(axes, levels)
     top += PLOT_HEIGHT + 8
     curve = Axes(scene, PLOT_LEFT, top, PLOT_WIDTH, CURVE_HEIGHT, steps, addresses, zoom="x")
-    _draw_curve(curve, plan)
+    _draw_curve(curve, alive_bytes)
+    curve.x_ticks(f"step (nothing happens before {steps[0]:,})" if steps[0] else "step")
     _mark_peak(axes, curve, plan)
     entries = {"a tensor": TENSOR, "alive at the peak": AT_PEAK}
     if any(each.padding_bytes for each in plan.lifetimes):
         entries["padding"] = PADDING
     if clashes:
         entries["clash: two live tensors in the same bytes"] = CLASH
-    legend(scene, PLOT_LEFT, scene.bottom + 16, entries)
+    legend(scene, PLOT_LEFT, top + CURVE_HEIGHT + 50, entries)
     scene.caption = "Point at a tensor for its name, shape and operator."
 
 
@@ -84,6 +85,12 @@ def _cause(plan: Plan) -> str:
     )
 
 
+def _busy_steps(changes: list[int]) -> tuple[int, int]:
+    """The steps to plot. Some files open with hundreds of nodes that only make constants."""
+    first, last = next(filter(None, changes), 0), max(changes, default=1)
+    return (first - 1 if max(50, last / 5) < first < last else 0), last
+
+
 def _levels(plan: Plan, before: int) -> dict[str, int]:
     """The sizes to mark on the address axis. One that would dwarf the plan is left out."""
     levels = {"lower bound": plan.lower_bound}
@@ -92,7 +99,7 @@ def _levels(plan: Plan, before: int) -> dict[str, int]:
     if plan.strategy == "shared_buffers" and plan.shared_bound not in levels.values():
         levels["shared bound"] = plan.shared_bound
     for name, nbytes in (("capacity", plan.capacity), ("at first", before)):
-        if nbytes and nbytes <= 3 * plan.nbytes and nbytes not in levels.values():
+        if nbytes and nbytes <= 2.5 * plan.nbytes and nbytes not in levels.values():
             levels[name] = nbytes
     return levels
 
@@ -138,69 +145,36 @@ def _draw_tensors(axes: Axes, plan: Plan, clashes: list[Clash]) -> None:
             axes.box(each.start, each.end, base, base + each.nbytes, role="alert", tint=0)
     for number, clash in enumerate(clashes):
         end, shared = min(clash.first.end, clash.second.end), clash.byte_range
-        marks: Any = {"link": f"clash {number}", "tip": f"Clash: {clash}.", "stroke": 2}
-        axes.box(clash.step, end, shared.start, shared.stop, **marks, **CLASH)
+        marks: Any = {"link": f"clash {number}", "tip": f"Clash: {clash}.", "bold": True}
+        axes.box(clash.step, end, shared.start, shared.stop, "✕", size=14, **marks, **CLASH)
     if len(visible) > len(drawn):
-        note = f"Drawn: {len(drawn):,} of {len(visible):,} tensors. Zoom in for the smallest."
-        right, y = axes.x + axes.width, axes.y + axes.height + CURVE_HEIGHT + 36
+        note = f"{len(drawn):,} of {len(visible):,} drawn; zoom in for more"
+        right, y = axes.scene.width - MARGIN, axes.y + axes.height + CURVE_HEIGHT + 58
         axes.scene.add(Label(right, y, note, size=11, role="muted", anchor="end"))
 
 
 def _draw_tensor(axes: Axes, plan: Plan, tensor: Lifetime, look: dict[str, Any]) -> None:
-    link, span, base = _link(tensor), (tensor.start, tensor.end), plan.offsets[tensor.name]
+    link, span, base = link_of(tensor), (tensor.start, tensor.end), plan.offsets[tensor.name]
     top = base + tensor.nbytes
     pixels = axes.width * (tensor.end - tensor.start) / (axes.xlim[1] - axes.xlim[0])
     stroke = 1 if pixels > 4 else 0.5  # or thin bars would be all outline
-    axes.scene.tips[link] = _describe(tensor, base)
-    axes.box(*span, base, top, tensor.name, link=link, size=10, stroke=stroke, **look)
+    axes.scene.tips[link] = describe(tensor, base)
+    # Names often begin alike, so a few letters of one are only clutter.
+    name = tensor.name if text_width(tensor.name[:12], 11) < pixels - 2 else ""
+    axes.box(*span, base, top, name, link=link, stroke=stroke, **look)
     if tensor.padding_bytes:
         axes.box(*span, top - tensor.padding_bytes, top, link=link, stroke=stroke, **PADDING)
 
 
-def _link(tensor: Lifetime) -> str:
-    return f"tensor {tensor.name}"
-
-
-def size_text(nbytes: int) -> str:
-    """A size that is exact while it is small enough to have been worked out by hand.
-
-    >>> size_text(1200), size_text(3 * 2**20)
-    ('1,200 B', '3 MiB')
-    """
-    return f"{nbytes:,} B" if abs(nbytes) < 10_000 else byte_text(nbytes)
-
-
-def shape_text(shape: Sequence[int] | None) -> str:
-    """A shape in few letters.
-
-    >>> shape_text((1, 3, 8, 8)), shape_text(()), shape_text(None)
-    ('1×3×8×8', 'scalar', '')
-    """
-    return "" if shape is None else "×".join(map(str, shape)) or "scalar"
-
-
-def _describe(tensor: Lifetime, offset: int) -> str:
-    facts = [tensor.name, shape_text(tensor.shape), tensor.op and f"from {tensor.op}"]
-    padding = f" ({tensor.padding_bytes:,} of padding)" if tensor.padding_bytes else ""
-    return (
-        f"{'   '.join(filter(None, facts))}\n{counted(tensor.nbytes, 'byte')}{padding} at address "
-        f"{offset:,}, alive from step {tensor.start:,} to {tensor.end - 1:,}"
-    )
-
-
-def _draw_curve(axes: Axes, plan: Plan) -> None:
+def _draw_curve(axes: Axes, alive_bytes: dict[int, int]) -> None:
     """The bytes alive at each step, thinned in a way that keeps the peaks."""
-    first, last = axes.xlim
-    columns: dict[int, tuple[int, int]] = {}
-    for step, nbytes in breadths(plan.lifetimes).items():
-        column = int((step - first) / (last - first) * MOST_POINTS // 1)
-        if column < 0 or step > last:
-            columns[-1 if column < 0 else MOST_POINTS + 1] = step, nbytes
-        else:
-            start, most = columns.get(column, (step, 0))
-            columns[column] = start, max(most, nbytes)
-    axes.steps(list(columns.values()), role="accent", tint=0.3)
-    axes.x_ticks("step")
+    points: list[tuple[int, int]] = []
+    for _, group in itertools.groupby(alive_bytes, lambda step: int(axes.point(step, 0)[0])):
+        steps = list(group)  # those in one column of pixels, or beyond one edge
+        if axes.xlim[0] <= steps[-1] and steps[0] <= axes.xlim[1]:
+            points.append((steps[0], max(alive_bytes[step] for step in steps)))
+        points.append((steps[-1], alive_bytes[steps[-1]]))
+    axes.steps(points, **TENSOR)
     for y, word in ((15, "bytes"), (29, "alive")):
         axes.scene.add(Label(axes.x - 7, axes.y + y, word, size=11, role="muted", anchor="end"))
 
@@ -213,60 +187,3 @@ def _mark_peak(axes: Axes, curve: Axes, plan: Plan) -> None:
     x, y = axes.point(step + 0.5, 0)[0], axes.y
     axes.scene.add(Line([(x - 5, y - 8), (x + 5, y - 8), (x, y)], role="series1", tint=1))
     axes.scene.add(Label(x, y - 20, "peak", size=11, bold=True, anchor="middle", role="series1"))
-
-
-def draw_peak(scene: Scene, plan: Plan) -> None:
-    """Two tables under all else: the tensors alive at the peak, and what the bytes are for."""
-    y = scene.bottom + 24
-    _draw_alive(scene, y, plan)
-    _draw_uses(scene, y, plan)
-
-
-def _draw_alive(scene: Scene, y: float, plan: Plan) -> None:
-    peak = plan.peak
-    listed = peak.alive if len(peak.alive) <= MOST_ROWS else peak.alive[: MOST_ROWS - 1]
-    if any(each.shape is not None or each.op for each in listed):
-        headings, facts = ("shape", "operator"), [(shape_text(t.shape), t.op or "") for t in listed]
-    else:
-        headings = ("steps", "address")
-        facts = [(f"{t.start:,} to {t.end - 1:,}", f"{plan.offsets[t.name]:,}") for t in listed]
-    rows = [(t.name, *fact, size_text(t.nbytes)) for t, fact in zip(listed, facts, strict=True)]
-    links = [_link(each) for each in listed]
-    scene.tips |= {_link(each): _describe(each, plan.offsets[each.name]) for each in listed}
-    if rest := peak.alive[len(listed) :]:
-        rows.append((f"and {len(rest):,} more", "", "", size_text(sum(t.nbytes for t in rest))))
-        links.append("")
-    scene.add(Label(MARGIN, y, f"Alive at the peak, step {peak.step:,}", size=13, bold=True))
-    columns = {"tensor": 156.0, headings[0]: 122, headings[1]: 100, "size": 76}
-    table(scene, MARGIN, y + 10, columns, rows, right=["size"], links=links)
-
-
-def _draw_uses(scene: Scene, y: float, plan: Plan) -> None:
-    peak = plan.peak
-    uses = {
-        "values": (peak.value_bytes, "The values of the tensors alive at the peak."),
-        "padding": (peak.padding_bytes, "What their layouts add, such as channels padded to 4."),
-        "alignment": (peak.alignment_bytes, f"Offsets are multiples of {plan.alignment:,}."),
-        "holes": (peak.hole_bytes, "Unused at the peak: what a better placement might save."),
-    }
-    if peak.hole_bytes < 0:
-        del uses["holes"]
-        uses["overlap"] = (peak.hole_bytes, "The plan is smaller than its live tensors.")
-    scene.add(Label(RIGHT, y, f"Where the {size_text(plan.nbytes)} go", size=13, bold=True))
-    scene.tips |= {use: f"{counted(n, 'byte')}. {meaning}" for use, (n, meaning) in uses.items()}
-    sizes = [nbytes for nbytes, _ in uses.values()]
-    shares = [(use, size_text(n), f"{n / max(plan.nbytes, 1):.0%}") for use, (n, _) in uses.items()]
-    columns = {"use": 90.0, "size": 80, "share": 58, "": 174}
-    rows_with_room = [(*row, "") for row in shares]
-    table(scene, RIGHT, y + 10, columns, rows_with_room, right=["size", "share"], links=list(uses))
-    draw_bars(scene, RIGHT + 234, y + 10, 162, sizes, ["series1", "alert", "alert", "alert"])
-
-
-def draw_bars(
-    scene: Scene, x: float, y: float, width: float, sizes: Sequence[int], roles: Sequence[str]
-) -> None:
-    """A bar for each row of the table whose top is at `y`. The longest is `width` long."""
-    for row, (size, role) in enumerate(zip(sizes, roles, strict=True), start=1):
-        if size > 0:
-            length = max(width * size / max(sizes), 1)
-            scene.add(Box(x, y + row * ROW_HEIGHT + 5, length, 10, role=role, tint=0.7, stroke=0))
