@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from tensorlab.allocators.planned import PlannedAllocator
 from tensorlab.allocators.textures import TexturePool
 from tensorlab.devices.device import Device
 from tensorlab.devices.registry import get_device
-from tensorlab.errors import InvalidTypeError, InvalidValueError, TensorLabWarning
+from tensorlab.errors import InvalidTypeError, InvalidValueError, warn
 from tensorlab.layouts.dtypes import as_dtype
 from tensorlab.layouts.layout import Layout
 from tensorlab.layouts.spec import make_spec
@@ -81,11 +80,7 @@ def load_model(
     assumed = open_inputs(declared, given)
     if assumed:
         listed = ", ".join(f"{name!r} {shape}" for name, shape in assumed.items())
-        warnings.warn(
-            f"Taking each open extent as 1 in {listed}. To choose, pass inputs={{name: shape}}.",
-            TensorLabWarning,
-            stacklevel=2,
-        )
+        warn(f"Taking each open extent as 1 in {listed}. To choose, pass inputs={{name: shape}}.")
     return Model(Runner(graph, name, fusing=optimize), given, exact=True)
 
 

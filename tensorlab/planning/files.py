@@ -2,12 +2,11 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tensorlab.errors import InvalidValueError, TensorLabWarning
+from tensorlab.errors import InvalidValueError, warn
 from tensorlab.planning.cells import TOTAL, cell_to_name, cell_to_number
 from tensorlab.planning.lifetime import Lifetime, whole_number
 from tensorlab.planning.plan import Plan
@@ -30,7 +29,7 @@ def read_lifetimes(path: str | os.PathLike[str]) -> list[Lifetime]:
     table = _without_total(read_table(path))
     lifetimes = _lifetimes(table)
     for caveat in _caveats(table):
-        warnings.warn(f"{table.path}: {caveat}", TensorLabWarning, stacklevel=2)
+        warn(f"{table.path}: {caveat}")
     return lifetimes
 
 
@@ -58,7 +57,7 @@ def read_plan(
         with _blaming(table, line):
             offsets[lifetime.name] = _number(table, line, "offset")
     for caveat in _caveats(table, for_planning=False):
-        warnings.warn(f"{table.path}: {caveat}", TensorLabWarning, stacklevel=2)
+        warn(f"{table.path}: {caveat}")
     return Plan(lifetimes, offsets, alignment=alignment, allow_clashes=allow_clashes)
 
 
