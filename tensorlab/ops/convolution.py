@@ -15,8 +15,9 @@ from tensorlab.devices.device import Device
 from tensorlab.devices.opencl import convolution as opencl
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.layouts import copying
-from tensorlab.layouts.shape import Array, Shape, ShapeLike, arrange, integers
+from tensorlab.layouts.shape import Array, Shape, ShapeLike, arrange
 from tensorlab.layouts.spec import Spec
+from tensorlab.ops.running import window_sizes
 from tensorlab.tensors.dispatch import device_of, operate
 from tensorlab.tensors.tensor import Tensor
 
@@ -55,13 +56,16 @@ def conv2d(
     reads = {"x": x, "weight": weight} | {k: t for k, t in extras.items() if t is not None}
     tensors = reads if out is None else reads | {"out": out}
     device_of("conv2d", list(tensors.values()))
-    window = _sizes("stride", stride, 1), _sizes("dilation", dilation, 1)
+    window = (
+        window_sizes("conv2d", "stride", stride, 1),
+        window_sizes("conv2d", "dilation", dilation, 1),
+    )
     conv, shape = _measure(
         x._spec,
         weight._spec,
         *window,
-        _sizes("padding", padding, 0, most=4),
-        *_sizes("groups", groups, 1, most=1),
+        window_sizes("conv2d", "padding", padding, 0, most=4),
+        *window_sizes("conv2d", "groups", groups, 1, most=1),
         *_bounds(clamp),
     )
     _check_tensors(tensors, conv, shape)
@@ -82,17 +86,6 @@ def conv2d(
     in_place = all(t._shared is not result._shared for k, t in reads.items() if k != "residual")
     operate("conv2d", list(reads.values()), [result], compute, in_place=in_place)
     return result
-
-
-def _sizes(name: str, value: ShapeLike, least: int, most: int = 2) -> tuple[int, ...]:
-    """One number, a pair or four, repeated to make `most`."""
-    numbers = (value,) if type(value) is int else integers(value, f"conv2d's {name}")
-    if not numbers or most % len(numbers) or min(numbers) < least:
-        forms = {1: "a number", 2: "a number or (h, w)", 4: "one, two or four numbers"}
-        raise InvalidValueError(
-            f"conv2d's {name} must be {forms[most]}, at least {least}, not {value!r}."
-        )
-    return numbers * (most // len(numbers))
 
 
 def _bounds(clamp: tuple[float | None, float | None] | None) -> tuple[float, float]:

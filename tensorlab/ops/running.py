@@ -133,7 +133,7 @@ def window_sizes(
     op: str, name: str, value: ShapeLike, least: int, most: int = 2
 ) -> tuple[int, ...]:
     """An option of a sliding window: one number, a pair or four, repeated to make `most`."""
-    numbers = integers(value, f"{op}'s {name}")
+    numbers = (value,) if type(value) is int else integers(value, f"{op}'s {name}")
     if not numbers or most % len(numbers) or min(numbers) < least:
         forms = {1: "a number", 2: "a number or (h, w)", 4: "one, two or four numbers"}
         raise InvalidValueError(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tensorlab.devices.buffer import Buffer, Operand
 from tensorlab.devices.convolution import Conv
+from tensorlab.devices.staging import in_layout
 from tensorlab.layouts.layout import NC4HW4, NCHW, NHWC, Layout, address
 from tensorlab.layouts.spec import Spec, make_spec
 
@@ -54,7 +55,7 @@ def convolve(
     key = (choice.weights, choice.weight_groups, *seen_as)
     if key not in packed_weights:
         packed_weights[key] = _pack_weights(device, conv, weights, choice)
-    result = y if _is_in(y.spec, layout) else device.scratch(_spec_in(y.spec, layout))
+    result = y if _is_in(y.spec, layout) else device.scratch(make_spec(y.spec.shape, layout=layout))
     arguments = (
         _read_in(device, x, layout),
         packed_weights[key],
@@ -115,14 +116,6 @@ def _is_in(spec: Spec, layout: Layout) -> bool:
     return spec.layout == layout or spec.addressing.stores_like(address(layout, spec.shape))
 
 
-def _spec_in(spec: Spec, layout: Layout) -> Spec:
-    return make_spec(spec.shape, spec.dtype, layout)
-
-
 def _read_in(device: OpenCLDevice, operand: Operand, layout: Layout) -> Buffer:
     """A buffer with the operand's values in `layout`: its own, or else a converted copy."""
-    if _is_in(operand.spec, layout):
-        return operand.buffer
-    copy = device.scratch(_spec_in(operand.spec, layout))
-    device.convert(operand, copy)
-    return copy.buffer
+    return (operand if _is_in(operand.spec, layout) else in_layout(device, operand, layout)).buffer
