@@ -1,0 +1,87 @@
+"""Lesson 8: the state table, and a loop with as few transfers as it can have."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tensorlab import ops
+from tensorlab.course.checking import NotAttempted, Wrong, call, expect, shown
+from tensorlab.tensors.tensor import Tensor
+from tensorlab.tracing.trace import Trace
+
+STATES = ("DEVICE", "SYNCED", "DIRTY")
+LONGEST = 5
+# Each action, with the question that leads to its row.
+ACTIONS: dict[str, tuple[Callable[[Tensor], object], str]] = {
+    "read": (lambda t: t[0], "A read needs a host copy. Does it change what the device has seen?"),
+    "write": (lambda t: t.__setitem__(0, 7), "Afterwards, has the device seen the new value?"),
+    "flush": (
+        lambda t: t.flush(),
+        "A flush only sends pending changes. It makes and drops no copy.",
+    ),
+    "kernel writes": (lambda t: ops.relu(t, out=t), "Is the host's copy of any use afterwards?"),
+}
+
+
+def check_transitions(table: Any) -> str:
+    if not isinstance(table, Mapping) or not all(
+        isinstance(table.get(action), Mapping) and set(table[action]) == set(STATES)
+        for action in ACTIONS
+    ):
+        raise Wrong(
+            f"The answer should have a row for each of {list(ACTIONS)}, keyed by {list(STATES)}.",
+            "Keep the lesson's dict, and replace only each `...`.",
+        )
+    if all(table[action][state] is ... for action in ACTIONS for state in STATES):
+        raise NotAttempted
+    sequences = [
+        sequence
+        for length in range(1, LONGEST + 1)
+        for sequence in itertools.product(ACTIONS, repeat=length)
+    ]
+    for sequence in sequences:
+        _check_last_step(table, sequence)
+    return (
+        f"It agrees with a real tensor on all {len(sequences):,} sequences of up to five actions."
+    )
+
+
+def _check_last_step(table: Mapping[str, Mapping[str, Any]], sequence: tuple[str, ...]) -> None:
+    """The steps before the last are a shorter sequence, which has passed already."""
+    with Tensor([1.0, 2.0], device="cpu") as tensor:
+        for action in sequence:
+            before = tensor.state.name
+            ACTIONS[action][0](tensor)
+        after = tensor.state.name
+    claimed = table[action][before]
+    if str(claimed).strip().upper() != after:
+        fault = "has no answer yet" if claimed is ... else f"does not lead to {shown(claimed)}"
+        raise Wrong(
+            f"From DEVICE, do: {', '.join(sequence)}. The last, {action!r} in {before}, {fault}.",
+            ACTIONS[action][1],
+        )
+
+
+def check_one_trip(brighten: Any) -> str:
+    pixels = np.array([1, 20, 100], np.float32)
+    for rounds in (1, 2, 5):
+        case = f"brighten({shown(pixels)}, {rounds}, 'cpu')"
+        with Trace() as trace:
+            result = call(brighten, pixels.copy(), rounds, "cpu", case=case)
+            found = result.numpy() if isinstance(result, Tensor) else result
+        wanted = np.minimum(pixels * 2**rounds, 255)
+        expect(found, wanted, case=case, hint="Each round doubles the last result, up to 255.")
+        if not any(event.kind == "kernel" and event.device for event in trace.events):
+            raise Wrong(f"{case} ran no kernel on the device.", "Keep using tl.ops and `device`.")
+        for kind, hint in [
+            ("upload", "Make the tensor once, and pass it from one round to the next."),
+            ("download", "Any look at the values is a download. Look once, at the end."),
+        ]:
+            if trace.count(kind) > 1:
+                raise Wrong(f"{case} made {trace.count(kind)} {kind}s, and needs 1.", hint)
+    return "One upload and one download, however many rounds there are."
+
+
+EXERCISES = {"transitions": check_transitions, "one trip": check_one_trip}

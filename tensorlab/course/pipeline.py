@@ -1,0 +1,146 @@
+"""A camera loop around a network that returns one number, with its results read late or at once."""
+
+import functools
+import time
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab import ops
+from tensorlab.devices.registry import DeviceLike, get_device
+from tensorlab.layouts.shape import Array
+from tensorlab.tensors.tensor import Tensor
+from tensorlab.tracing import spans
+from tensorlab.tracing.trace import Trace
+from tensorlab.views.charts import Axes, heading, legend
+from tensorlab.views.controls import slider
+from tensorlab.views.scene import MARGIN, Label, Scene
+from tensorlab.views.timeline_rows import MEANINGS, STYLES, time_text
+from tensorlab.views.view import View, unobserved
+
+CHANNELS, SIDE, LAYERS, FRAMES = 64, 64, 8, 6
+CAMERA_STYLE = {"role": "muted", "tint": 0.25}
+
+
+class Scorer:
+    """A stack of convolutions that boils a frame down to one float32. Calling it only queues work.
+
+    >>> scorer = Scorer("cpu")
+    >>> scorer(scorer.frame(0)).nbytes
+    4
+    """
+
+    def __init__(self, device: DeviceLike = "auto", *, side: int = SIDE) -> None:
+        self.device, self._side = get_device(device), side
+        random = np.random.default_rng(0)
+        shapes = [(CHANNELS, 3, 3, 3), *[(CHANNELS, CHANNELS, 3, 3)] * LAYERS, (1, CHANNELS, 1, 1)]
+        self._weights = [
+            Tensor(random.normal(0, (2 / np.prod(s[1:])) ** 0.5, s), dtype="float32", device=device)
+            for s in shapes
+        ]
+        # Layers write to these two in turn, so that a run allocates next to nothing.
+        shape = (1, CHANNELS, side, side)
+        self._sides = [Tensor.empty(shape, layout="NC4HW4", device=device) for _ in range(2)]
+        self(self.frame(0)).numpy()  # compiles the kernels
+
+    def frame(self, number: int) -> Array:
+        """Seeded noise in place of a camera's picture, brighter from one frame to the next."""
+        noise = np.random.default_rng(number).random((1, 3, self._side, self._side), np.float32)
+        return noise * (1 + number)
+
+    def __call__(self, frame: Array, name: str = "score") -> Tensor:
+        x = Tensor(frame, layout="NC4HW4", device=self.device, name="frame")
+        for number, weight in enumerate(self._weights[:-1]):
+            x = ops.conv2d(x, weight, padding=1, clamp=(0, None), out=self._sides[number % 2])
+        score = Tensor.empty((1, 1, 1, 1), device=self.device, name=name)
+        return ops.conv2d(ops.global_average_pool(x), self._weights[-1], out=score)
+
+
+class Loop(NamedTuple):
+    """One run of the camera loop. Times are by `time.perf_counter`, one for each frame."""
+
+    trace: Trace
+    scores: list[float]
+    asked: list[float]  # when the camera was asked for the frame
+    arrived: list[float]
+    read: list[float]  # when the host had the frame's score
+
+    @property
+    def frame_seconds(self) -> float:
+        """The time from one frame to the next."""
+        return float(np.median(np.diff(self.arrived)))
+
+    @property
+    def latency_seconds(self) -> float:
+        """The time from a frame's arrival to its score."""
+        return float(np.median(np.subtract(self.read, self.arrived)))
+
+
+def camera_loop(scorer: Scorer, *, depth: int, camera_seconds: float) -> Loop:
+    """Score a few frames, reading each result only when `depth` later frames have been launched."""
+    frames = [scorer.frame(number) for number in range(FRAMES)]
+    loop, in_flight = Loop(Trace(), [], [], [], []), deque[Tensor]()
+
+    def read_down_to(count: int) -> None:
+        while len(in_flight) > count:
+            loop.scores.append(in_flight.popleft().numpy().item())
+            loop.read.append(time.perf_counter())
+
+    with loop.trace:
+        for number, frame in enumerate(frames):
+            loop.asked.append(time.perf_counter())
+            time.sleep(camera_seconds)
+            loop.arrived.append(time.perf_counter())
+            in_flight.append(scorer(frame, f"score {number}"))
+            in_flight[-1].prefetch()
+            read_down_to(depth)
+        read_down_to(0)
+    return loop
+
+
+def pipeline_explorer(device: DeviceLike = "auto", *, side: int = SIDE) -> View:
+    """The host's lane above the device's, for a real run of `camera_loop` at each setting."""
+    scorer = unobserved(lambda: Scorer(device, side=side))
+    seconds = unobserved(lambda: camera_loop(scorer, depth=0, camera_seconds=0).frame_seconds)
+    controls = {
+        "depth": slider("read this many frames late", 0, 0, 2, width=330),
+        "camera": slider("camera's time, % of the network's", 150, 0, 300, width=450),
+    }
+    for control in controls.values():
+        control.continuous_update = False  # each setting is a real run
+    return View("A camera loop", functools.partial(_draw, scorer, seconds), controls)
+
+
+def _draw(scorer: Scorer, network_seconds: float, scene: Scene, depth: int, camera: int) -> None:
+    loop = camera_loop(scorer, depth=depth, camera_seconds=network_seconds * camera / 100)
+    title = f"{1 / loop.frame_seconds:.1f} frames a second, each {time_text(loop.latency_seconds)}"
+    top = heading(scene, f"{title} from camera to score", f"measured on {scorer.device}") + 10
+    meanings = {MEANINGS[name]: style for name, style in STYLES.items()}
+    legend(scene, 90, top, {"wait for the camera": CAMERA_STYLE} | meanings)
+    zero = loop.asked[0]
+    # The same scale at every depth, so that a quicker loop looks shorter.
+    longest = max(FRAMES * network_seconds * (1 + camera / 100) * 1.15, loop.read[-1] - zero)
+    axes = Axes(scene, 90, top + 18, 795, 210, (0, longest), (2 + FRAMES / 2, 0), zoom="x")
+    axes.lanes(["host", "device", "latency"])
+    _draw_work(axes, loop, spans.origin(loop.trace.events) - zero)
+    for number, moments in enumerate(zip(loop.asked, loop.arrived, loop.read, strict=True)):
+        asked, arrived, read = (moment - zero for moment in moments)
+        name, row = f"frame {number}", 2.05 + number / 2
+        axes.box(asked, arrived, 0.1, 0.9, name, link=name, **CAMERA_STYLE)
+        tip = f"{name}: {time_text(read - arrived)} from its arrival to its score"
+        axes.box(arrived, read, row, row + 0.42, str(number), tint=0.08, link=name, tip=tip)
+    axes.x_ticks("time", unit="", text=lambda seconds: f"{seconds * 1000:g} ms")
+    if scorer.device.kind == "cpu":
+        note = "The CPU device has no queue: the host runs each kernel, and nothing can overlap."
+        scene.add(Label(MARGIN, scene.bottom + 18, note, role="alert"))
+    scene.caption = "Point at a bar to see what it is. Drag across the plot to zoom in."
+
+
+def _draw_work(axes: Axes, loop: Loop, shift: float) -> None:
+    for lane, found in spans.lanes(loop.trace.events).items():
+        row = 0 if lane == spans.HOST else 1
+        for span in found:
+            tip = f"{span.activity}: {span.name}, {time_text(span.end - span.start)}"
+            style = {**STYLES[span.activity], "tip": tip}
+            axes.box(span.start + shift, span.end + shift, row + 0.1, row + 0.9, **style)

@@ -1,0 +1,38 @@
+import itertools
+
+
+def finder(in_time, in_space, pairs=lambda items: itertools.combinations(items, 2)):
+    def clashes(lifetimes, offsets):
+        return [
+            (a.name, b.name)
+            for a, b in pairs(lifetimes)
+            if in_time(a.start, a.end, b.start, b.end)
+            and in_space(*(offsets[t.name] + extent for t in (a, b) for extent in (0, t.nbytes)))
+        ]
+
+    return clashes
+
+
+def overlap(a_low, a_high, b_low, b_high):
+    return a_low < b_high and b_low < a_high
+
+
+def touch(a_low, a_high, b_low, b_high):
+    return a_low <= b_high and b_low <= a_high
+
+
+MISTAKES = {
+    "clashes": [
+        (finder(touch, overlap), "no longer alive"),
+        (finder(overlap, touch), "bytes 0 to 3"),
+        (finder(overlap, lambda a, _, b, __: a == b), "need not be equal"),
+        (finder(overlap, lambda a, end, b, _: a <= b < end), "wholly inside"),
+        (finder(overlap, overlap, itertools.pairwise), "every pair"),
+    ],
+    "order": [
+        (["a_wide", "a", "b_wide", "b", "c_wide", "c", "y"], "peaks at 14 KiB"),
+        (["c_wide", "c", "b_wide", "b", "a_wide", "a", "y"], "peaks at 13 KiB"),
+        (["b", "b_wide", "c_wide", "c", "a_wide", "a", "y"], "b comes before b_wide"),
+        (["b", "c", "a", "y"], "is no order"),
+    ],
+}

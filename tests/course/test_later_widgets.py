@@ -1,0 +1,120 @@
+"""The widgets of lessons 7, 9 and 10, with every control moved."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import tensorlab as tl
+from tensorlab.course.branches import ORDERS, arena_stepper
+from tensorlab.course.phone import FAULTS, phone
+from tensorlab.course.pipeline import Scorer, camera_loop, pipeline_explorer
+from tensorlab.course.port_bench import camera_frames, port_bench
+from tensorlab.views.scene import Box
+
+
+def said(view):
+    assert view.error == ""
+    return " | ".join(view.scene.texts())
+
+
+def test_stepping_shows_a_saved_tensor_being_overwritten():
+    view = arena_stepper()
+    assert "a_wide | 2 | 2 | its own" in said(view)
+    view.controls["next"].click()
+    assert "a_wide | 2 | 3 | overwritten by b_wide" in said(view)
+    view.controls["back"].click()
+    assert "Step 1 computes a" in said(view)
+    view.controls["play"].value = 4
+    assert "y | 40 | 40 | its own" in said(view)
+
+
+def test_keeping_order_and_in_place_change_the_arena():
+    view = arena_stepper()
+    view.controls["step"].value = 4
+    assert "arena of 10 KiB" in said(view)
+    assert "a | 16 | 16 | its own" in said(view)
+    view.controls["in_place"].value = True
+    assert "| 40 | overwritten by y" in said(view)
+    view.controls["order"].value = ORDERS["interleaved"]
+    assert "arena of 17 KiB" in said(view)
+    view.controls["keep"].value = ("a_wide",)
+    assert "a_wide | 2 | 2 | its own" in said(view)
+
+
+def test_no_setting_of_the_stepper_spoils_the_result_or_a_kept_tensor():
+    view = arena_stepper()
+    view.controls["step"].value = 4
+    values = {"x": 1, "a_wide": 2, "a": 16, "b_wide": 3, "b": 24}
+    for order, kept, in_place in itertools.product(ORDERS.values(), values, (False, True)):
+        view.controls["order"].value = order
+        view.controls["keep"].value = (kept,)
+        view.controls["in_place"].value = in_place
+        assert "y | 40 | 40 | its own" in said(view)
+        assert f"| {kept} | {values[kept]} | {values[kept]} | its own" in said(view)
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2])
+def test_a_camera_loop_reads_each_score_that_many_frames_late(device, depth):
+    scorer = Scorer(device, side=8)
+    loop = camera_loop(scorer, depth=depth, camera_seconds=0)
+    assert loop.scores == [scorer(scorer.frame(n)).numpy().item() for n in range(6)]
+    assert len(set(loop.scores)) == 6
+    assert loop.trace.count("upload") == loop.trace.count("download") == 6
+    assert np.searchsorted(loop.arrived, loop.read[0]) == depth + 1
+
+
+def test_the_pipeline_sliders_run_the_loop_again(device):
+    view = pipeline_explorer(device, side=8)
+
+    def first_score_comes_after_second_frame():
+        _, latency = view.scene.find(Box, link="frame 0")
+        return latency.x + latency.width > view.scene.find(Box, link="frame 1")[1].x
+
+    view.controls["camera"].value = 300
+    assert not first_score_comes_after_second_frame()
+    view.controls["depth"].value = 1
+    assert first_score_comes_after_second_frame()
+    view.controls["camera"].value = 0
+    assert ("has no queue" in said(view)) == (device.kind == "cpu")
+
+
+def test_the_usual_test_hides_every_fault(device):
+    assert phone(camera_frames(1), device=device).is_right()
+
+
+@pytest.mark.parametrize(
+    ("fault", "first"),
+    [("stale input", "image"), ("height and width", "edges"), ("pack order", None)],
+)
+def test_each_fault_spoils_the_result_alone_from_its_own_layer_on(device, fault, first):
+    frames = camera_frames(2, batch=2, height=12, width=16)
+    run = phone(frames, mended=set(FAULTS) - {fault}, device=device)
+    assert not run.is_right()
+    assert getattr(run.compare_layers().first, "name", None) == first
+    assert phone(frames, mended=FAULTS, device=device).is_right()
+
+
+@pytest.mark.parametrize(
+    ("control", "value", "fault", "evidence"),
+    [
+        ("frames", 3, "stale input", "kernels that read an old frame | 2"),
+        ("size", (32, 48), "height and width", "really differs is edges"),
+        ("batch", 2, "pack order", "right values, as C4NHW4"),
+    ],
+)
+def test_each_control_of_the_bench_exposes_or_mends_one_fault(control, value, fault, evidence):
+    view = port_bench()
+    assert "agrees with the laptop" in said(view)
+    view.controls[control].value = value
+    assert "The phone is wrong" in said(view)
+    assert evidence in said(view)
+    view.controls[fault].value = True
+    assert "agrees with the laptop" in said(view)
+
+
+def test_the_phone_refuses_what_it_cannot_run():
+    with pytest.raises(tl.TensorLabError, match=r"list of frames.*\(3, 32, 32\)"):
+        phone(camera_frames(1)[0])
+    with pytest.raises(tl.TensorLabError, match=r"Cannot mend.*stale input"):
+        phone(camera_frames(1), mended=["stale"])
