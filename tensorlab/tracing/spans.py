@@ -3,6 +3,7 @@
 Times are in seconds from the start of the first event.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -48,11 +49,24 @@ def lanes(events: Sequence[Event]) -> dict[str, list[Span]]:
         if event.kind == "fallback":
             _insert_fallback(result[HOST], event, event.time - zero)
         for lane, activity, start, end in _parts(event):
-            spans = result.setdefault(lane, [])
-            # A device's clock is matched to the host's anew for each event, so never exactly.
-            start = max(start - zero, spans[-1].end if spans else 0.0)
-            spans.append(Span(lane, activity, start, max(end - zero, start), event))
-    return result
+            span = Span(lane, activity, start - zero, max(start, end) - zero, event)
+            result.setdefault(lane, []).append(span)
+    return {lane: _without_overlaps(spans) for lane, spans in result.items()}
+
+
+def _without_overlaps(spans: list[Span]) -> list[Span]:
+    """Move each span back until it ends where the next one starts.
+
+    A device's clock is matched to the host's anew for each event, just after it is queued. So a
+    span may be placed late, but never early, and its length is right.
+    """
+    moved, limit = [], math.inf
+    for span in reversed(spans):
+        if span.end > limit:
+            span = span._replace(start=max(limit - (span.end - span.start), 0.0), end=limit)
+        moved.append(span)
+        limit = span.start
+    return moved[::-1]
 
 
 def _insert_fallback(spans: list[Span], event: Event, start: float) -> None:

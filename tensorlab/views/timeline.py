@@ -46,7 +46,9 @@ class Timeline:
         ]
 
     def draw(self, scene: Scene) -> None:
-        scene.caption = "Point at a bar for its times and its line of code."
+        scene.caption = (
+            "Point at a bar for its times and its line. In a crowded row, fainter is idler."
+        )
         note = f"{counted(self.count, 'event')} in {rows.time_text(self.seconds / 1.01)}"
         y = heading(scene, "Timeline", note) + 10
         legend(scene, LEFT, y, {rows.MEANINGS[name]: style for name, style in rows.STYLES.items()})
@@ -74,11 +76,11 @@ class Timeline:
     def _draw_culprits(self, scene: Scene, y: float) -> None:
         """A thin row for each finding, marked wherever its line was running."""
         count = len(self.culprits)
-        axes = self._axes(scene, "findings", y, max(14 * count, ROW_HEIGHT), (count, 0))
+        axes = self._axes(scene, "findings", y, 16 * count, (count, 0))
         axes.lanes([str(number + 1) for number in range(count)])
         for number, (finding, code, moments) in enumerate(self.culprits):
             scene.tips[f"finding {number}"] = f"{finding.kind} at {finding.where}: {code}"
-            moments.draw(axes, number, f"finding {number}")
+            moments.draw(axes, number, finding.kind, f"finding {number}")
 
     def _draw_memory(self, scene: Scene, y: float) -> None:
         peak = self.memory.peak

@@ -75,13 +75,13 @@ class Row:
         if len(shown) > COLUMNS:
             self._draw_columns(axes, row)
             shown = shown[(self.ends - self.starts)[shown] >= (high - low) / COLUMNS]
-        for span in (self.spans[number] for number in shown):
+        for span in (self.spans[number] for number in shown.tolist()):
             link = f"work {id(span.event.timing or span.event)}"  # joins an enqueue to its run
             marks = {"link": link, "tip": _tip(span.event), **STYLES[self.activity]}
             axes.box(span.start, span.end, row + 0.1, row + 0.9, span.name, **marks)
 
     def _draw_columns(self, axes: Axes, row: int) -> None:
-        """Each column is as dark as it is busy."""
+        """The busier a column, the stronger its colour."""
         edges = np.linspace(*axes.xlim, COLUMNS + 1)
         shares = np.diff(np.interp(edges, self._corners, self._busy)) / np.diff(edges)
         counts = np.searchsorted(self.starts, edges[1:]) - np.searchsorted(self.ends, edges[:-1])
@@ -90,7 +90,7 @@ class Row:
             tip = (
                 f"{counted(count, 'span')}: {self.activity} for {share:.0%} of this time. Zoom in."
             )
-            style = {"role": STYLES[self.activity]["role"], "tint": 0.25 + 0.7 * share, "stroke": 0}
+            style = {"role": STYLES[self.activity]["role"], "tint": 0.1 + 0.85 * share, "stroke": 0}
             axes.box(edges[column], edges[column + 1], row + 0.1, row + 0.9, tip=tip, **style)
 
 
@@ -120,12 +120,12 @@ class Moments:
         self.starts = np.sort([event.time - zero for event in events])
         self.ends = np.sort([event.time + event.seconds - zero for event in events])
 
-    def draw(self, axes: Axes, row: int, link: str) -> None:
+    def draw(self, axes: Axes, row: int, text: str, link: str) -> None:
         edges = np.linspace(*axes.xlim, COLUMNS + 1)
         active = np.searchsorted(self.starts, edges[1:]) > np.searchsorted(self.ends, edges[:-1])
         changes = edges[np.flatnonzero(np.diff(active, prepend=False, append=False))]
         for start, end in changes.reshape(-1, 2):
-            axes.box(start, end, row + 0.2, row + 0.8, role="alert", tint=0.7, stroke=0, link=link)
+            axes.box(start, end, row + 0.1, row + 0.9, text, role="alert", stroke=0, link=link)
 
 
 class Memory:

@@ -57,13 +57,13 @@ class Queued:
         self.times = lambda: times
 
 
-def test_a_read_is_split_and_overlaps_are_clamped():
+def test_a_read_is_split_and_a_late_span_is_moved_back():
     assert laid_out(
         Event("kernel", device="gpu", time=10, seconds=1, timing=Queued(10, 12, 16)),
         Event("download", device="gpu", time=11, seconds=7, timing=Queued(11, 15, 18)),
     ) == {
         "host": [("enqueue", 0, 1), ("wait", 1, 5), ("copy", 5, 8)],
-        "gpu": [("run", 2, 6), ("copy", 6, 8)],
+        "gpu": [("run", 1, 5), ("copy", 5, 8)],
     }
 
 

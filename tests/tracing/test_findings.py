@@ -13,6 +13,13 @@ from tensorlab.tracing.events import Event, Finished
 
 IMAGE = np.ones((1, 4, 16, 16), "float32")  # 4,096 bytes
 FRAMES = [IMAGE * number for number in range(8)]
+SPIN = """
+kernel void spin(global float *x, long turns) {
+    float value = x[0];
+    for (long turn = 0; turn < turns; turn++) value = sqrt(value + 2);
+    x[0] = value;
+}
+"""
 
 
 @pytest.fixture
@@ -170,6 +177,18 @@ def test_a_read_that_waits_for_the_queue(opencl, held_queue):
     with tl.Trace() as trace, held_queue(0.5):
         x.numpy()  # here
     assert "copying its 4,096 bytes" in message(trace, "queue_wait")
+
+
+def test_a_read_that_waits_for_a_slow_kernel(opencl):
+    spin = tl.Kernel(SPIN, "spin")
+    x, turns, seconds = tl.Tensor([1.0], device=opencl), 10**6, 0
+    while seconds < 0.3:  # however fast this machine is
+        turns *= 2
+        with tl.Trace() as trace:
+            spin(x, turns, reads=[x], writes=[x])
+            x.numpy()  # here
+        seconds = sum(event.copy_seconds for event in trace.events if event.kind == "kernel")
+    assert "ms for 'spin' in the queue" in message(trace, "queue_wait")
 
 
 def test_no_read_waits_after_synchronize_or_a_timely_prefetch(opencl, held_queue):

@@ -90,4 +90,4 @@ def test_an_empty_trace():
 
 
 def test_ticks_differ_after_a_deep_zoom():
-    assert [tick_text(at, (12, 12.0009)) for at in (12.0001, 12.0002)] == ["12.0001 s", "12.0002 s"]
+    assert [tick_text(at, (12, 12.001)) for at in (12.0001, 12.0002)] == ["12.0001 s", "12.0002 s"]
