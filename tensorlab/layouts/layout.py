@@ -143,6 +143,15 @@ def _address(layout: Layout, shape: Shape, axes: str) -> Addressing:
     return Addressing(shape, tuple(reversed(digits)), stride)
 
 
+def widened(layout: Layout, shape: Shape, new: Shape) -> Layout:
+    """The same storage, with a place for any C, H or W of extent 1 that the `new` shape adds."""
+    added = "".join(axis for axis in "CHW" if axis in new.axes and axis not in layout.order)
+    if not added:
+        return layout
+    blocks = "".join(f"{size}{axis}" for axis, size in layout.blocks)
+    return Layout(_full_order(layout, shape.axes) + added + blocks, plane_align=layout.plane_align)
+
+
 def round_up(value: int, multiple: int) -> int:
     return -(-value // multiple) * multiple
 

@@ -14,7 +14,7 @@ from tensorlab.devices.registry import DeviceLike, get_device
 from tensorlab.errors import ExportError, InvalidTypeError, InvalidValueError
 from tensorlab.layouts import copying
 from tensorlab.layouts.dtypes import as_array
-from tensorlab.layouts.layout import LayoutLike
+from tensorlab.layouts.layout import LayoutLike, widened
 from tensorlab.layouts.shape import Array, Shape, ShapeLike, arrange
 from tensorlab.layouts.spec import Spec, make_spec
 from tensorlab.tensors import printing, values, wrapping
@@ -219,6 +219,17 @@ class Tensor(Handle):
             raise InvalidTypeError("A tensor with no axes has no length. Its value is t[()].")
         return self.shape[0]
 
+    def __bool__(self) -> bool:
+        return bool(self._only_value())
+
+    def __float__(self) -> float:
+        return float(self._only_value())
+
+    def _only_value(self) -> Any:
+        if self.size != 1:
+            raise InvalidValueError(f"A tensor of {self.size} elements is not one value. Index it.")
+        return self[(0,) * self.ndim]
+
     def __iter__(self) -> Iterator[Any]:
         return (self[position] for position in range(len(self)))
 
@@ -230,7 +241,8 @@ class Tensor(Handle):
 
     def transpose(self, axes: str | Sequence[int]) -> Tensor:
         """An alias with its axes reordered, by names or by positions. Nothing moves."""
-        return self._alias(make_spec(self.shape.transposed(axes), self.dtype, self.layout))
+        shape = self.shape.transposed(axes)
+        return self._alias(make_spec(shape, self.dtype, widened(self.layout, self.shape, shape)))
 
     def reshape(
         self, shape: ShapeLike, axes: str | None = None, copy: bool | None = None

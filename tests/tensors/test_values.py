@@ -263,3 +263,15 @@ def test_names_stay_text_in_html():
     shown = tl.Tensor(["<i>"], name="<b>&")._repr_html_()
     assert "&lt;b&gt;&amp;" in shown
     assert "<i>" not in shown
+
+
+@pytest.mark.parametrize(("axes", "layout"), [("HW", "WH"), ("DW", "W2w"), ("NC", "NC4")])
+def test_transposing_may_add_axes_that_the_layout_lacks(axes, layout):
+    t = tl.Tensor(VALUES[0, 0], axes=axes, layout=layout)
+    np.testing.assert_array_equal(t.transpose("NCDHW").numpy().squeeze(), VALUES[0, 0])
+
+
+def test_one_element_is_a_number(device):
+    assert (bool(tl.Tensor([0.0], device=device)), float(tl.Tensor([[2.5]]))) == (False, 2.5)
+    with pytest.raises(ValueError, match="2 elements"):
+        bool(tl.Tensor([1, 1]))
