@@ -32,7 +32,7 @@ def test_the_timeline_names_the_cells_line_and_zooms(lab):
 
     bars = view.locator("[data-link^=work]")
     whole = bars.count()
-    bars.first.hover()
+    bars.first.hover(force=True)  # on a fast machine, the next launch shares its pixel
     expect(view).to_contain_text("tl.ops.conv2d(")
     for _ in range(2):
         picture.press("+")
