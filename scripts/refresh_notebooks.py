@@ -44,7 +44,7 @@ def with_palette(png: str) -> str:
     """The picture in 256 colours, which keeps a notebook small enough for online viewers."""
     file = io.BytesIO()
     with Image.open(io.BytesIO(base64.b64decode(png))) as picture:
-        picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "png")
+        picture.convert("RGB").quantize().save(file, "png")
     return base64.b64encode(file.getvalue()).decode()
 
 

@@ -7,9 +7,9 @@ from tensorlab.errors import InvalidValueError
 from tensorlab.layouts.shape import Array
 from tensorlab.views.figure import SceneFigure, paint
 from tensorlab.views.photo_scene import sample_photo
-from tensorlab.views.scene import MARGIN, Label, Picture, Scene
+from tensorlab.views.scene import MARGIN, Label, Picture, Scene, text_width
 
-LONGEST_SIDE, GAP = 240, 24
+HEIGHT, MOST_WIDTH = 240, 720
 
 
 def photograph() -> Array:
@@ -26,12 +26,14 @@ def gallery(pictures: dict[str, ArrayLike]) -> SceneFigure:
 
     >>> figure = gallery({"as it is": photograph(), "red alone": photograph()[..., 0]})
     """
-    scene = Scene(width=2 * MARGIN - GAP + max(len(pictures), 1) * (LONGEST_SIDE + GAP))
-    for place, (title, picture) in enumerate(pictures.items()):
+    scene, left = Scene(), float(MARGIN)
+    for title, picture in pictures.items():
         pixels = _pixels(title, np.asarray(picture))
-        height, width = pixels.shape[:2]
-        left, scale = MARGIN + place * (LONGEST_SIDE + GAP), LONGEST_SIDE / max(height, width)
-        scene.add(Label(left, 16, title), Picture(left, 30, width * scale, height * scale, pixels))
+        scale = min(HEIGHT / pixels.shape[0], MOST_WIDTH / pixels.shape[1])
+        height, width = scale * pixels.shape[0], scale * pixels.shape[1]
+        scene.add(Label(left, 16, title), Picture(left, 30, width, height, pixels))
+        left += max(width, text_width(title)) + MARGIN
+    scene.width = left
     return paint(scene)
 
 

@@ -1,0 +1,60 @@
+"""Lesson 5: finding a texel, and rounding sizes so that a pool of textures gets hits."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorlab.allocators.textures import TexturePool
+from tensorlab.course.checking import Wrong, call, expect, shown
+from tensorlab.layouts.texels import TextureMapping
+
+SHAPES = [(1, 2, 1, 1), (1, 1, 2, 3), (1, 5, 1, 2), (2, 1, 3, 1), (2, 9, 3, 5), (3, 13, 2, 4)]
+WIDTHS = range(64, 1025)
+MOST_TEXTURES, MOST_GROWTH = 20, 1.25
+
+
+def check_texel(texel: Any) -> str:
+    for shape in SHAPES:
+        mapping = TextureMapping(shape)
+        for index in np.ndindex(shape):
+            case = f"texel({index}, {shape})"
+            expect(
+                call(texel, index, shape, case=case),
+                mapping.texel(index),
+                case=case,
+                hint="Return (x, y, lane). Each block of four channels is W texels wide, and "
+                "each image of the batch is H texels high.",
+            )
+    return f"It finds every element of {len(SHAPES)} shapes."
+
+
+def check_bucket(bucket: Any) -> str:
+    rounded = [_rounded(bucket, width) for width in WIDTHS]
+    pool = TexturePool("cpu")
+    for width in rounded:
+        pool.alloc((1, 4, 1, width)).dispose()
+    outcome = f"{len(WIDTHS)} widths need {pool.stats.misses} textures"
+    if pool.stats.misses > MOST_TEXTURES:
+        raise Wrong(
+            f"{outcome}, and {MOST_TEXTURES} are allowed. They begin {sorted(set(rounded))[:6]}.",
+            "A quarter of a large width is a lot. Let the steps grow with the width.",
+        )
+    return f"{outcome}, so {pool.stats.hits} requests are hits."
+
+
+def _rounded(bucket: Any, width: int) -> int:
+    case = f"bucket({width})"
+    found = call(bucket, width, case=case)
+    if not isinstance(found, int | np.integer):
+        raise Wrong(f"{case} gave {shown(found)}.", "A width is an int. Use // or int().")
+    if found < width:
+        raise Wrong(f"{case} gave {found}, so the frame does not fit.", "Always round up.")
+    if found > MOST_GROWTH * width:
+        raise Wrong(
+            f"{case} gave {found}, which is {found / width - 1:.1%} wider.",
+            f"At most {MOST_GROWTH - 1:.0%} is allowed, so small widths need small steps.",
+        )
+    return int(found)
+
+
+EXERCISES = {"texel": check_texel, "bucket": check_bucket}

@@ -1,0 +1,113 @@
+"""What every committed notebook must be. Running them is nbval's job."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tensorlab.course.checking import all_checkers
+
+FOLDER = Path(__file__).parents[2] / "notebooks"
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+LESSONS = [path for path in NOTEBOOKS if re.match(r"0[1-9]-|10-", path.name)]
+EXEMPTING = re.compile(r"nbval[-_](ignore|skip|raises)|raises-exception", re.IGNORECASE)
+
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+
+
+def cells(path, kind=None):
+    found = json.loads(path.read_text(encoding="utf-8"))["cells"]
+    found = [cell | {"source": "".join(cell["source"])} for cell in found]
+    return [cell for cell in found if kind in (None, cell["cell_type"])]
+
+
+def text(path, kind):
+    return "\n".join(cell["source"] for cell in cells(path, kind))
+
+
+def outputs(path):
+    return [output for cell in cells(path, "code") for output in cell["outputs"]]
+
+
+def exercises(path):
+    return re.findall(r'\bcheck\(\s*"([^"]+)"', text(path, "code"))
+
+
+def test_there_are_ten_lessons():
+    assert [int(path.name[:2]) for path in LESSONS] == list(range(1, 11))
+
+
+def test_every_exercise_is_set_in_a_lesson():
+    assert {name for path in LESSONS for name in exercises(path)} == set(all_checkers())
+
+
+@each_notebook
+def test_it_was_executed_from_top_to_bottom_without_complaint(path):
+    counts = [cell["execution_count"] for cell in cells(path, "code")]
+    assert counts == list(range(1, len(counts) + 1))
+    assert not [out for out in outputs(path) if "ename" in out or out.get("name") == "stderr"]
+
+
+@each_notebook
+def test_it_reads_with_no_kernel(path):
+    raw = path.read_text(encoding="utf-8")
+    assert "widgets" not in json.loads(raw)["metadata"]
+    assert "vnd.jupyter.widget" not in raw
+    assert not [cell for cell in cells(path) if "execution" in cell["metadata"]]
+
+
+@each_notebook
+def test_its_outputs_name_no_folder_of_the_machine_that_ran_it(path):
+    for output in outputs(path):
+        words = output.get("text") or output["data"].get("text/plain", "")
+        assert not re.search(r"(?<![\w.:/])/\w+/\w+|\b[A-Z]:\\", "".join(words))
+
+
+@each_notebook
+def test_its_links_to_files_lead_somewhere(path):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", text(path, "markdown"))
+    assert not [target for target in targets if not (FOLDER / target).exists()]
+
+
+@each_lesson
+def test_at_most_a_quarter_of_its_cells_are_exempt_from_comparison(path):
+    code = cells(path, "code")
+    exempt = [cell for cell in code if EXEMPTING.search(f"{cell['metadata']} {cell['source']}")]
+    assert 4 * len(exempt) <= len(code)
+
+
+@each_lesson
+def test_it_opens_with_a_question_its_objectives_and_its_length(path):
+    opening = cells(path)[0]["source"]
+    assert opening.startswith(f"# {int(path.name[:2])}. ")
+    assert re.search(r"\*\*[^*]+\?\*\*", opening)
+    assert "You will" in opening
+    assert re.search(r"\d+ minutes", opening)
+
+
+@each_lesson
+def test_it_has_a_prediction_a_picture_and_short_cells(path):
+    assert "**Predict" in text(path, "markdown")
+    assert any("image/png" in output.get("data", ()) for output in outputs(path))
+    assert max(len(cell["source"].splitlines()) for cell in cells(path, "code")) <= 20
+    silent = "".join("-" if cell["outputs"] else "s" for cell in cells(path, "code"))
+    assert "sss" not in silent
+
+
+@each_lesson
+def test_it_sets_two_exercises_and_leaves_them_blank(path):
+    printed = "".join("".join(output.get("text", "")) for output in outputs(path))
+    assert len(set(exercises(path))) >= 2
+    for name in exercises(path):
+        assert f"{name}: not attempted" in printed
+
+
+@each_lesson
+def test_it_closes_with_the_engines_a_real_bug_and_the_reader_s_own_data(path):
+    _, closing = text(path, "markdown").split("## In real engines")
+    for words in ("Barracuda", "MNN", "onnxruntime", "https://github.com/"):
+        assert words in closing
+    assert re.findall(r"^## .*", closing, re.MULTILINE)[-1] == "## Your own data"
+    assert cells(path)[-1]["cell_type"] == "code"
