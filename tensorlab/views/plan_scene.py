@@ -17,6 +17,7 @@ LABEL_GAP = 28
 TENSOR: dict[str, Any] = {"role": "series4", "tint": 0.4}
 AT_PEAK: dict[str, Any] = {"role": "series1", "tint": 0.55}
 PADDING: dict[str, Any] = {"role": "muted", "tint": 0.15, "hatched": True}
+CLASHING: dict[str, Any] = {"role": "alert", "tint": 0}
 CLASH: dict[str, Any] = {"role": "alert", "tint": 0.9, "stroke": 2}
 
 
@@ -66,7 +67,7 @@ def draw_verdict(scene: Scene, plan: Plan, title: str, advice: str = "") -> None
     story += f"{clashes[0]}." if clashes else _cause(plan)
     if plan.capacity is not None:
         fits = "fits" if plan.nbytes <= plan.capacity else "does not fit"
-        story += f" It {fits} the capacity of {size_text(plan.capacity)}."
+        story += f"\nIt {fits} the capacity of {size_text(plan.capacity)}."
     story = f"{shorten(story, 3 * scene.width)}\n{advice}"
     paragraph(scene, MARGIN, 43, story, scene.width - 2 * MARGIN)
 
@@ -138,29 +139,32 @@ def _draw_tensors(axes: Axes, plan: Plan, clashes: list[Clash]) -> None:
 
     drawn = heapq.nlargest(MOST_BOXES, visible, key=importance)
     for each in sorted(drawn, key=lambda each: (each.name in at_peak, each.start)):
-        _draw_tensor(axes, plan, each, AT_PEAK if each.name in at_peak else TENSOR)
-    for each in drawn:
-        if each.name in clashing:  # one may have hidden the other
-            base = plan.offsets[each.name]
-            axes.box(each.start, each.end, base, base + each.nbytes, role="alert", tint=0)
+        look = AT_PEAK if each.name in at_peak else TENSOR
+        _draw_tensor(axes, plan, each, look, named=each.name not in clashing)
     for number, clash in enumerate(clashes):
         end, shared = min(clash.first.end, clash.second.end), clash.byte_range
         marks: Any = {"link": f"clash {number}", "tip": f"Clash: {clash}.", "bold": True}
         axes.box(clash.step, end, shared.start, shared.stop, "✕", size=14, **marks, **CLASH)
+    for each in drawn:
+        if each.name in clashing:  # outlined and named last, as one may have hidden the other
+            base = plan.offsets[each.name]
+            axes.box(each.start, each.end, base, base + each.nbytes, each.name, **CLASHING)
     if len(visible) > len(drawn):
         note = f"{len(drawn):,} of {len(visible):,} drawn; zoom in for more"
         right, y = axes.scene.width - MARGIN, axes.y + axes.height + CURVE_HEIGHT + 58
         axes.scene.add(Label(right, y, note, size=11, role="muted", anchor="end"))
 
 
-def _draw_tensor(axes: Axes, plan: Plan, tensor: Lifetime, look: dict[str, Any]) -> None:
+def _draw_tensor(
+    axes: Axes, plan: Plan, tensor: Lifetime, look: dict[str, Any], *, named: bool
+) -> None:
     link, span, base = link_of(tensor), (tensor.start, tensor.end), plan.offsets[tensor.name]
     top = base + tensor.nbytes
     pixels = axes.width * (tensor.end - tensor.start) / (axes.xlim[1] - axes.xlim[0])
     stroke = 1 if pixels > 4 else 0.5  # or thin bars would be all outline
     axes.scene.tips[link] = describe(tensor, base)
     # Names often begin alike, so a few letters of one are only clutter.
-    name = tensor.name if text_width(tensor.name[:12], 11) < pixels - 2 else ""
+    name = tensor.name if named and text_width(tensor.name[:12], 11) < pixels - 2 else ""
     axes.box(*span, base, top, name, link=link, stroke=stroke, **look)
     if tensor.padding_bytes:
         axes.box(*span, top - tensor.padding_bytes, top, link=link, stroke=stroke, **PADDING)

@@ -153,3 +153,11 @@ def test_thousands_of_tensors_stay_few_marks(data_dir):
     view = tl.show(model)
     assert view.scene.texts()[2].startswith("2,074 tensors")
     assert len(view.scene.marks) < 1500
+
+
+def test_an_allocator_that_stops_is_last_and_says_why():
+    model = load("(float[1, 4, 1, 100000] x) => (float[1, 4, 1, 100000] y) { y = Relu(x) }")
+    (stopped,) = [result for result in model.race() if result.problem]
+    view = tl.show(model)
+    assert view.scene.texts()[-4:-2] == [stopped.allocator, "stopped"]
+    assert stopped.problem in view.scene.tips[f"race {stopped.allocator}"]
