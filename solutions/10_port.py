@@ -1,6 +1,6 @@
 """Solutions to lesson 10."""
 
-from tensorlab.course.port_bench import camera_frames
+from tensorlab.course import camera_frames
 
 
 def name_faults(phone):

@@ -23,6 +23,26 @@ CHANNELS, SIDE, LAYERS, FRAMES = 64, 64, 8, 6
 CAMERA_STYLE = {"role": "muted", "tint": 0.25}
 
 
+class Loop(NamedTuple):
+    """One run of the camera loop. Times are by `time.perf_counter`, one for each frame."""
+
+    trace: Trace
+    scores: list[float]
+    asked: list[float]  # when the camera was asked for the frame
+    arrived: list[float]
+    read: list[float]  # when the host had the frame's score
+
+    @property
+    def frame_seconds(self) -> float:
+        """The time from one frame to the next."""
+        return float(np.median(np.diff(self.arrived)))
+
+    @property
+    def latency_seconds(self) -> float:
+        """The time from a frame's arrival to its score."""
+        return float(np.median(np.subtract(self.read, self.arrived)))
+
+
 class Scorer:
     """A stack of convolutions that boils a frame down to one float32. Calling it only queues work.
 
@@ -56,53 +76,32 @@ class Scorer:
         score = Tensor.empty((1, 1, 1, 1), device=self.device, name=name)
         return ops.conv2d(ops.global_average_pool(x), self._weights[-1], out=score)
 
+    def camera_loop(self, *, depth: int, camera_seconds: float) -> Loop:
+        """Score a few frames, reading each result only once `depth` more have been launched."""
+        frames = [self.frame(number) for number in range(FRAMES)]
+        loop, in_flight = Loop(Trace(), [], [], [], []), deque[Tensor]()
 
-class Loop(NamedTuple):
-    """One run of the camera loop. Times are by `time.perf_counter`, one for each frame."""
+        def read_down_to(count: int) -> None:
+            while len(in_flight) > count:
+                loop.scores.append(in_flight.popleft().numpy().item())
+                loop.read.append(time.perf_counter())
 
-    trace: Trace
-    scores: list[float]
-    asked: list[float]  # when the camera was asked for the frame
-    arrived: list[float]
-    read: list[float]  # when the host had the frame's score
-
-    @property
-    def frame_seconds(self) -> float:
-        """The time from one frame to the next."""
-        return float(np.median(np.diff(self.arrived)))
-
-    @property
-    def latency_seconds(self) -> float:
-        """The time from a frame's arrival to its score."""
-        return float(np.median(np.subtract(self.read, self.arrived)))
-
-
-def camera_loop(scorer: Scorer, *, depth: int, camera_seconds: float) -> Loop:
-    """Score a few frames, reading each result only when `depth` later frames have been launched."""
-    frames = [scorer.frame(number) for number in range(FRAMES)]
-    loop, in_flight = Loop(Trace(), [], [], [], []), deque[Tensor]()
-
-    def read_down_to(count: int) -> None:
-        while len(in_flight) > count:
-            loop.scores.append(in_flight.popleft().numpy().item())
-            loop.read.append(time.perf_counter())
-
-    with loop.trace:
-        for number, frame in enumerate(frames):
-            loop.asked.append(time.perf_counter())
-            time.sleep(camera_seconds)
-            loop.arrived.append(time.perf_counter())
-            in_flight.append(scorer(frame, f"score {number}"))
-            in_flight[-1].prefetch()
-            read_down_to(depth)
-        read_down_to(0)
-    return loop
+        with loop.trace:
+            for number, frame in enumerate(frames):
+                loop.asked.append(time.perf_counter())
+                time.sleep(camera_seconds)
+                loop.arrived.append(time.perf_counter())
+                in_flight.append(self(frame, f"score {number}"))
+                in_flight[-1].prefetch()
+                read_down_to(depth)
+            read_down_to(0)
+        return loop
 
 
 def pipeline_explorer(device: DeviceLike = "auto", *, side: int = SIDE) -> View:
     """The host's lane above the device's, for a real run of `camera_loop` at each setting."""
     scorer = unobserved(lambda: Scorer(device, side=side))
-    seconds = unobserved(lambda: camera_loop(scorer, depth=0, camera_seconds=0).frame_seconds)
+    seconds = unobserved(lambda: scorer.camera_loop(depth=0, camera_seconds=0).frame_seconds)
     controls = {
         "depth": slider("read this many frames late", 0, 0, 2, width=330),
         "camera": slider("camera's time, % of the network's", 150, 0, 300, width=450),
@@ -113,7 +112,7 @@ def pipeline_explorer(device: DeviceLike = "auto", *, side: int = SIDE) -> View:
 
 
 def _draw(scorer: Scorer, network_seconds: float, scene: Scene, depth: int, camera: int) -> None:
-    loop = camera_loop(scorer, depth=depth, camera_seconds=network_seconds * camera / 100)
+    loop = scorer.camera_loop(depth=depth, camera_seconds=network_seconds * camera / 100)
     title = f"{1 / loop.frame_seconds:.1f} frames a second, each {time_text(loop.latency_seconds)}"
     top = heading(scene, f"{title} from camera to score", f"measured on {scorer.device}") + 10
     meanings = {MEANINGS[name]: style for name, style in STYLES.items()}

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.course.branches import ORDERS, arena_stepper
-from tensorlab.course.phone import FAULTS, phone
-from tensorlab.course.pipeline import Scorer, camera_loop, pipeline_explorer
-from tensorlab.course.port_bench import camera_frames, port_bench
+from tensorlab.course.branches_view import ORDERS, branches_explorer
+from tensorlab.course.phone_app import FAULTS, phone
+from tensorlab.course.pipeline import Scorer, pipeline_explorer
+from tensorlab.course.port_view import camera_frames, port_explorer
 from tensorlab.views.scene import Box
 
 
@@ -19,7 +19,7 @@ def said(view):
 
 
 def test_stepping_shows_a_saved_tensor_being_overwritten():
-    view = arena_stepper()
+    view = branches_explorer()
     assert "a_wide | 2 | 2 | its own" in said(view)
     view.controls["next"].click()
     assert "a_wide | 2 | 3 | overwritten by b_wide" in said(view)
@@ -30,7 +30,7 @@ def test_stepping_shows_a_saved_tensor_being_overwritten():
 
 
 def test_keeping_order_and_in_place_change_the_arena():
-    view = arena_stepper()
+    view = branches_explorer()
     view.controls["step"].value = 4
     assert "arena of 10 KiB" in said(view)
     assert "a | 16 | 16 | its own" in said(view)
@@ -43,7 +43,7 @@ def test_keeping_order_and_in_place_change_the_arena():
 
 
 def test_no_setting_of_the_stepper_spoils_the_result_or_a_kept_tensor():
-    view = arena_stepper()
+    view = branches_explorer()
     view.controls["step"].value = 4
     values = {"x": 1, "a_wide": 2, "a": 16, "b_wide": 3, "b": 24}
     for order, kept, in_place in itertools.product(ORDERS.values(), values, (False, True)):
@@ -57,7 +57,7 @@ def test_no_setting_of_the_stepper_spoils_the_result_or_a_kept_tensor():
 @pytest.mark.parametrize("depth", [0, 1, 2])
 def test_a_camera_loop_reads_each_score_that_many_frames_late(device, depth):
     scorer = Scorer(device, side=8)
-    loop = camera_loop(scorer, depth=depth, camera_seconds=0)
+    loop = scorer.camera_loop(depth=depth, camera_seconds=0)
     assert loop.scores == [scorer(scorer.frame(n)).numpy().item() for n in range(6)]
     assert len(set(loop.scores)) == 6
     assert loop.trace.count("upload") == loop.trace.count("download") == 6
@@ -104,7 +104,7 @@ def test_each_fault_spoils_the_result_alone_from_its_own_layer_on(device, fault,
     ],
 )
 def test_each_control_of_the_bench_exposes_or_mends_one_fault(control, value, fault, evidence):
-    view = port_bench()
+    view = port_explorer()
     assert "agrees with the laptop" in said(view)
     view.controls[control].value = value
     assert "The phone is wrong" in said(view)

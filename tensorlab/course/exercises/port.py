@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.course.checking import Wrong, call, shown
+from tensorlab.course.phone_app import ENGINE_LAYOUT, FAULTS, edge_net, laptop, phone
 from tensorlab.layouts.shape import Array
 from tensorlab.tracing.trace import Trace
 
@@ -23,8 +24,6 @@ TESTS = [
 
 
 def check_name_faults(name_faults: Any) -> str:
-    from tensorlab.course.phone import FAULTS, phone  # needs onnx, which most checkers do not
-
     for count in range(len(FAULTS) + 1):
         for faults in itertools.combinations(FAULTS, count):
             mended = [fault for fault in FAULTS if fault not in faults]
@@ -41,8 +40,6 @@ def check_name_faults(name_faults: Any) -> str:
 
 
 def check_port(port: Any) -> str:
-    from tensorlab.course.phone import ENGINE_LAYOUT, edge_net, laptop
-
     model, random = edge_net(), np.random.default_rng(0)
     model.run(model.samples, device="cpu")  # uploads the weights, which no budget counts
     for count, n, h, w, hint in TESTS:

@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+from tensorlab.course.branches_view import branches
 from tensorlab.course.checking import Wrong, call, shown
 from tensorlab.planning.lifetime import Lifetime, lower_bound
 from tensorlab.planning.plan import Plan
@@ -44,8 +45,6 @@ def _pairs(found: Any) -> set[tuple[str, ...]] | None:
 
 
 def check_order(order: Any) -> str:
-    from tensorlab.course.branches import branches  # needs onnx, which most checkers do not
-
     reads: dict[str, list[str]] = {f"{name}_wide": [] for name in BRANCHES}
     reads |= {name: [f"{name}_wide"] for name in BRANCHES} | {"y": list(BRANCHES)}
     if not isinstance(order, list | tuple) or sorted(map(str, order)) != sorted(reads):

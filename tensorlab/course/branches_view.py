@@ -1,16 +1,16 @@
 """A network of branches that swell and shrink, run a step at a time inside one real arena."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import onnx
 
 from tensorlab import ops
 from tensorlab.allocators.planned import PlannedAllocator
 from tensorlab.layouts.shape import Array
-from tensorlab.models.model import Model, load_model
 from tensorlab.planning.lifetime import Lifetime
 from tensorlab.planning.plan import Plan
 from tensorlab.planning.strategies import plan_memory
@@ -19,6 +19,9 @@ from tensorlab.views.charts import Axes, byte_text, heading, legend, table
 from tensorlab.views.controls import choice, stepper, switch
 from tensorlab.views.scene import MARGIN, Label, Scene
 from tensorlab.views.view import View
+
+if TYPE_CHECKING:
+    from tensorlab.models.model import Model
 
 ROW = 256  # float32 values, so that a row is 1 KiB
 NAMES = ("x", "a_wide", "a", "b_wide", "b", "y")
@@ -38,6 +41,10 @@ def branches(**sizes: tuple[int, int]) -> Model:
     >>> [(each.name, each.nbytes // 1024) for each in branches(a=(8, 1), b=(4, 1)).lifetimes()]
     [('x', 1), ('a_wide', 8), ('a', 1), ('b_wide', 4), ('b', 1), ('y', 1)]
     """
+    import onnx  # slow to load, and most lessons do without it
+
+    from tensorlab.models.model import load_model
+
     lines, weights = [], {}
     for number, (name, (wide, narrow)) in enumerate(sizes.items()):
         weights[f"widen_{name}"], weights[f"narrow_{name}"] = _weights(number, wide, narrow)
@@ -66,10 +73,10 @@ class Saved(NamedTuple):
     now: Array
 
 
-def arena_stepper() -> View:
+def branches_explorer() -> View:
     """Two 1-8-1 branches, step by step: who owns each byte, and what each saved tensor reads as.
 
-    >>> view = arena_stepper()
+    >>> view = branches_explorer()
     >>> view.controls["step"].value = 2
     >>> "overwritten by b_wide" in view.scene.texts()
     True

@@ -1,24 +1,27 @@
 """A small network, and an app that runs it on the real library with up to three mistakes."""
 
+from __future__ import annotations
+
 import functools
 import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import onnx
 
 from tensorlab.devices.registry import DeviceLike
 from tensorlab.diagnosis.layers import LayerDiagnosis, diagnose_layers
 from tensorlab.errors import InvalidValueError
 from tensorlab.layouts.layout import Layout
 from tensorlab.layouts.shape import Array
-from tensorlab.models.model import Model, load_model, node_outputs
 from tensorlab.planning.plan import Plan
 from tensorlab.tensors.dispatch import manual_flush
 from tensorlab.tensors.tensor import Tensor
 from tensorlab.tracing.trace import Trace
+
+if TYPE_CHECKING:
+    from tensorlab.models.model import Model
 
 FAULTS = ("stale input", "height and width", "pack order")
 LAYERS = ("image", "colours", "edges", "active", "features")
@@ -29,6 +32,10 @@ ENGINE_LAYOUT = "C4NHW4"
 @functools.cache
 def edge_net() -> Model:
     """A 1x1 convolution, a 3x3 one, Relu and a skip connection, for an `image` of any size."""
+    import onnx  # slow to load, and most lessons do without it
+
+    from tensorlab.models.model import load_model
+
     proto = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
         edge_net (float[N, 3, H, W] image) => (float[N, 8, H, W] features) {
             colours = Conv(image, mix)
@@ -48,6 +55,8 @@ def edge_net() -> Model:
 
 def laptop(frame: Array) -> Array:
     """The right answer for one NCHW frame: onnxruntime's."""
+    from tensorlab.models.model import node_outputs
+
     *_, (_, last) = node_outputs(edge_net(), {"image": frame})
     return np.asarray(last["features"])
 
@@ -57,6 +66,7 @@ class PhoneRun(NamedTuple):
 
     frame: Array
     result: Array
+    expected: Array  # the laptop's result
     dumps: dict[str, Array]  # each layer's buffer, flat, as the engine stores it
     plan: Plan
     trace: Trace
@@ -66,14 +76,16 @@ class PhoneRun(NamedTuple):
 
     def is_right(self) -> bool:
         """Whether the result is the laptop's, but for rounding."""
-        return bool(np.allclose(self.result, laptop(self.frame), atol=1e-3))
+        return bool(np.allclose(self.result, self.expected, atol=1e-3))
 
     def compare_layers(self) -> LayerDiagnosis:
         """Save the dumps as files, as a phone would, and give them to `diagnose_layers`."""
         with tempfile.TemporaryDirectory() as folder:
             for name, dump in self.dumps.items():
                 dump.tofile(Path(folder, f"{name}.bin"))
-            return diagnose_layers(folder, edge_net(), inputs={"image": self.frame})
+            return diagnose_layers(
+                folder, edge_net(), inputs={"image": self.frame}, dtype="float32"
+            )
 
 
 def phone(
@@ -104,6 +116,7 @@ def phone(
     return PhoneRun(
         frame=arrays[-1],
         result=assumed.unpack(raw, (n, CHANNELS, h, w)),
+        expected=laptop(arrays[-1]),
         dumps={name: results[name].storage() for name in LAYERS},
         plan=model.plan(device=device, layout=ENGINE_LAYOUT, keep=kept),
         trace=trace,

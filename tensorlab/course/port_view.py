@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from tensorlab.course.phone import CHANNELS, FAULTS, PhoneRun, laptop, phone
+from tensorlab.course.phone_app import CHANNELS, FAULTS, PhoneRun, phone
 from tensorlab.course.samples import photograph
 from tensorlab.diagnosis.layout import diagnose_layout
 from tensorlab.layouts.shape import Array
@@ -34,10 +34,10 @@ def camera_frames(count: int, *, batch: int = 1, height: int = 32, width: int = 
     return [np.stack([shot(frame, row) for row in range(batch)]) for frame in range(count)]
 
 
-def port_bench() -> View:
+def port_explorer() -> View:
     """The phone beside the laptop, with its layers, its buffer's layout, its plan and transfers.
 
-    >>> view = port_bench()
+    >>> view = port_explorer()
     >>> view.controls["batch"].value = 2
     >>> "The phone is wrong" in view.scene.texts()
     True
@@ -55,12 +55,11 @@ def port_bench() -> View:
 def _draw(scene: Scene, frames: int, batch: int, size: tuple[int, int], **mend: bool) -> None:
     shots = camera_frames(frames, batch=batch, height=size[0], width=size[1])
     run = phone(shots, mended=[fault for fault in FAULTS if mend[fault]])
-    expected = laptop(run.frame)
     verdict = "The phone agrees with the laptop" if run.is_right() else "The phone is wrong"
     top = heading(scene, verdict, "the last frame: a row for each image, a tile for each channel")
-    for left, title, values in [(MARGIN, "laptop", expected), (456, "phone", run.result)]:
+    for left, title, values in [(MARGIN, "laptop", run.expected), (456, "phone", run.result)]:
         scene.add(Label(left, top + 6, title, role="muted"))
-        _draw_tiles(scene, left, top + 18, values, expected)
+        _draw_tiles(scene, left, top + 18, values, run.expected)
 
     layers = run.compare_layers()
     top = heading(scene, "Layers", layers.verdict)
@@ -70,7 +69,7 @@ def _draw(scene: Scene, frames: int, batch: int, size: tuple[int, int], **mend: 
     scene.add(
         Label(456, top + 10, "The result's buffer, diagnosed against the laptop", role="muted")
     )
-    paragraph(scene, 456, top + 32, _explain(run, expected), 430)
+    paragraph(scene, 456, top + 32, _explain(run), 430)
     _draw_memory(scene, run, frames)
 
 
@@ -84,10 +83,10 @@ def _draw_tiles(scene: Scene, left: float, top: float, values: Array, expected: 
         scene.add(Picture(x, y, TILE_WIDTH, height, grey[n, c], link=name, tip=name))
 
 
-def _explain(run: PhoneRun, expected: Array) -> str:
+def _explain(run: PhoneRun) -> str:
     if run.is_right():
         return "Every value is in its place."
-    if matches := diagnose_layout(run.dumps["features"], expected).matches:
+    if matches := diagnose_layout(run.dumps["features"], run.expected, axes="NCHW").matches:
         stored = matches[0].layout
         return f"The buffer holds the right values, as {stored}. The app unpacks them wrongly."
     return "No layout explains it: the values themselves are wrong, not just their order."
