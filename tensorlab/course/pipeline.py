@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab import ops
+from tensorlab.devices.device import Device
 from tensorlab.devices.registry import DeviceLike, get_device
 from tensorlab.layouts.shape import Array
 from tensorlab.tensors.tensor import Tensor
@@ -108,18 +109,24 @@ def pipeline_explorer(device: DeviceLike = "auto", *, side: int = SIDE) -> View:
     }
     for control in controls.values():
         control.continuous_update = False  # each setting is a real run
-    return View("A camera loop", functools.partial(_draw, scorer, seconds), controls)
+    run = functools.lru_cache(maxsize=1)(scorer.camera_loop)  # a zoom looks at the same run
+
+    def draw(scene: Scene, depth: int, camera: int) -> None:
+        camera_seconds = seconds * camera / 100
+        loop = run(depth=depth, camera_seconds=camera_seconds)
+        _draw(scene, loop, scorer.device, FRAMES * (seconds + camera_seconds))
+
+    return View("A camera loop", draw, controls)
 
 
-def _draw(scorer: Scorer, network_seconds: float, scene: Scene, depth: int, camera: int) -> None:
-    loop = scorer.camera_loop(depth=depth, camera_seconds=network_seconds * camera / 100)
+def _draw(scene: Scene, loop: Loop, device: Device, unpipelined_seconds: float) -> None:
     title = f"{1 / loop.frame_seconds:.1f} frames a second, each {time_text(loop.latency_seconds)}"
-    top = heading(scene, f"{title} from camera to score", f"measured on {scorer.device}") + 10
+    top = heading(scene, f"{title} from camera to score", f"measured on {device}") + 10
     meanings = {MEANINGS[name]: style for name, style in STYLES.items()}
     legend(scene, 90, top, {"wait for the camera": CAMERA_STYLE} | meanings)
     zero = loop.asked[0]
     # The same scale at every depth, so that a quicker loop looks shorter.
-    longest = max(FRAMES * network_seconds * (1 + camera / 100) * 1.15, loop.read[-1] - zero)
+    longest = max(unpipelined_seconds * 1.15, loop.read[-1] - zero)
     axes = Axes(scene, 90, top + 18, 795, 210, (0, longest), (2 + FRAMES / 2, 0), zoom="x")
     axes.lanes(["host", "device", "latency"])
     _draw_work(axes, loop, spans.origin(loop.trace.events) - zero)
@@ -130,10 +137,10 @@ def _draw(scorer: Scorer, network_seconds: float, scene: Scene, depth: int, came
         tip = f"{name}: {time_text(read - arrived)} from its arrival to its score"
         axes.box(arrived, read, row, row + 0.42, str(number), tint=0.08, link=name, tip=tip)
     axes.x_ticks("time", unit="", text=lambda seconds: f"{seconds * 1000:g} ms")
-    if scorer.device.kind == "cpu":
+    if device.kind == "cpu":
         note = "The CPU device has no queue: the host runs each kernel, and nothing can overlap."
         scene.add(Label(MARGIN, scene.bottom + 18, note, role="alert"))
-    scene.caption = "Point at a bar to see what it is. Drag across the plot to zoom in."
+    scene.caption = "Point at a bar to see what it is."
 
 
 def _draw_work(axes: Axes, loop: Loop, shift: float) -> None:

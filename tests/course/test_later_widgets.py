@@ -79,6 +79,14 @@ def test_the_pipeline_sliders_run_the_loop_again(device):
     assert ("has no queue" in said(view)) == (device.kind == "cpu")
 
 
+def test_zooming_in_does_not_run_the_loop_again():
+    view = pipeline_explorer("cpu", side=8)
+    tips = [box.tip for box in view.scene.find(Box) if "arrival" in box.tip]
+    view.canvas.window = (0, 0.999, 0, 1)
+    assert [box.tip for box in view.scene.find(Box) if "arrival" in box.tip] == tips
+    assert len(tips) == 6
+
+
 def test_the_usual_test_hides_every_fault(device):
     assert phone(camera_frames(1), device=device).is_right()
 
