@@ -14,7 +14,7 @@ from tensorlab.devices.texture import Texture
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.layouts.shape import Array
 from tensorlab.tensors.handle import Handle
-from tensorlab.tensors.states import DIRTY, Step
+from tensorlab.tensors.states import DIRTY
 from tensorlab.tensors.storage import Storage
 from tensorlab.tracing.recording import is_tracing
 
@@ -44,12 +44,14 @@ def manual_flush() -> Iterator[None]:
 
 def device_of(op: str, tensors: Sequence[Handle]) -> Device | None:
     """The one device that the tensors are on, if any is."""
+    devices = set()
     for tensor in tensors:
         if not isinstance(tensor, Handle):
             raise InvalidTypeError(
                 f"{op} takes tensors, not a {type(tensor).__name__}. Use Tensor()."
             )
-    devices = {tensor.device for tensor in tensors} - {None}
+        if (buffer := tensor._live().buffer) is not None:
+            devices.add(buffer.device)
     if len(devices) > 1:
         raise InvalidValueError(
             f"The tensors given to {op} are on {' and '.join(sorted(map(str, devices)))}. "
@@ -119,9 +121,11 @@ def _source(storage: Storage, device: Device | None, op: str) -> Buffer:
     """The buffer that an operation reads, brought up to date unless that is switched off."""
     if device is None:
         return _over_host(storage.readable())
-    if storage.state is DIRTY and not _flushing.get():
+    is_stale = storage.state is DIRTY and not _flushing.get()
+    if is_stale:
         storage.report("stale", op=op)
-        storage.apply("kernel_read", step=Step(DIRTY))
+    if is_stale or storage.step("kernel_read").transfer is None:
+        storage.enter(storage.state, "kernel_read")
     else:
         storage.apply("kernel_read", storage.buffer or device)
     assert storage.buffer is not None

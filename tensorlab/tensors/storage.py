@@ -21,7 +21,7 @@ from tensorlab.layouts.spec import Spec
 from tensorlab.tensors import states
 from tensorlab.tensors.states import DEVICE, DISPOSED, EMPTY, State, Step
 from tensorlab.tracing.callers import Line
-from tensorlab.tracing.recording import check_budget, emit, is_tracing
+from tensorlab.tracing.recording import check_budget, is_tracing, record
 
 _ids = itertools.count(1)
 
@@ -71,13 +71,15 @@ class Storage:
         """Emit an event about this tensor."""
         if is_tracing():
             known = {
+                "tensor": self.name,
+                "tensor_id": self.id,
                 "nbytes": self.spec.nbytes,
                 "device": self.buffer and self.buffer.device.name,
                 "layout": str(self.spec.layout),
                 "shape": self.spec.shape,
                 "refs": len(self.handles),
             }
-            emit(kind, tensor=self.name, tensor_id=self.id, **known | fields)
+            record(kind, known | fields)
 
     def step(self, action: str) -> Step:
         """The cell of the table for this action, unless that cell is an error."""

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -18,10 +19,17 @@ class Recorder:
     """The receiving end of one trace."""
 
     budgets: dict[str, int]
-    events: list[Event] = field(default_factory=list)
+    notes: deque[dict[str, Any]] = field(default_factory=deque)  # the fields of the latest events
     transfers: dict[str, int] = field(default_factory=lambda: {"upload": 0, "download": 0})
     lines: dict[callers.Line, tuple[str, str]] = field(default_factory=dict)
     thread: int | None = None  # the thread that it listens to; None while it is closed
+    _events: list[Event] = field(default_factory=list)
+
+    def events(self) -> tuple[Event, ...]:
+        """Events are built when they are looked at, so that recording slows a program less."""
+        while self.notes:
+            self._events.append(Event(**self.notes.popleft()))
+        return tuple(self._events)
 
 
 # A context variable, so that a trace follows the asyncio tasks started inside it.
@@ -32,17 +40,22 @@ is_tracing = recorders.get  # true if an event is worth building; cheap enough f
 
 def emit(kind: str, **fields: Any) -> None:
     """Give an event, marked with the user's line, to every open trace of this thread."""
+    record(kind, fields)
+
+
+def record(kind: str, fields: dict[str, Any]) -> None:
+    """`emit`, for a caller that has the fields in a dictionary which it can give away."""
     if not (listeners := _listeners()):
         return
     node, line = _node.get() or (None, callers.caller())
     lines = listeners[0].lines
     if line not in lines:
         lines[line] = callers.where(line), callers.source(line)
-    where, code = lines[line]
+    fields["where"], fields["code"] = lines[line]
+    fields["kind"], fields["line"], fields["node"] = kind, line, node
     fields.setdefault("time", time.perf_counter())
-    event = Event(kind, where=where, code=code, line=line, node=node, **fields)
     for recorder in listeners:
-        recorder.events.append(event)
+        recorder.notes.append(fields)
         if kind in recorder.transfers:
             recorder.transfers[kind] += 1
 
@@ -52,7 +65,7 @@ def check_budget(kind: str, name: str | None, nbytes: int) -> None:
     for recorder in _listeners():
         budget = recorder.budgets.get(kind)
         if budget is not None and recorder.transfers[kind] >= budget:
-            earlier = dict.fromkeys(e.where for e in recorder.events if e.kind == kind)
+            earlier = dict.fromkeys(e.where for e in recorder.events() if e.kind == kind)
             raise BudgetError(
                 f"{callers.where(callers.caller())} would {kind} {name or 'a tensor'} "
                 f"({nbytes:,} bytes), past the trace's budget of max_{kind}s={budget}. "

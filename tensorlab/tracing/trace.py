@@ -65,7 +65,7 @@ class Trace:
     @property
     def events(self) -> tuple[Event, ...]:
         """Everything recorded so far, in order."""
-        return tuple(self._recorder.events)
+        return self._recorder.events()
 
     def count(self, kind: str) -> int:
         """How many events of a kind there are."""
