@@ -59,7 +59,7 @@ def _serve(file: Path) -> None:
     from tensorlab.devices.opencl import discovery  # pyopencl is optional
 
     kernel, name, launches = pickle.loads(file.read_bytes())
-    device = discovery._open(name)  # the parent has proven it, which takes seconds
+    device = discovery.open_proven(name)  # the parent has proven it, which takes seconds
     pairs = [(Tensor(x, device=device), Tensor(out, device=device)) for x, out, _, _ in launches]
     print("ready", flush=True)
     with open(os.devnull, "w") as nowhere:  # or a kernel's printf would fill the pipe, and stall

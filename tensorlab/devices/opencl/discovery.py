@@ -43,14 +43,14 @@ def choose(choice: str | None) -> OpenCLDevice:
         parts = zip(wanted, name.split(":")[1:], (device.platform.name, device.name), strict=False)
         if all(w == number if w.isdigit() else w in label.lower() for w, number, label in parts):
             if (failure := _probe(name)) is None:
-                return _open(name)
+                return open_proven(name)
             failures.append(f"{name} ({device.name}) cannot launch a kernel: {failure}")
     available = "; ".join(f"{n} is {d.name} on {d.platform.name}" for n, d in listed.items())
     raise DeviceError(" ".join(failures) or f"No OpenCL device fits {choice!r}: {available}.")
 
 
 @functools.cache
-def _open(name: str) -> OpenCLDevice:
+def open_proven(name: str) -> OpenCLDevice:
     return device_for(cl.Context([candidates()[name]]), name)
 
 
