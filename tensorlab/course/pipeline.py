@@ -20,7 +20,8 @@ from tensorlab.views.scene import MARGIN, Label, Scene
 from tensorlab.views.timeline_rows import MEANINGS, STYLES, time_text
 from tensorlab.views.view import View, unobserved
 
-CHANNELS, SIDE, LAYERS, FRAMES = 64, 64, 8, 6
+CHANNELS, LAYERS, FRAMES = 64, 8, 6
+SIDES = {"opencl": 64, "cpu": 16}  # of a frame: NumPy is slower, and has no queue to show
 CAMERA_STYLE = {"role": "muted", "tint": 0.25}
 
 
@@ -52,8 +53,9 @@ class Scorer:
     4
     """
 
-    def __init__(self, device: DeviceLike = "auto", *, side: int = SIDE) -> None:
-        self.device, self._side = get_device(device), side
+    def __init__(self, device: DeviceLike = "auto", *, side: int | None = None) -> None:
+        self.device = get_device(device)
+        self._side = side = side or SIDES[self.device.kind]
         random = np.random.default_rng(0)
         shapes = [(CHANNELS, 3, 3, 3), *[(CHANNELS, CHANNELS, 3, 3)] * LAYERS, (1, CHANNELS, 1, 1)]
         self._weights = [
@@ -99,7 +101,7 @@ class Scorer:
         return loop
 
 
-def pipeline_explorer(device: DeviceLike = "auto", *, side: int = SIDE) -> View:
+def pipeline_explorer(device: DeviceLike = "auto", *, side: int | None = None) -> View:
     """The host's lane above the device's, for a real run of `camera_loop` at each setting."""
     scorer = unobserved(lambda: Scorer(device, side=side))
     seconds = unobserved(lambda: scorer.camera_loop(depth=0, camera_seconds=0).frame_seconds)
