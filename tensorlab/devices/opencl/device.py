@@ -57,7 +57,7 @@ class OpenCLDevice(Device):
         self._process = os.getpid()
         self._launching = threading.Lock()  # a kernel's arguments are shared between threads
         self._timing = threading.local()
-        self._transfers: set[QueuedWork] = set()
+        self._reads: set[QueuedWork] = set()
 
     @property
     def queue(self) -> cl.CommandQueue:
@@ -160,28 +160,28 @@ class OpenCLDevice(Device):
     # Transfers
 
     def write(self, buffer: Buffer, flat: Array) -> QueuedWork:
-        work = self._transfer(buffer.memory, flat.view(np.uint8), flat.nbytes)
-        work.wait()
+        work = QueuedWork()
+        if flat.nbytes:
+            with translating("upload"):
+                work.events.append(cl.enqueue_copy(self.queue, buffer.memory, flat.view(np.uint8)))
+                work.events[0].wait()  # it is done, but holds on to the host's array until asked
         return work
 
     def read(self, buffer: Buffer, flat: Array) -> QueuedWork:
-        return self._transfer(flat.view(np.uint8), buffer.memory, flat.nbytes)
-
-    def _transfer(self, target: Any, source: Any, nbytes: int) -> QueuedWork:
-        self._forget_finished_transfers()
-        work = QueuedWork()
-        if nbytes:
-            with translating(f"transfer {nbytes:,} bytes"):
-                work.add(cl.enqueue_copy(self.queue, target, source, is_blocking=False))
-                self._transfers.add(work)  # dropping its event would wait for it, holding the GIL
+        self._forget_finished_reads()
+        work, target = QueuedWork(), flat.view(np.uint8)
+        if flat.nbytes:
+            with translating("download"):
+                work.add(cl.enqueue_copy(self.queue, target, buffer.memory, is_blocking=False))
+                self._reads.add(work)  # dropping its event would wait for it, holding the GIL
                 self.queue.flush()
         return work
 
-    def _forget_finished_transfers(self) -> None:
-        for work in list(self._transfers):
+    def _forget_finished_reads(self) -> None:
+        for work in list(self._reads):
             if work.done():
                 work.times()
-                self._transfers.discard(work)
+                self._reads.discard(work)
 
     # Work within the device
 
@@ -228,7 +228,7 @@ class OpenCLDevice(Device):
     def finish(self) -> None:
         with translating("finish its queue"):
             self.queue.finish()
-        self._forget_finished_transfers()
+        self._forget_finished_reads()
 
 
 class _HostBuffer(cl.Buffer):
