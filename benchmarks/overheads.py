@@ -22,7 +22,8 @@ POOL_CALLS = 1000
 def transfers(device: OpenCLDevice) -> Iterator[Row]:
     values = counting((1, 16, 1024, 1024))
     tensor = tl.Tensor(values, device=device)
-    raw = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, values.nbytes)
+    # Both sides use the very same memory, since some pages are faster than others.
+    on_host, raw = tl.Tensor.wrap(values), tensor.buffer.memory
 
     def download() -> np.ndarray:
         tensor.drop_cache()
@@ -34,8 +35,7 @@ def transfers(device: OpenCLDevice) -> Iterator[Row]:
         return array
 
     def upload() -> None:
-        tensor[0, 0, 0, 0] = 0  # so that there is something to flush
-        tensor.flush()
+        tensor.copy_from(on_host)
 
     with tl.Trace() as trace:
         upload()

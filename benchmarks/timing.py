@@ -9,7 +9,7 @@ import onnxruntime
 from tensorlab.devices.device import Device
 from tensorlab.devices.opencl.device import OpenCLDevice
 
-SECONDS_PER_ROW = 1.0
+SECONDS_PER_ROW = 2.5  # on shared cores, one second left ratios uncertain by a fifth
 FEWEST_ROUNDS = 5
 
 
