@@ -103,10 +103,8 @@ def test_every_notebook_runs_with_live_views(lab, path):
     [("02", "LayoutExplorer"), ("04", "ReuseExplorer"), ("08", "CacheExplorer")],
 )
 def test_each_explorer_answers_in_its_lesson(lab, number, title):
-    paths = [path for path in NOTEBOOKS if path.name.startswith(f"{number}-")]
-    if not paths:
-        pytest.skip(f"there is no lesson {number} in notebooks/")
-    lesson = lab.open(paths[0])
+    (path,) = (path for path in NOTEBOOKS if path.name.startswith(f"{number}-"))
+    lesson = lab.open(path)
     views = lesson.views.filter(has=lesson.page.locator(f"svg[aria-label*={title}]"))
     view = views.filter(has=lesson.page.locator(".noUi-handle")).first
     picture = view.locator("svg[viewBox]")

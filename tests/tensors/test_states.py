@@ -1,4 +1,4 @@
-"""The state table, cell by cell, against a copy typed out in the design's own notation."""
+"""The state table, cell by cell, against a copy of the manual's. ^ uploads and v downloads."""
 
 import numpy as np
 import pytest
