@@ -62,4 +62,4 @@ def total_bytes(events: Iterable[Event]) -> str:
 
 
 def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1000:,.1f} ms"
+    return f"{seconds * 1000:,.1f} ms" if seconds >= 1e-4 else f"{seconds * 1e6:.0f} µs"
