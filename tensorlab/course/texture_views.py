@@ -8,8 +8,9 @@ from tensorlab.allocators.textures import TexturePool
 from tensorlab.devices.texture import Texture
 from tensorlab.errors import InvalidValueError
 from tensorlab.layouts.shape import Shape
+from tensorlab.planning.explanation import counted
 from tensorlab.tensors.tensor import Tensor
-from tensorlab.views.charts import byte_text, counted, heading, legend, paragraph
+from tensorlab.views.charts import byte_text, heading, legend, paragraph
 from tensorlab.views.controls import button, choice, slider
 from tensorlab.views.layout_scene import Subject, draw_planes, link_of
 from tensorlab.views.scene import MARGIN, Box, Label, Scene

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,15 +67,10 @@ def _placement(addressing: Addressing) -> object:
     return tuple(s for s, n in zip(addressing.strides, addressing.shape, strict=True) if n > 1)
 
 
-def offsets(addressing: Addressing, at: Mapping[str, Array]) -> Array:
-    """`Addressing.offset` for many elements at once; `at` has their positions along each axis."""
-    terms = (at[d.axis] // d.unit % d.radix * d.stride for d in addressing.digits if d.axis in at)
-    return np.asarray(sum(terms))
-
-
 def all_offsets(addressing: Addressing) -> Array:
     shape = addressing.shape
-    return offsets(addressing, dict(zip(shape.axes, np.indices(shape, sparse=True), strict=True)))
+    at = dict(zip(shape.axes, np.indices(shape, sparse=True), strict=True))
+    return np.asarray(addressing.offsets(at))
 
 
 class Sample:
@@ -124,7 +119,7 @@ class Sample:
 
     def _errors(self, dump: Array, addressing: Addressing) -> list[list[float]]:
         """For each reordering: the error after a line for each channel, one line, and none."""
-        where = offsets(addressing, self._at)
+        where = np.asarray(addressing.offsets(self._at))
         present = where < dump.size
         found = dump.take(where, mode="clip").astype(float)
         finite = np.isfinite(self._expected), np.isfinite(found)

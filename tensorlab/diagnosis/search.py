@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorlab.diagnosis.candidates import Candidate, Sample, all_offsets, candidates, offsets
+from tensorlab.diagnosis.candidates import Candidate, Sample, all_offsets, candidates
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit
 from tensorlab.diagnosis.match import Match, unpack
 from tensorlab.diagnosis.reference import Reference, Reordering
@@ -49,7 +49,7 @@ class Search:
             axis: np.array([[extent - 1]]) for axis, extent in zip(shape.axes, shape, strict=True)
         }
         last["C"] = np.arange(max(0, shape.extent("C") - 32), shape.extent("C"))
-        return [each for each in self._candidates if offsets(each.addressing, last).max() < size]
+        return [each for each in self._candidates if np.max(each.addressing.offsets(last)) < size]
 
     def _judge(
         self, dump: Array, options: list[Candidate], *, cut: bool = False

@@ -78,7 +78,7 @@ def read_onnx_tensor(path: Path) -> tuple[str, NDArray[Any]]:
         import onnx
     except ImportError as error:
         raise MissingExtraError(
-            f'Reading {path} needs the onnx package. Try: pip install "tensorlab[onnx]"'
+            f'Reading {path} needs the onnx package. It comes with the "onnx" extra.'
         ) from error
     content = read_bytes(path, MAX_BINARY_BYTES)
     try:

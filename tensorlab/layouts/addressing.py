@@ -5,10 +5,10 @@ A plain axis is one digit and a blocked axis is two, and that is all there is to
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tensorlab.errors import InvalidIndexError
 from tensorlab.layouts.shape import Array, Shape, integers
@@ -46,6 +46,10 @@ class Addressing:
         ):
             raise InvalidIndexError(f"The index {index} is outside {self.shape.axes} {self.shape}.")
         at = {a: i % n for a, i, n in zip(self.shape.axes, index, self.shape, strict=True)}
+        return int(self.offsets(at))
+
+    def offsets(self, at: Mapping[str, Any]) -> Any:
+        """The offset formula itself. `at` has a position, or an array of them, for each axis."""
         return sum(at.get(d.axis, 0) // d.unit % d.radix * d.stride for d in self.digits)
 
     def index(self, offset: int) -> tuple[int, ...] | None:

@@ -70,9 +70,13 @@ def describe(peak: Peak, offsets: Mapping[str, int]) -> str:
     )
 
 
-def counted(count: int, noun: str) -> str:
-    """Give "1 tensor" or "2 tensors"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun.
+
+    >>> counted(1, "hit"), counted(1200, "miss", "misses")
+    ('1 hit', '1,200 misses')
+    """
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def in_bytes(nbytes: int) -> str:

@@ -12,6 +12,7 @@ from numbers import Integral
 import numpy as np
 
 from tensorlab.errors import InvalidTypeError, InvalidValueError
+from tensorlab.layouts.layout import round_up
 
 MAX_LIFETIMES = 100_000  # In a file, or in one call of `plan_memory`.
 
@@ -144,8 +145,3 @@ def whole_number(value: object, what: str, *, least: int = 0) -> int:
     if number < least:
         raise InvalidValueError(f"{what} must be {least} or more, not {number}.")
     return number
-
-
-def round_up(nbytes: int, alignment: int) -> int:
-    """Give the first multiple of `alignment` that is `nbytes` or more."""
-    return -(-nbytes // alignment) * alignment

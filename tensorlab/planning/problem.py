@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorlab.planning.lifetime import Lifetime, lower_bound, round_up
+from tensorlab.layouts.layout import round_up
+from tensorlab.planning.lifetime import Lifetime, lower_bound
 
 Integers = NDArray[np.int64]
 

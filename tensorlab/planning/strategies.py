@@ -4,15 +4,10 @@ from collections.abc import Iterable
 from numbers import Real
 
 from tensorlab.errors import InvalidTypeError, InvalidValueError
+from tensorlab.layouts.layout import round_up
 from tensorlab.planning import greedy
 from tensorlab.planning.best import best
-from tensorlab.planning.lifetime import (
-    MAX_LIFETIMES,
-    Lifetime,
-    checked_lifetimes,
-    round_up,
-    whole_number,
-)
+from tensorlab.planning.lifetime import MAX_LIFETIMES, Lifetime, checked_lifetimes, whole_number
 from tensorlab.planning.plan import Plan
 from tensorlab.planning.problem import Problem
 

@@ -39,15 +39,6 @@ def value_text(value: Any) -> str:
     return f"{item:.0f}" if 100 <= abs(item) < 100_000 else f"{item:.3g}"
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """A number with its noun.
-
-    >>> counted(1, "hit"), counted(1200, "miss", "misses")
-    ('1 hit', '1,200 misses')
-    """
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def tick_values(low: float, high: float, most: int, *, unit: str = "") -> list[float]:
     """Round values between two limits. The unit "bytes" steps by powers of two, "count" by ones.
 

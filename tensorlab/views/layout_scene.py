@@ -16,7 +16,8 @@ import numpy as np
 from tensorlab.layouts.addressing import Addressing
 from tensorlab.layouts.layout import Layout, address
 from tensorlab.layouts.shape import Array, Shape
-from tensorlab.views.charts import byte_text, counted, heading, legend, value_text
+from tensorlab.planning.explanation import counted
+from tensorlab.views.charts import byte_text, heading, legend, value_text
 from tensorlab.views.palette import series
 from tensorlab.views.scene import MARGIN, Box, Label, Line, Scene, shorten, text_width
 
@@ -108,7 +109,7 @@ def formula(addressing: Addressing, index: Index) -> str:
 def lines_touched(subject: Subject, addressing: Addressing, read: Sequence[range]) -> set[int]:
     """The cache lines that hold the elements `read`, with the buffer starting on a line."""
     at = dict(zip(subject.shape.axes, np.ix_(*read), strict=True))
-    offsets = sum(at.get(d.axis, 0) // d.unit % d.radix * d.stride for d in addressing.digits)
+    offsets = addressing.offsets(at)
     return set(np.unique(offsets * subject.itemsize // subject.line_bytes).tolist())
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from tensorlab.models.race import RaceResult
+from tensorlab.planning.explanation import counted
 from tensorlab.planning.plan import Plan
-from tensorlab.views.charts import counted, paragraph, table
+from tensorlab.views.charts import paragraph, table
 from tensorlab.views.plan_tables import RIGHT, draw_bars, size_text
 from tensorlab.views.scene import MARGIN, Label, Scene
 

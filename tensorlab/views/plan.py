@@ -2,9 +2,9 @@
 
 import functools
 
+from tensorlab.planning.explanation import counted
 from tensorlab.planning.plan import Plan
 from tensorlab.planning.strategies import STRATEGIES, plan_memory
-from tensorlab.views.charts import counted
 from tensorlab.views.controls import choice
 from tensorlab.views.plan_scene import draw_plan, draw_verdict
 from tensorlab.views.plan_tables import draw_peak

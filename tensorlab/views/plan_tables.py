@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from tensorlab.planning.explanation import counted
 from tensorlab.planning.lifetime import Lifetime
 from tensorlab.planning.plan import Plan
-from tensorlab.views.charts import ROW_HEIGHT, byte_text, counted, table
+from tensorlab.views.charts import ROW_HEIGHT, byte_text, table
 from tensorlab.views.scene import MARGIN, Box, Label, Scene
 
 MOST_ROWS = 5

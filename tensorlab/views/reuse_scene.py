@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tensorlab.layouts.shape import Array
-from tensorlab.views.charts import Axes, byte_text, counted, legend, paragraph
+from tensorlab.planning.explanation import counted
+from tensorlab.views.charts import Axes, byte_text, legend, paragraph
 from tensorlab.views.pool_history import History, Tenant
 from tensorlab.views.scene import MARGIN, Label, Line, Scene, shorten, text_width
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from tensorlab.planning.explanation import counted
 from tensorlab.tracing import spans
 from tensorlab.tracing.events import Event
 from tensorlab.tracing.findings import Finding, grouped
 from tensorlab.tracing.trace import Trace
 from tensorlab.views import timeline_rows as rows
-from tensorlab.views.charts import Axes, byte_text, counted, heading, legend, paragraph
+from tensorlab.views.charts import Axes, byte_text, heading, legend, paragraph
 from tensorlab.views.scene import MARGIN, Box, Label, Scene, shorten
 from tensorlab.views.view import View
 

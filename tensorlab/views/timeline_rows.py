@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.planning.explanation import counted
 from tensorlab.tracing.events import Event
 from tensorlab.tracing.spans import HOST, Level, Span
-from tensorlab.views.charts import Axes, byte_text, counted
+from tensorlab.views.charts import Axes, byte_text
 
 Range = tuple[float, float]
 COLUMNS = 220
