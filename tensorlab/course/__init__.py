@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING
 from tensorlab.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from tensorlab.course.branching import branches
     from tensorlab.course.checking import check
     from tensorlab.course.conversations import Regrown, serve
     from tensorlab.course.exercises.pools import video
     from tensorlab.course.lessons import progress
     from tensorlab.course.mobilenet import mobilenet_v2, mobilenet_v2_onnx
-    from tensorlab.course.phone_app import camera_frames, edge_net, phone
+    from tensorlab.course.phone_app import camera_frames, phone
     from tensorlab.course.pictures import gallery
     from tensorlab.course.pipeline import Scorer
     from tensorlab.course.predicting import predict
-    from tensorlab.course.small_models import chain, decoder_onnx
+    from tensorlab.course.small_models import branches, chain, decoder_onnx, edge_net
     from tensorlab.course.widgets.branches import branches_explorer
     from tensorlab.course.widgets.conversations import conversations_explorer
     from tensorlab.course.widgets.pipeline import pipeline_explorer
@@ -35,14 +34,14 @@ __getattr__, __dir__ = on_first_use(
     __name__,
     Regrown=".conversations",
     Scorer=".pipeline",
-    branches=".branching",
+    branches=".small_models",
     branches_explorer=".widgets.branches",
     camera_frames=".phone_app",
     chain=".small_models",
     check=".checking",
     conversations_explorer=".widgets.conversations",
     decoder_onnx=".small_models",
-    edge_net=".phone_app",
+    edge_net=".small_models",
     gallery=".pictures",
     mobilenet_v2=".mobilenet",
     mobilenet_v2_onnx=".mobilenet",

@@ -1,8 +1,8 @@
 """Checking a learner's answers.
 
-Each module of `exercises` has a dict `EXERCISES` from an exercise's name to its checker. A checker
-takes the answer, makes a `Call` of it for each case from the smallest up, and raises `Wrong` at the
-first that fails. If none does, it returns a sentence on what the answer got right.
+The checker of the exercise "view or copy" is `check_view_or_copy`, in a module of `exercises`. A
+checker takes the answer, makes a `Call` of it for each case from the smallest up, and raises
+`Wrong` at the first that fails. If none does, it returns a sentence on what the answer got right.
 """
 
 import importlib
@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+import tensorlab as tl
 from tensorlab.course import exercises
 from tensorlab.errors import InvalidValueError
 
@@ -80,10 +81,12 @@ def judge(name: str, answer: object) -> Verdict:
 
 
 def all_checkers() -> dict[str, Checker]:
-    checkers: dict[str, Checker] = {}
-    for module in pkgutil.iter_modules(exercises.__path__, f"{exercises.__name__}."):
-        checkers |= importlib.import_module(module.name).EXERCISES
-    return checkers
+    return {
+        name.removeprefix("check_").replace("_", " "): checker
+        for module in pkgutil.iter_modules(exercises.__path__, f"{exercises.__name__}.")
+        for name, checker in vars(importlib.import_module(module.name)).items()
+        if name.startswith("check_")
+    }
 
 
 def _is_blank(answer: object) -> bool:
@@ -113,9 +116,7 @@ class Call:
         own_name = shown(answer) if shown(answer).isidentifier() else name
         self.text = re.sub(rf"\b{name}\b", own_name, text, count=1)
         try:
-            self.result = eval(
-                text, {"np": np, "tl": importlib.import_module("tensorlab"), **names}
-            )
+            self.result = eval(text, {"np": np, "tl": tl, **names})
             if isinstance(self.result, Iterator):  # such as a zip, or a function that yields
                 self.result = list(self.result)
         except NotImplementedError:

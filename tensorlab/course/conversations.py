@@ -8,12 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorlab import ops
-from tensorlab.core.allocators.allocator import Allocator
-from tensorlab.core.allocators.arena import ArenaAllocator
+import tensorlab as tl
 from tensorlab.core.layouts.shape import Array
-from tensorlab.core.tensors.tensor import Tensor
-from tensorlab.errors import OutOfMemoryError, StateError
+from tensorlab.errors import StateError
 
 ROW, ROW_BYTES = 128, 512  # float32 values for each token: one unit of an arena's alignment
 LENGTHS, LONGEST, GAP = (90, 20, 70, 30, 55, 25, 40, 45), 100, 8  # GAP: turns between arrivals
@@ -23,9 +20,9 @@ BUDGET = 320  # tokens
 class Paged:
     """Takes a page whenever the last is full. One that is never full is a reservation."""
 
-    def __init__(self, pool: Allocator, page_tokens: int = 8) -> None:
+    def __init__(self, pool: tl.Allocator, page_tokens: int = 8) -> None:
         self.pool, self.page_tokens = pool, page_tokens
-        self.tensors: list[Tensor] = []
+        self.tensors: list[tl.Tensor] = []
         self.length = self.copied_bytes = 0
 
     def append(self, row: Array) -> None:
@@ -49,7 +46,8 @@ class Regrown(Paged):
 
     def append(self, row: Array) -> None:
         longer = self.pool.alloc((self.length + 1, ROW))
-        ops.concat([*self.tensors, Tensor(row[None], device=self.pool.device)], axis=0, out=longer)
+        new = tl.Tensor(row[None], device=self.pool.device)
+        tl.ops.concat([*self.tensors, new], axis=0, out=longer)
         self.copied_bytes += sum(tensor.nbytes for tensor in self.tensors)
         self.close()
         self.tensors, self.length = [longer], self.length + 1
@@ -63,7 +61,7 @@ class Outcome(NamedTuple):
 
 
 def serve(
-    make_cache: Callable[[Allocator], Any],
+    make_cache: Callable[[tl.Allocator], Any],
     lengths: Sequence[int] = LENGTHS,
     budget: int = BUDGET,
     *,
@@ -76,7 +74,7 @@ def serve(
     >>> serve(Paged, [12, 30], 40), serve(Regrown, [12, 30], 40)
     (Outcome(served=[0, 1], dropped=[]), Outcome(served=[0], dropped=[1]))
     """
-    pool = ArenaAllocator("cpu", chunk_bytes=budget * ROW_BYTES, budget=budget * ROW_BYTES)
+    pool = tl.ArenaAllocator("cpu", chunk_bytes=budget * ROW_BYTES, budget=budget * ROW_BYTES)
     rows = np.random.default_rng(0).random((len(lengths), max(lengths), ROW), np.float32)
     caches, outcome = {}, Outcome([], [])
     for turn in range(max(GAP * number + length for number, length in enumerate(lengths))):
@@ -86,7 +84,7 @@ def serve(
             count = turn - GAP * number + 1
             try:
                 cache.append(rows[number, count - 1].copy())
-            except OutOfMemoryError:
+            except tl.OutOfMemoryError:
                 outcome.dropped.append(number)
             else:
                 if count < lengths[number]:

@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorlab import ops
-from tensorlab.core.devices.registry import DeviceLike, get_device
+import tensorlab as tl
+from tensorlab.core.devices.registry import DeviceLike
 from tensorlab.core.layouts.shape import Array
-from tensorlab.core.tensors.tensor import Tensor
-from tensorlab.tracing.trace import Trace
 
 CHANNELS, LAYERS, FRAMES = 64, 8, 6
 SIDES = {"opencl": 64, "cpu": 16}  # of a frame: NumPy is slower, and has no queue to show
@@ -19,7 +17,7 @@ SIDES = {"opencl": 64, "cpu": 16}  # of a frame: NumPy is slower, and has no que
 class Loop(NamedTuple):
     """One run of the camera loop. Times are by `time.perf_counter`, one for each frame."""
 
-    trace: Trace
+    trace: tl.Trace
     scores: list[float]
     asked: list[float]  # when the camera was asked for the frame
     arrived: list[float]
@@ -45,17 +43,15 @@ class Scorer:
     """
 
     def __init__(self, device: DeviceLike = "auto", *, side: int | None = None) -> None:
-        self.device = get_device(device)
+        self.device = tl.get_device(device)
         self._side = side = side or SIDES[self.device.kind]
         random = np.random.default_rng(0)
         shapes = [(CHANNELS, 3, 3, 3), *[(CHANNELS, CHANNELS, 3, 3)] * LAYERS, (1, CHANNELS, 1, 1)]
-        self._weights = [
-            Tensor(random.normal(0, (2 / np.prod(s[1:])) ** 0.5, s), dtype="float32", device=device)
-            for s in shapes
-        ]
+        weights = (random.normal(0, (2 / np.prod(each[1:])) ** 0.5, each) for each in shapes)
+        self._weights = [tl.Tensor(each, dtype="float32", device=device) for each in weights]
         # Layers write to these two in turn, so that a run allocates next to nothing.
         shape = (1, CHANNELS, side, side)
-        self._sides = [Tensor.empty(shape, layout="NC4HW4", device=device) for _ in range(2)]
+        self._sides = [tl.Tensor.empty(shape, layout="NC4HW4", device=device) for _ in range(2)]
         self(self.frame(0)).numpy()  # compiles the kernels
 
     def frame(self, number: int) -> Array:
@@ -63,17 +59,17 @@ class Scorer:
         noise = np.random.default_rng(number).random((1, 3, self._side, self._side), np.float32)
         return noise * (1 + number)
 
-    def __call__(self, frame: Array, name: str = "score") -> Tensor:
-        x = Tensor(frame, layout="NC4HW4", device=self.device, name="frame")
+    def __call__(self, frame: Array, name: str = "score") -> tl.Tensor:
+        x = tl.Tensor(frame, layout="NC4HW4", device=self.device, name="frame")
         for number, weight in enumerate(self._weights[:-1]):
-            x = ops.conv2d(x, weight, padding=1, clamp=(0, None), out=self._sides[number % 2])
-        score = Tensor.empty((1, 1, 1, 1), device=self.device, name=name)
-        return ops.conv2d(ops.global_average_pool(x), self._weights[-1], out=score)
+            x = tl.ops.conv2d(x, weight, padding=1, clamp=(0, None), out=self._sides[number % 2])
+        score = tl.Tensor.empty((1, 1, 1, 1), device=self.device, name=name)
+        return tl.ops.conv2d(tl.ops.global_average_pool(x), self._weights[-1], out=score)
 
     def camera_loop(self, *, depth: int, camera_seconds: float) -> Loop:
         """Score a few frames, reading each result only once `depth` more have been launched."""
         frames = [self.frame(number) for number in range(FRAMES)]
-        loop, in_flight = Loop(Trace(), [], [], [], []), deque[Tensor]()
+        loop, in_flight = Loop(tl.Trace(), [], [], [], []), deque[tl.Tensor]()
 
         def read_down_to(count: int) -> None:
             while len(in_flight) > count:

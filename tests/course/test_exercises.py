@@ -44,7 +44,8 @@ def verdict_on(name, answer):
 
 def test_every_exercise_has_its_own_name_three_right_answers_and_two_wrong():
     modules = pkgutil.iter_modules(exercises.__path__, f"{exercises.__name__}.")
-    declared = [name for each in modules for name in importlib.import_module(each.name).EXERCISES]
+    names = [name for each in modules for name in vars(importlib.import_module(each.name))]
+    declared = [name[6:].replace("_", " ") for name in names if name.startswith("check_")]
     assert sorted(declared) == sorted(ANSWERS) == sorted(RIGHT) == sorted(MISTAKES)
     assert min(map(len, [*RIGHT.values(), *MISTAKES.values()])) >= 2
 

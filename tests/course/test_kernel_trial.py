@@ -4,7 +4,6 @@ import pytest
 import tensorlab as tl
 from tensorlab.course import kernel_trial
 from tensorlab.course.checking import judge
-from tensorlab.course.exercises import packing
 from tensorlab.errors import DeviceError
 
 SOURCE = "kernel void pack4(global const float *x, global float *out, int c, int p) { BODY }"
@@ -32,7 +31,7 @@ def test_dots_are_a_blank_except_in_a_comment(monkeypatch):
     def no_driver(name):
         raise DeviceError("No driver was found.")
 
-    monkeypatch.setattr(packing, "get_device", no_driver)
+    monkeypatch.setattr(tl, "get_device", no_driver)
     assert judge("pack kernel", SOURCE.replace("BODY", "out[0] = ...;")).status == "not attempted"
     verdict = judge("pack kernel", SOURCE.replace("BODY", "/* so... */ out[0] = 1;") + "// ...")
     assert verdict == ("not checked", "This exercise needs OpenCL. No driver was found.")

@@ -150,6 +150,18 @@ def test_only_pages_serve_every_conversation():
     )
 
 
+@pytest.mark.parametrize("page", [4, 8, 32])
+def test_conversations_have_a_headline_and_numbers_that_stand_apart(page):
+    view = tl.course.conversations_explorer()
+    view.resize(800)
+    view.controls["page"].value = page
+    headline, note, *_ = view.scene.texts()
+    assert (headline[:8], note) == ("Turn 40:", "5 of 8 conversations have arrived")
+    blocks = [box for box in view.scene.find(Box) if box.link.startswith("conversation")]
+    assert min(box.width for box in blocks if box.text) > 15
+    assert {box.link for box in blocks} <= set(view.scene.texts())  # The legend names each.
+
+
 @pytest.mark.parametrize("layers", [(1,), (3,), (9,), (3, 3)])
 def test_the_rule_of_lesson_12_is_the_engines(layers):
     regions = runpy.run_path(Path(__file__).parents[2] / "solutions/12_engines.py")["regions"]

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.allocators.pools import FreshAllocator
+import tensorlab as tl
 from tensorlab.course.checking import Call, NotAttempted, Wrong, drawn, shown
 from tensorlab.course.conversations import BUDGET, LENGTHS, ROW
-from tensorlab.errors import DisposedError
 
 
 def check_bytes_per_token(bytes_per_token: Any) -> str:
@@ -20,7 +19,7 @@ def check_bytes_per_token(bytes_per_token: Any) -> str:
     return "SmolLM2-135M has 30 layers of 3 such heads of 64 floats: 46,080 bytes for each token."
 
 
-def check_address(address: Any) -> str:
+def check_page_address(address: Any) -> str:
     cases = [([0], 0, 4, 1), ([0], 3, 4, 2), ([5], 1, 4, 1), ([5, 2], 4, 4, 1)]
     for *table, place, page_tokens, token_bytes in drawn(30, *[range(1, 20)] * 7):
         table = list(dict.fromkeys(table))
@@ -37,12 +36,12 @@ def check_address(address: Any) -> str:
 def check_paged_cache(cache_class: Any) -> str:
     if not isinstance(cache_class, type):
         raise Wrong(f"{shown(cache_class)} is not a class.", "Pass the class, with no brackets.")
-    cache = cache_class(pool := FreshAllocator("cpu"))
+    cache = cache_class(pool := tl.FreshAllocator("cpu"))
     cache.append(np.ones(ROW, np.float32))
     if cache.read() is ...:
         raise NotAttempted
     pool.reset()
-    with suppress(DisposedError):
+    with suppress(tl.DisposedError):
         cache.read()
         raise Wrong("Its rows outlive the pool's memory.", "Keep them in tensors from pool.alloc.")
     for lengths, budget in [([1], 128), ([20], 128), ([200], 224), (list(LENGTHS), BUDGET)]:
@@ -53,10 +52,3 @@ def check_paged_cache(cache_class: Any) -> str:
                 "Take a small page only when the last is full, and never copy the old ones.",
             )
     return f"It serves all {len(LENGTHS)} conversations in room for {BUDGET} tokens."
-
-
-EXERCISES = {
-    "bytes per token": check_bytes_per_token,
-    "page address": check_address,
-    "paged cache": check_paged_cache,
-}

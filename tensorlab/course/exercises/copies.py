@@ -7,22 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab import ops
-from tensorlab.core.tensors.tensor import Tensor
+import tensorlab as tl
 from tensorlab.course.checking import Call, NotAttempted, Wrong, drawn, shown
-from tensorlab.tracing.trace import Trace
 
 STATES = ("DEVICE", "SYNCED", "DIRTY")
 LONGEST = 5
 # Each action, with the question that leads to its row.
-ACTIONS: dict[str, tuple[Callable[[Tensor], object], str]] = {
+ACTIONS: dict[str, tuple[Callable[[tl.Tensor], object], str]] = {
     "read": (lambda t: t[0], "A read needs a host copy. Does it change what the device has seen?"),
     "write": (lambda t: t.__setitem__(0, 7), "Afterwards, has the device seen the new value?"),
     "flush": (
         lambda t: t.flush(),
         "A flush only sends pending changes. It makes and drops no copy.",
     ),
-    "kernel writes": (lambda t: ops.relu(t, out=t), "Is the host's copy of any use afterwards?"),
+    "kernel writes": (lambda t: tl.ops.relu(t, out=t), "Is the host's copy of any use afterwards?"),
 }
 
 
@@ -51,7 +49,7 @@ def check_transitions(table: Any) -> str:
 
 def _check_last_step(table: Mapping[str, Mapping[str, Any]], sequence: tuple[str, ...]) -> None:
     """The steps before the last are a shorter sequence, which has passed already."""
-    with Tensor([1.0, 2.0], device="cpu") as tensor:
+    with tl.Tensor([1.0, 2.0], device="cpu") as tensor:
         for action in sequence:
             before = tensor.state.name
             ACTIONS[action][0](tensor)
@@ -67,7 +65,7 @@ def _check_last_step(table: Mapping[str, Mapping[str, Any]], sequence: tuple[str
 
 def check_one_trip(brighten: Any) -> str:
     for rounds, pixels in enumerate(drawn(7, range(1, 4), range(4, 100), range(130, 256)), start=1):
-        with Trace() as trace:
+        with tl.Trace() as trace:
             text = f"brighten(np.float32([[{list(pixels)}]]), {rounds}, 'cpu')"
             call = Call(text, brighten=brighten)
             wanted = np.minimum(np.array([[pixels]]) * 2**rounds, 255)
@@ -87,7 +85,7 @@ def check_one_trip(brighten: Any) -> str:
     return "One upload and one download, however many rounds there are."
 
 
-def _kernels_behind_the_download(trace: Trace) -> list[str]:
+def _kernels_behind_the_download(trace: tl.Trace) -> list[str]:
     """The longest chain of operations that leads to what was downloaded."""
     chains = defaultdict[int | None, list[str]](list)
     for event in trace.events:
@@ -97,6 +95,3 @@ def _kernels_behind_the_download(trace: Trace) -> list[str]:
         elif event.kind == "download":
             return chains[event.tensor_id]
     return []
-
-
-EXERCISES = {"transitions": check_transitions, "one trip": check_one_trip}

@@ -29,7 +29,7 @@ def check_regions(regions: Any) -> str:
     return "For [2.4, 2.3, 4.7] it gives 4 + 4 + 8: the 16 MiB that the engine holds."
 
 
-def check_options(answer: Any) -> str:
+def check_session_options(answer: Any) -> str:
     if not isinstance(answer, Mapping) or set(answer) != set(BUDGETS):
         raise Wrong(f"{shown(answer)} lacks a network.", f"Keep the keys {list(BUDGETS)}.")
     said: list[str] = []
@@ -50,6 +50,3 @@ def check_options(answer: Any) -> str:
 @functools.cache
 def _held(layers: tuple[float, ...], **options: Any) -> int:
     return course.chain(*layers).measure("onnxruntime", **options).arena_bytes
-
-
-EXERCISES = {"regions": check_regions, "session options": check_options}

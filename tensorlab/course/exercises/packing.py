@@ -6,20 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.devices.registry import get_device
-from tensorlab.core.layouts.layout import NC4HW4, Layout
+import tensorlab as tl
 from tensorlab.core.layouts.shape import Array
 from tensorlab.course.checking import Call, NotAttempted, NotChecked, Wrong, drawn, shown
-from tensorlab.course.kernel_trial import Launch, run_kernel
+from tensorlab.course.kernel_trial import GUARD, UNWRITTEN, run_kernel
 from tensorlab.errors import DeviceError
-from tensorlab.ops.kernel import Kernel
 
 SHAPES: list[tuple[int, ...]] = [(1, 1, 1, 1), (1, 4, 1, 1), (1, 2, 1, 2), (1, 5, 1, 2)]
 SHAPES += [(2, 5, 1, 1), (1, 3, 2, 3), (1, 8, 2, 1)]
 SHAPES += drawn(30, range(1, 4), range(1, 18), range(1, 6), range(1, 6))
 SMALLEST_TELLING_SHAPE = 2, 5, 1, 1
 MOST_ELEMENTS = 10_000
-UNWRITTEN, GUARD = -1, 4096
 IN_RANGE = "x has channels * pixels elements. A padding lane has no channel, so must read none."
 
 
@@ -36,7 +33,7 @@ def check_pack(pack: Any) -> str:
     for shape in SHAPES:
         call = Call(f"pack({_counting_text(shape)})", pack=pack)
         call.expect(
-            NC4HW4.pack(_counting(shape)),
+            tl.NC4HW4.pack(_counting(shape)),
             "Pad C with zeros to a multiple of 4, split it into (blocks, 4), move the 4 to "
             "the end, and flatten.",
         )
@@ -66,7 +63,7 @@ def check_telling_shape(shape: Any) -> str:
     size = math.prod(shape)
     if size <= MOST_ELEMENTS:
         x = _counting(shape)
-        batch_first, blocks_first = NC4HW4.pack(x), Layout("C4NHW4").pack(x)
+        batch_first, blocks_first = tl.NC4HW4.pack(x), tl.Layout("C4NHW4").pack(x)
         if np.array_equal(batch_first, blocks_first):
             raise Wrong(
                 f"Both orders store {shape} as {shown(batch_first)}.",
@@ -80,23 +77,21 @@ def check_telling_shape(shape: Any) -> str:
     )
 
 
-def check_kernel(source: Any) -> str:
+def check_pack_kernel(source: Any) -> str:
     if not isinstance(source, str) or "pack4" not in source:
         raise Wrong(f"{shown(source)} is not the text of pack4.", "Pass the kernel as a string.")
     if "..." in re.sub(r"//.*|/\*[\s\S]*?\*/", "", source):
         raise NotAttempted
     try:
-        device = get_device("opencl")
+        device = tl.get_device("opencl")
     except DeviceError as error:
         raise NotChecked(f"This exercise needs OpenCL. {error}") from error
     images = [_counting(shape) for shape in SHAPES if shape[0] == 1]
-    try:
-        results = run_kernel(Kernel(source, "pack4"), device.name, list(map(_launch, images)))
-    except DeviceError as error:
-        raise _failure(source, str(error)) from error
+    if isinstance(results := run_kernel(source, device.name, images), str):
+        raise _failure(source, results)
     for x, out in zip(images, results, strict=True):
         case = f"With channels={x.shape[1]}, pixels={x[0, 0].size} and x = {shown(x.ravel())},"
-        found, wanted = out[:-GUARD], NC4HW4.pack(x).astype(np.float32)
+        found, wanted = out[:-GUARD], tl.NC4HW4.pack(x).astype(np.float32)
         if not np.all(out[-GUARD:] == UNWRITTEN):
             raise Wrong(f"{case} it wrote past the end of out.", "Write only out[i].")
         if np.isnan(found).any():
@@ -122,19 +117,3 @@ def _failure(source: str, log: str) -> Wrong:
     if re.search(r"=[^;\n]*[\w)\]] *//", source):
         hint = "In C, // starts a comment. Between ints, a single / rounds down."
     return Wrong(f"It does not compile: {complaint[2]}\n    {line}", hint)
-
-
-def _launch(x: Array) -> Launch:
-    """Both buffers run on into marked elements, which show up a small slip of an index."""
-    size = NC4HW4.storage_size(x.shape)
-    guarded = np.pad(x.ravel().astype(np.float32), (0, GUARD), constant_values=np.nan)
-    out = np.full(size + GUARD, UNWRITTEN, np.float32)
-    return Launch(guarded, out, (x.shape[1], x[0, 0].size), size)
-
-
-EXERCISES = {
-    "pack": check_pack,
-    "unpack": check_unpack,
-    "telling shape": check_telling_shape,
-    "pack kernel": check_kernel,
-}

@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
+import tensorlab as tl
 from tensorlab.course.checking import Call, drawn, shown
 from tensorlab.course.mobilenet import mobilenet_v2
-from tensorlab.errors import TensorLabError
-from tensorlab.planning.lifetime import Lifetime
-from tensorlab.planning.plan import Plan
 
 MIB = 2**20
 BUDGET = 6 * MIB
@@ -83,18 +81,18 @@ def generated_rows(count: int) -> list[Rows]:
     ]
 
 
-def named(rows: Rows) -> tuple[list[Lifetime], str]:
+def named(rows: Rows) -> tuple[list[tl.Lifetime], str]:
     """The lifetimes a, b, c and so on, and the text that makes them."""
     fields = [(name, *row[:3]) for name, row in zip("abcdefg", rows, strict=False)]
     text = ", ".join(f"tl.Lifetime{each}" for each in fields)
-    return [Lifetime(*each) for each in fields], f"[{text}]"  # type: ignore[arg-type]
+    return [tl.Lifetime(*each) for each in fields], f"[{text}]"  # type: ignore[arg-type]
 
 
-def _plan_of(planner: Any, lifetimes: list[Lifetime], text: str, align: int) -> tuple[Call, Plan]:
+def _plan_of(planner: Any, given: list[tl.Lifetime], text: str, align: int) -> tuple[Call, tl.Plan]:
     call = Call(f"planner({text}, {align})", planner=planner)
     try:
-        plan = Plan(lifetimes, call.result, alignment=align, allow_clashes=True)
-    except TensorLabError as error:
+        plan = tl.Plan(given, call.result, alignment=align, allow_clashes=True)
+    except tl.TensorLabError as error:
         hint = "Give a dict from each name to an offset, rounded up to a multiple of `alignment`."
         raise call.wrong(f"gave {shown(call.result)}.\n{error}", hint) from error
     for clash in plan.clashes():
@@ -103,6 +101,3 @@ def _plan_of(planner: Any, lifetimes: list[Lifetime], text: str, align: int) -> 
             "Keep clear of every placed tensor that shares a step with this one.",
         )
     return call, plan
-
-
-EXERCISES = {"lifetimes": check_lifetimes, "planner": check_planner}

@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from tensorlab.core.allocators.allocator import Allocator
+import tensorlab as tl
 from tensorlab.core.allocators.blocks import Block, Request
-from tensorlab.core.allocators.pools import SizeAllocator
 from tensorlab.course.checking import Call, NotAttempted, Wrong, drawn, shown
 
 MIB = 2**20
@@ -38,19 +37,19 @@ def _bytes_in(holes: Sequence[tuple[int, int]]) -> set[int]:
     return {byte for start, end in holes for byte in range(start, end)}
 
 
-class FirstFit(Allocator):
+class FirstFit(tl.Allocator):
     def pick(self, request: Request, idle: Sequence[Block]) -> Block | None:
         return next((block for block in idle if block.nbytes >= request.nbytes), None)
 
 
-def check_defeat(rounds: Any) -> str:
+def check_defeat_first_fit(rounds: Any) -> str:
     if not (isinstance(rounds, list | tuple) and len(rounds) == 2 and all(map(_is_round, rounds))):
         raise Wrong(
             f"{shown(rounds)} is not two lists of sizes that can be tried.",
             f"Give 1 to {MOST_SIZES} whole numbers from 1 to {LARGEST_SIZE:,} in each, as in "
             "[[2, 2], [1, 3]].",
         )
-    first, best = (_peak(policy("cpu"), rounds) for policy in (FirstFit, SizeAllocator))
+    first, best = (_peak(policy("cpu"), rounds) for policy in (FirstFit, tl.SizeAllocator))
     outcome = f"First fit ends up holding {first:,} bytes, and best fit {best:,}."
     if first <= best:
         raise Wrong(outcome, "Tempt first fit to spend a large buffer on a small request.")
@@ -65,7 +64,7 @@ def _is_round(sizes: Any) -> bool:
     )
 
 
-def _peak(pool: Allocator, rounds: Sequence[Sequence[int]]) -> int:
+def _peak(pool: tl.Allocator, rounds: Sequence[Sequence[int]]) -> int:
     """The most that a pool holds, if each round's tensors are made and then released in order."""
     for sizes in rounds:
         for tensor in [pool.alloc(size, "uint8") for size in sizes]:
@@ -73,10 +72,10 @@ def _peak(pool: Allocator, rounds: Sequence[Sequence[int]]) -> int:
     return pool.stats.peak_bytes
 
 
-def video(pool: Allocator, frames: int, side: int) -> int:
+def video(pool: tl.Allocator, frames: int, side: int) -> int:
     """The most bytes that a pool holds, if each frame is disposed of and its scores are kept.
 
-    >>> video(SizeAllocator("cpu"), frames=5, side=100)
+    >>> video(tl.SizeAllocator("cpu"), frames=5, side=100)
     600000
     """
     scores = []
@@ -88,12 +87,12 @@ def video(pool: Allocator, frames: int, side: int) -> int:
 
 def check_policy(policy: Any) -> str:
     """The first half of "better policy". Older copies of the lesson set it alone."""
-    if not (isinstance(policy, type) and issubclass(policy, Allocator)):
+    if not (isinstance(policy, type) and issubclass(policy, tl.Allocator)):
         raise Wrong(
             f"{shown(policy)} is not a subclass of tl.Allocator.",
             "Pass the class itself, with no brackets after its name.",
         )
-    if policy("cpu").pick.__func__ is Allocator.pick:  # type: ignore[attr-defined]
+    if policy("cpu").pick.__func__ is tl.Allocator.pick:  # type: ignore[attr-defined]
         raise NotAttempted("The class has no method called pick.")
     race = "tl.course.mobilenet_v2().race(MyPolicy, fuse_activations=True, include_io=False)[-1]"
     mine = Call(race, MyPolicy=policy).result
@@ -126,11 +125,3 @@ def check_better_policy(policy: Any) -> str:
                 "Which buffer do the scores get, and how much of it do they use?",
             )
     return f"{outcome} For a video, it never holds more than {MOST_FRAMES} frames' worth."
-
-
-EXERCISES = {
-    "merge": check_merge,
-    "defeat first fit": check_defeat,
-    "policy": check_policy,
-    "better policy": check_better_policy,
-}

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+import tensorlab as tl
 from tensorlab.core.layouts.shape import Array
 from tensorlab.course.checking import Call, drawn
-from tensorlab.course.phone_app import ENGINE_LAYOUT, FAULTS, camera_frames, edge_net, laptop
-from tensorlab.tracing.trace import Trace
+from tensorlab.course.phone_app import ENGINE_LAYOUT, FAULTS, camera_frames, laptop
+from tensorlab.course.small_models import edge_net
 
 # The frames, batch, height and width of each test, and what to suspect if it is the first to fail.
 TESTS = [
@@ -24,7 +25,7 @@ TESTS += [
 ]
 
 
-def check_name_faults(name_faults: Any) -> str:
+def check_name_the_faults(name_faults: Any) -> str:
     for count in range(len(FAULTS) + 1):
         for faults in itertools.combinations(FAULTS, count):
             mended = [fault for fault in FAULTS if fault not in faults]
@@ -45,7 +46,7 @@ def check_port(port: Any) -> str:
         frames = camera_frames(count, batch=n, height=h, width=w)
         text = f"tl.course.camera_frames({count}, batch={n}, height={h}, width={w})"
         wanted = [laptop(frame) for frame in frames]
-        with Trace() as trace:
+        with tl.Trace() as trace:
             call = Call(f"port(tl.course.edge_net(), {text}, 'cpu')", port=port)
             if not _agree(call.result, wanted):
                 raise call.wrong("does not give the laptop's values.", hint)
@@ -55,7 +56,7 @@ def check_port(port: Any) -> str:
     return "The laptop's values, in the plan's bytes, with one trip each way for a frame."
 
 
-def _check_budgets(call: Call, trace: Trace, frames: list[Array]) -> None:
+def _check_budgets(call: Call, trace: tl.Trace, frames: list[Array]) -> None:
     plan = edge_net().with_inputs({"image": frames[0]}).plan(device="cpu", layout=ENGINE_LAYOUT)
     for used, budget, unit, hint in [
         (_arena_bytes(trace), plan.nbytes, "bytes of arena", "What lives longer than it must?"),
@@ -77,13 +78,10 @@ def _agree(results: Any, wanted: list[Array]) -> bool:
     return found.shape == np.shape(wanted) and bool(np.allclose(found, wanted, atol=1e-3))
 
 
-def _arena_bytes(trace: Trace) -> int:
+def _arena_bytes(trace: tl.Trace) -> int:
     """How much of each buffer the allocators handed out, added up."""
     tops = Counter[int | None]()
     for event in trace.events:
         if event.is_request:
             tops[event.buffer] = max(tops[event.buffer], event.offset + event.capacity)
     return tops.total()
-
-
-EXERCISES = {"name the faults": check_name_faults, "port": check_port}

@@ -3,11 +3,11 @@
 import itertools
 from typing import Any
 
-from tensorlab.course.branching import branches
+import tensorlab as tl
 from tensorlab.course.checking import Call, Wrong, drawn, shown
 from tensorlab.course.exercises.plans import Rows, generated_rows, named
+from tensorlab.course.small_models import branches
 from tensorlab.planning.lifetime import lower_bound
-from tensorlab.planning.plan import Plan
 
 BRANCHES = {"a": (4, 3), "b": (9, 1), "c": (6, 2)}  # in KiB
 TARGET_KIB = 12
@@ -32,7 +32,7 @@ def check_clashes(clashes: Any) -> str:
     for rows, hint in PLANS:
         lifetimes, text = named(rows)
         offsets = {each.name: row[3] for each, row in zip(lifetimes, rows, strict=True)}
-        found = Plan(lifetimes, offsets, allow_clashes=True).clashes()
+        found = tl.Plan(lifetimes, offsets, allow_clashes=True).clashes()
         wanted = _in_order([(each.first.name, each.second.name) for each in found])
         Call(f"clashes({text}, {offsets})", clashes=clashes).expect(wanted, hint, read=_in_order)
     return f"It agrees with Plan.clashes on all {len(PLANS)} plans."
@@ -57,6 +57,3 @@ def check_order(order: Any) -> str:
             "What a finished branch leaves behind is in the way of every later one.",
         )
     return f"It peaks at {peak} KiB."
-
-
-EXERCISES = {"clashes": check_clashes, "order": check_order}

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+import tensorlab as tl
 from tensorlab.course.checking import Call, drawn
 from tensorlab.course.pipeline import Scorer
-from tensorlab.tracing.trace import Trace
 
 # When the host asked, and when the copy started and ended; and a hint.
 STALLS = [
@@ -34,7 +34,7 @@ def check_pipeline(pipelined: Any) -> str:
     scores = [network(network.frame(number)).numpy().item() for number in range(7)]
     for count in (1, 2, 3, 4, 7):
         text = f"pipelined([network.frame(n) for n in range({count})], network)"
-        with Trace() as trace:
+        with tl.Trace() as trace:
             call = Call(text, pipelined=pipelined, network=network)
         hint = "Give one number for each frame, in order. The last is read after the loop."
         call.expect(scores[:count], hint, read=np.ravel)
@@ -44,7 +44,7 @@ def check_pipeline(pipelined: Any) -> str:
     return "Each score is prefetched at once, and read just after the next frame is launched."
 
 
-def _story(trace: Trace) -> list[str]:
+def _story(trace: tl.Trace) -> list[str]:
     """What was done with each frame's score, in order: "launch 0", "prefetch 0", "read 0"."""
     story: list[str] = []
     numbers: dict[int | None, int] = {}
@@ -76,6 +76,3 @@ def _first_fault(story: list[str], count: int) -> str | None:
         if read > when("launch", number + 2):
             return f"Score {number} is read more than one frame late, which adds latency."
     return None
-
-
-EXERCISES = {"split": check_split, "pipeline": check_pipeline}

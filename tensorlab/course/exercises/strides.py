@@ -56,6 +56,3 @@ def check_view_or_copy(answer: Any) -> str:
             fault = "has no answer yet" if found is ... else f"is not {shown(found)}"
             raise Wrong(f"{text} {fault}.", f'{hint} Say "view" or "copy".')
     return "np.shares_memory agrees on all six."
-
-
-EXERCISES = {"offset": check_offset, "view or copy": check_view_or_copy}

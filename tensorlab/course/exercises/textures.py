@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.allocators.textures import TexturePool
-from tensorlab.core.layouts.texels import TextureMapping
+import tensorlab as tl
 from tensorlab.course.checking import Call, Wrong, drawn, shown
 
 DRAWN = drawn(12, range(1, 4), range(1, 15), range(1, 6), range(1, 6))
@@ -16,7 +15,7 @@ MOST_TEXTURES, MOST_GROWTH = 20, 1.25
 
 def check_texel(texel: Any) -> str:
     for shape in SHAPES:
-        mapping = TextureMapping(shape)
+        mapping = tl.TextureMapping(shape)
         for index in np.ndindex(shape):
             Call(f"texel({index}, {shape})", texel=texel).expect(
                 mapping.texel(index),
@@ -28,7 +27,7 @@ def check_texel(texel: Any) -> str:
 
 def check_bucket(bucket: Any) -> str:
     rounded = [_rounded(bucket, width) for width in WIDTHS]
-    pool = TexturePool("cpu")
+    pool = tl.TexturePool("cpu")
     for width in rounded:
         pool.alloc((1, 4, 1, width)).dispose()
     outcome = f"{len(WIDTHS)} widths need {pool.stats.misses} textures"
@@ -53,6 +52,3 @@ def _rounded(bucket: Any, width: int) -> int:
             f"At most {MOST_GROWTH - 1:.0%} is allowed, so small widths need small steps.",
         )
     return int(found)
-
-
-EXERCISES = {"texel": check_texel, "bucket": check_bucket}

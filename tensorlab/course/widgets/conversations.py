@@ -8,11 +8,12 @@ from tensorlab.views.scenes.axes import Axes
 from tensorlab.views.scenes.palette import series
 from tensorlab.views.scenes.parts import PADDING, heading, legend, table
 from tensorlab.views.scenes.scene import Scene
-from tensorlab.views.scenes.text import size_text
+from tensorlab.views.scenes.text import BOLD, size_text
 from tensorlab.views.widgets.controls import Menu, stepper
 from tensorlab.views.widgets.view import View
 
 LAST_TURN = max(chat.GAP * number + length for number, length in enumerate(chat.LENGTHS))
+LEAST_NUMBERED = 16  # pixels. Numbers on narrower blocks would run together.
 
 
 @functools.cache
@@ -44,21 +45,27 @@ def conversations_explorer() -> View:
 
 
 def _draw(scene: Scene, page: int, budget: int, step: int) -> None:
-    rows = []
+    arrived = min(1 + (step - 1) // chat.GAP, len(chat.LENGTHS))
+    note = f"{arrived} of {len(chat.LENGTHS)} conversations have arrived"
+    heading(scene, f"Turn {step}: the same arena under three kinds of cache", note)
+    rows, present = [], set()
     for name, page_tokens in (("Regrown", 0), ("Reserved", chat.LONGEST), ("Paged", page)):
         blocks, copied, served, dropped = _turns(page_tokens, budget)[step - 1]
-        heading(scene, name)
+        scene.write(name, BOLD, gap=10)
         axes = Axes(scene, 30, (0, budget * chat.ROW_BYTES), (0, 1), margins=(10, 14))
         for number, start, filled, nbytes in blocks:
             link = f"conversation {number}"
             scene.tips[link] = f"Conversation {number} has {step - chat.GAP * number} tokens."
-            axes.box(start, start + filled, 0, 1, str(number), role=series(number), link=link)
+            text = str(number) if filled / axes.xlim[1] * axes.width >= LEAST_NUMBERED else ""
+            axes.box(start, start + filled, 0, 1, text, role=series(number), link=link)
+            present.add(number)
             if filled < nbytes:
                 axes.box(start + filled, start + nbytes, 0, 1, link=link, **PADDING)
         wasted = sum(nbytes - filled for *_, filled, nbytes in blocks)
         rows.append((name, size_text(copied), size_text(wasted), served, dropped))
     axes.x_ticks("address in the arena", "bytes")
-    legend(scene, {"a conversation's tokens": {"role": series(0)}, "taken, and empty": PADDING})
+    colours = {f"conversation {number}": {"role": series(number)} for number in sorted(present)}
+    legend(scene, colours | {"taken, and empty": PADDING})
     headings = ["cache", "copied so far", "empty now", "served", "dropped"]
     table(scene, headings, rows, right=headings[1:])
     scene.caption = "Point at a conversation to find it in each arena."

@@ -4,11 +4,10 @@ import functools
 
 import numpy as np
 
+import tensorlab as tl
 from tensorlab.core.layouts.shape import Array
 from tensorlab.course.phone_app import CHANNELS, FAULTS, PhoneRun, camera_frames, phone
 from tensorlab.diagnosis.layers import LayerDiagnosis
-from tensorlab.diagnosis.layout import diagnose_layout
-from tensorlab.planning.plan import Plan
 from tensorlab.views.scenes.axes import Axes
 from tensorlab.views.scenes.palette import series
 from tensorlab.views.scenes.parts import heading, table
@@ -86,7 +85,7 @@ def _draw_tiles(scene: Scene, title: str, values: Array, expected: Array) -> Non
 def _explain(run: PhoneRun) -> str:
     if run.is_right():
         return "Every value is in its place."
-    if matches := diagnose_layout(run.dumps["features"], run.expected, axes="NCHW").matches:
+    if matches := tl.diagnose_layout(run.dumps["features"], run.expected, axes="NCHW").matches:
         stored = matches[0].layout
         return f"The buffer holds the right values, as {stored}. The app unpacks them wrongly."
     return "No layout explains it: the values themselves are wrong, not just their order."
@@ -104,7 +103,7 @@ def _draw_transfers(scene: Scene, run: PhoneRun, frames: int) -> None:
     table(scene, ["event", "count"], rows, right=["count"])
 
 
-def _draw_plan(scene: Scene, plan: Plan) -> None:
+def _draw_plan(scene: Scene, plan: tl.Plan) -> None:
     heading(scene, "Plan", f"dumping keeps every layer: {byte_text(plan.nbytes)}")
     axes = Axes(scene, 120, (0, max(slot.end for slot in plan.lifetimes)), (0, plan.nbytes))
     for number, slot in enumerate(plan.lifetimes):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from tensorlab.core.tensors.tensor import Tensor
+import tensorlab as tl
 from tensorlab.views.scenes.palette import series
 from tensorlab.views.scenes.parts import heading
 from tensorlab.views.scenes.scene import Box, Label, Scene
@@ -33,7 +33,7 @@ def strides_explorer(order: str = "CHW") -> View:
 
 def _draw(scene: Scene, order: str, c: int, h: int, w: int) -> None:
     counting = np.arange(c * h * w).reshape(c, h, w)
-    original = Tensor(counting, axes="CHW", device="cpu")
+    original = tl.Tensor(counting, axes="CHW", device="cpu")
     view = original.transpose(order)
     flat = view.flatten()
 
@@ -41,7 +41,7 @@ def _draw(scene: Scene, order: str, c: int, h: int, w: int) -> None:
         colour = series(offset // (h * w))
         scene.add(Box(x, y, CELL, CELL, str(offset), role=colour, link=str(offset)))
 
-    def strip(title: str, note: str, tensor: Tensor) -> None:
+    def strip(title: str, note: str, tensor: tl.Tensor) -> None:
         heading(scene, title, note)
         corners = scene.flow([(CELL, CELL)] * tensor.size, between=0)
         for corner, offset in zip(corners, tensor.storage(), strict=True):

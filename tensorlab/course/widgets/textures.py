@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from tensorlab.core.allocators.textures import TexturePool
+import tensorlab as tl
 from tensorlab.core.devices.texture import Texture
-from tensorlab.core.layouts.shape import Shape
-from tensorlab.core.tensors.tensor import Tensor
 from tensorlab.errors import InvalidValueError
 from tensorlab.views.scenes.palette import series
 from tensorlab.views.scenes.parts import PADDING, heading, legend
@@ -39,18 +37,18 @@ def texture_explorer() -> View:
 
 
 def _draw_texture(scene: Scene, n: int, c: int, h: int, w: int, mapping: str, limit: int) -> None:
-    shape = Shape((n, c, h, w))
+    shape = tl.Shape((n, c, h, w))
     subject = Subject(shape, focus=(0, 0, 0, 0), is_whole=True)
     draw_planes(scene, subject, "The tensor")
     scene.tooltips, scene.caption = False, "Point at an element to find its texel."
     try:
-        tensor = TexturePool("cpu", max_side=limit).alloc(shape, mapping=mapping)
+        tensor = tl.TexturePool("cpu", max_side=limit).alloc(shape, mapping=mapping)
     except InvalidValueError as error:
         heading(scene, "It does not fit")
         scene.write(str(error), role="alert")
         return
     # Each element holds its own number, from 1 up, so the texels tell who is where.
-    tensor.copy_from(Tensor(np.arange(1, shape.size + 1, dtype=np.float32).reshape(shape)))
+    tensor.copy_from(tl.Tensor(np.arange(1, shape.size + 1, dtype=np.float32).reshape(shape)))
     assert isinstance(tensor.buffer, Texture)
     _draw_texels(scene, subject, tensor.buffer)
     texel = "a texel, with lanes R G above B A" if mapping == "rgba" else "a texel, with one value"
@@ -96,8 +94,8 @@ def texture_pool_explorer() -> View:
     >>> any(text.startswith("1 hit, 3 misses") for text in view.scene.texts())
     True
     """
-    pool = TexturePool("cpu")
-    live: list[Tensor] = []
+    pool = tl.TexturePool("cpu")
+    live: list[tl.Tensor] = []
     width = Menu("frame width", FRAME_WIDTHS, 64)
 
     def allocate() -> None:
@@ -122,7 +120,7 @@ def texture_pool_explorer() -> View:
     return View("Texture pool explorer", lambda scene, width: _draw_lists(scene, pool), controls)
 
 
-def _draw_lists(scene: Scene, pool: TexturePool) -> None:
+def _draw_lists(scene: Scene, pool: tl.TexturePool) -> None:
     stats, in_use, idle = pool.stats, pool.in_use, pool.idle
     counts = f"{counted(stats.hits, 'hit')}, {counted(stats.misses, 'miss', 'misses')}"
     heading(scene, "The pool", f"{counts}, {byte_text(stats.held_bytes)} held")

@@ -1,16 +1,13 @@
-"""Calling an engine's adapter in a process of its own, so that its crash is only an error."""
+"""The engines, what their adapters report, and asking one of them."""
 
 import importlib.util
-import os
-import pickle
-import pkgutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tensorlab.errors import InvalidValueError, MissingExtraError
+from tensorlab.models.engines.apart import call_apart
 from tensorlab.models.graph import Graph
 
 
@@ -64,34 +61,11 @@ def ask(engine: str, function: str, graph: Graph, *arguments: Any, **options: An
             f"The engine {engine} is not installed. Run `pip install {ENGINES[engine].package}`, "
             'or for all four, in a clone of tensorlab, `pip install ".[engines]"`.'
         )
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, call = Path(scratch), f"{__package__}.{engine.replace('-', '_')}:{function}"
-        job = call, (graph.file(folder), *arguments), options
-        # onnxruntime reports on its use unless told not to. The others do not, as we call them.
-        settings = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONPATH": _import_path()}
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", f"import {__name__} as launch; launch.serve()"],
-            input=pickle.dumps(job),
-            capture_output=True,
-            cwd=folder,
-            env=os.environ | settings,
-        )
-        if not done.returncode:
-            return pickle.loads((folder / "answer").read_bytes())
-    said = (done.stdout + done.stderr).decode(errors="replace").strip().splitlines()[-4:]
-    how = f"crashed (signal {-done.returncode})" if done.returncode < 0 else "failed"
-    raise InvalidValueError(f"{engine} {how} on {graph.name}. It said: {' '.join(said)[-600:]}")
-
-
-def _import_path() -> str:
-    return os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
-
-
-def serve() -> None:
-    """The other end. Engines print as they please, so the answer goes in a file."""
-    call, arguments, options = pickle.load(sys.stdin.buffer)
+    call = f"{__package__}.{engine.replace('-', '_')}:{function}"
     try:
-        answer = pkgutil.resolve_name(call)(*arguments, **options)
-    except Exception as error:
-        sys.exit(f"{type(error).__name__}: {error}")
-    Path("answer").write_bytes(pickle.dumps(answer))
+        with tempfile.TemporaryDirectory() as folder:
+            return call_apart(call, folder, graph.file(Path(folder)), *arguments, **options)
+    except subprocess.CalledProcessError as end:
+        said = " ".join(end.output.decode(errors="replace").strip().splitlines()[-4:])[-600:]
+        how = f"crashed (signal {-end.returncode})" if end.returncode < 0 else "failed"
+        raise InvalidValueError(f"{engine} {how} on {graph.name}. It said: {said}") from None
