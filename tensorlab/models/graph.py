@@ -6,10 +6,10 @@ A run needs `constants` and `compute`, and uses `kernel` if it can.
 
 import heapq
 import math
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -217,25 +217,20 @@ def sort_nodes(nodes: Sequence[Node], priority: Callable[[int, int], int]) -> li
     Of the nodes that are ready, the one with the lowest `priority(position, ready_since)` runs
     next, and ties keep the given order.
     """
-    written = {name for node in nodes for name in node.writes}
-    readers = defaultdict(list)
-    waiting = [0] * len(nodes)
-    for position, node in enumerate(nodes):
-        for name in written.intersection(node.reads):
-            readers[name].append(position)
-            waiting[position] += 1
-    ready = sorted((priority(at, 0), at) for at, count in enumerate(waiting) if not count)
-    ordered: list[Node] = []
-    while ready:
-        ordered.append(nodes[heapq.heappop(ready)[1]])
-        for name in ordered[-1].writes:
-            for position in readers.pop(name, ()):
-                waiting[position] -= 1
-                if not waiting[position]:
-                    heapq.heappush(ready, (priority(position, len(ordered)), position))
-    if len(ordered) < len(nodes):
-        stuck = next(node for node, count in zip(nodes, waiting, strict=True) if count)
-        raise InvalidValueError(f"The graph has a cycle at or before {stuck}. Export it again.")
+    writers = {name: at for at, node in enumerate(nodes) for name in node.writes}
+    needs = {at: [writers[x] for x in node.reads if x in writers] for at, node in enumerate(nodes)}
+    sorter, ready, ordered = TopologicalSorter(needs), list[tuple[int, int]](), list[Node]()
+    try:
+        sorter.prepare()
+    except CycleError as cycle:
+        stuck = nodes[min(cycle.args[1])]
+        raise InvalidValueError(f"The graph has a cycle at {stuck}. Export it again.") from None
+    while sorter.is_active():
+        for position in sorter.get_ready():
+            heapq.heappush(ready, (priority(position, len(ordered)), position))
+        _, position = heapq.heappop(ready)
+        ordered.append(nodes[position])
+        sorter.done(position)
     return ordered
 
 

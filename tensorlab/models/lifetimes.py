@@ -1,7 +1,7 @@
 """From a graph's activations to lifetimes, as they are and as an engine could make them."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -38,16 +38,14 @@ def find_lifetimes(survey: Survey, what_if: WhatIf, results: Collection[str]) ->
     """The lifetimes of one graph's own activations. The `results` last to the end."""
     graph, activations = survey.graph, survey.activations
     kept, steps = dict.fromkeys(results, graph.step_count), order_nodes(graph, what_if.order)
-    lifetimes = join_lifetimes(
-        count_lifetimes(graph.inputs, steps, activations, kept=kept, **what_if.storage),
-        list(steps),
-        activations,
-        in_place=what_if.in_place,
-        fuse_activations=what_if.fuse_activations,
-        protected={*kept, *graph.inputs},
-    )
+    counted = count_lifetimes(graph.inputs, steps, activations, kept=kept, **what_if.storage)
+    lifetimes = {each.name: each for each in counted}
+    for node, name in _written_over(list(steps), activations, what_if, {*kept, *graph.inputs}):
+        old, result = lifetimes.pop(name), node.writes[0]  # The two become one.
+        lifetimes[result] = replace(lifetimes[result], start=old.start, op=f"{old.op}+{node.op}")
     left_out = set() if what_if.include_io else {*graph.inputs, *graph.outputs}
-    return [lifetime for lifetime in lifetimes if lifetime.name not in left_out]
+    wanted = (each for each in lifetimes.values() if each.name not in left_out)
+    return sorted(wanted, key=lambda each: each.start)
 
 
 def count_lifetimes(
@@ -110,35 +108,21 @@ def order_nodes(graph: Graph, order: str | Sequence[str]) -> dict[Node, int]:
     return {node: place.step for node, place in zip(nodes, graph.nodes, strict=True)}
 
 
-def join_lifetimes(
-    lifetimes: Sequence[Lifetime],
-    nodes: Sequence[Node],
-    activations: Mapping[str, Value],
-    *,
-    in_place: bool,
-    fuse_activations: bool,
-    protected: Collection[str],
-) -> list[Lifetime]:
-    """Join two lifetimes wherever a node can put its result in the bytes of a dying input.
-
-    The joined lifetime has the result's name. What is `protected` is never written over.
-    """
-    joined, last = {lifetime.name: lifetime for lifetime in lifetimes}, last_users(nodes)
-    reusable = set()  # the activations that their last reader may write over
-    if in_place:
-        reusable |= {name for name, node in last.items() if node.kind in ELEMENTWISE}
-    for node, name, epilogue in fusible(nodes, activations, protected) if fuse_activations else ():
-        if node.kind in TAKE_A_CLAMP and EPILOGUES[epilogue.kind] == "clamp":
-            reusable.add(name)
-    reusable = reusable.intersection(joined).difference(protected)
+def _written_over(
+    nodes: Sequence[Node], values: Mapping[str, Value], what_if: WhatIf, protected: Collection[str]
+) -> Iterator[tuple[Node, str]]:
+    """Each node that can put its result in the bytes of an input that dies, and that input."""
+    last, fused = last_users(nodes), set()
+    for node, name, after in fusible(nodes, values, protected) if what_if.fuse_activations else ():
+        if node.kind in TAKE_A_CLAMP and EPILOGUES[after.kind] == "clamp":
+            fused.add(name)
     for node in nodes:
         for name in node.reads:
-            dies = name in reusable and last[name] is node
-            if dies and activations[name] == activations[result := node.writes[0]]:
-                old = joined.pop(name)
-                joined[result] = replace(joined[result], start=old.start, op=f"{old.op}+{node.op}")
+            may = name in fused or (what_if.in_place and node.kind in ELEMENTWISE)
+            dies = last[name] is node and name in values and name not in protected
+            if may and dies and values[name] == values[node.writes[0]]:
+                yield node, name
                 break
-    return sorted(joined.values(), key=lambda lifetime: lifetime.start)
 
 
 def temporaries(lifetimes: Sequence[Lifetime], stored: Collection[str]) -> set[str]:

@@ -125,12 +125,8 @@ class MemoryReport:
     def advice(self) -> list[str]:
         """A sentence or two on each part that is a tenth of the total, the largest first."""
         parts, total = self.parts, self.total_bytes
-        words = {
-            "weights": self._on_weights,
-            "state": self._on_state,
-            "inputs and outputs": self._on_io,
-            "arena": self._on_arena,
-        }
+        says = self._on_weights, self._on_state, self._on_io, self._on_arena
+        words = dict(zip(parts, says, strict=True))
         return [
             f"{part.capitalize()}, {parts[part] / total:.0%} of the total: {words[part]()}"
             for part in sorted(parts, key=lambda part: -parts[part])

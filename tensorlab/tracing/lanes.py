@@ -15,7 +15,6 @@ HOST = "host"
 class Period(NamedTuple):
     """`activity` is "enqueue", "wait", "run" or "copy". The periods of a lane never overlap."""
 
-    lane: str  # HOST, or a device's name
     activity: str
     start: float
     end: float
@@ -40,7 +39,7 @@ def by_lane(events: Sequence[Event]) -> dict[str, list[Period]]:
         if event.kind == "fallback":
             _insert_fallback(result[HOST], event, event.time - zero)
         for lane, activity, start, end in _parts(event):
-            period = Period(lane, activity, start - zero, max(start, end) - zero, event)
+            period = Period(activity, start - zero, max(start, end) - zero, event)
             result.setdefault(lane, []).append(period)
     return {lane: _without_overlaps(periods) for lane, periods in result.items()}
 
@@ -67,7 +66,7 @@ def _insert_fallback(periods: list[Period], event: Event, start: float) -> None:
         place -= 1
         end = periods[place].start
     start = max(start, periods[place - 1].end if place else 0.0)
-    periods.insert(place, Period(HOST, "run", start, max(start, end), event))
+    periods.insert(place, Period("run", start, max(start, end), event))
 
 
 def _parts(event: Event) -> list[tuple[str, str, float, float]]:

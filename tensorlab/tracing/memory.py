@@ -68,16 +68,15 @@ class Account:
     def used_bytes(self, last: int) -> Array:
         return _totals(((loan, loan.nbytes) for loan in self.loans), last)
 
-    def largest_idle(self, step: int, without: int | None = None) -> int:
-        """The most bytes in one piece that no tensor has, leaving out the buffer `without`."""
-        there = (key for key, buffer in self.buffers.items() if buffer.is_there(step))
-        reached = {key: 0 for key in there if key != without}
-        loans = [loan for loan in self.loans if loan.is_there(step) and loan.buffer in reached]
-        gaps = [0]
+    def idle_pieces(self, step: int, without: Loan | None = None) -> list[tuple[int, range]]:
+        """Each buffer's key with each stretch of it that no tensor has, leaving out one loan."""
+        reached = {key: 0 for key, buffer in self.buffers.items() if buffer.is_there(step)}
+        pieces, loans = [], [x for x in self.loans if x.is_there(step) and x.buffer in reached]
         for loan in sorted(loans, key=lambda loan: loan.event.offset):
-            gaps.append(loan.event.offset - reached[loan.buffer])
-            reached[loan.buffer] = loan.event.offset + loan.event.capacity
-        return max(gaps + [self.buffers[key].nbytes - end for key, end in reached.items()])
+            if loan is not without:
+                pieces.append((loan.buffer, range(reached[loan.buffer], loan.event.offset)))
+                reached[loan.buffer] = loan.event.offset + loan.event.capacity
+        return pieces + [(key, range(at, self.buffers[key].nbytes)) for key, at in reached.items()]
 
 
 class Level(NamedTuple):

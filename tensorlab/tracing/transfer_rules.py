@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from tensorlab.core.events.callers import Call
 from tensorlab.core.events.event import Event
@@ -25,17 +24,14 @@ LONG_WAIT_SECONDS = 0.05
 MOST_PADDING = 4  # values may come back this many times smaller, having lost their padding
 MOST_READS_FOLLOWED = 8
 
-
-class Trip(NamedTuple):
-    download: Event
-    upload: Event
+Trip = tuple[Event, Event]  # a download, and the upload that takes its values back
 
 
 def round_trips(events: Sequence[Event]) -> Iterator[Finding]:
     """Values that come down and go up again, over and over. A new frame going up is no trip."""
     own = [event for event in events if event.node is None]
-    by_upload = {id(trip.upload): trip for trip in (*_array_trips(own), *_same_tensor_trips(own))}
-    for trips in grouped(by_upload.values(), _lines_of):
+    by_upload = {id(up): (down, up) for down, up in (*_array_trips(own), *_same_tensor_trips(own))}
+    for trips in grouped(by_upload.values(), lambda trip: (trip[0].where, trip[1].where)):
         if len(trips) > 1:
             downloads, uploads = zip(*trips, strict=True)
             yield Finding(
@@ -53,10 +49,6 @@ def is_read(event: Event) -> bool:
     return event.kind in ("download", "wait") and event.action not in ("prefetch", "synchronize")
 
 
-def _lines_of(trip: Trip) -> tuple[str, str]:
-    return trip.download.where, trip.upload.where
-
-
 def _same_tensor_trips(events: Sequence[Event]) -> Iterator[Trip]:
     """A tensor is downloaded, perhaps edited, and uploaded again."""
     downloads: dict[int | None, Event] = {}
@@ -68,7 +60,7 @@ def _same_tensor_trips(events: Sequence[Event]) -> Iterator[Trip]:
         elif event.kind == "upload":
             download = downloads.pop(event.tensor_id, None)
             if download and download.device == event.device:
-                yield Trip(download, event)
+                yield download, event
 
 
 def _array_trips(events: Sequence[Event]) -> Iterator[Trip]:
@@ -99,7 +91,7 @@ def _array_trips(events: Sequence[Event]) -> Iterator[Trip]:
         elif event.kind == "upload":
             read = fills.pop(event.tensor_id) if event.tensor_id in fills else source(event)
             if read and read.device == event.device:
-                yield Trip(reads.pop(read.calls, read), event)
+                yield reads.pop(read.calls, read), event
         elif is_read(event):
             reads.pop(event.calls, None)
             reads[event.calls] = event

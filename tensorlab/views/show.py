@@ -20,15 +20,11 @@ class Entry(NamedTuple):
     applies: Callable[[Any], bool] = lambda subject: True
 
 
-def _has_requests(trace: Any) -> bool:
-    return any(event.is_request for event in trace.events)
-
-
 VIEWS = [
     Entry("Tensor", "Layout", "layout:LayoutExplorer"),
     Entry("Tensor", "Copies", "cache:CacheExplorer", lambda t: t.buffer is not None),
     Entry("Trace", "Timeline", "timeline:timeline_view"),
-    Entry("Trace", "Buffers", "reuse:ReuseExplorer", _has_requests),
+    Entry("Trace", "Buffers", "reuse:ReuseExplorer", lambda t: any(x.is_request for x in t.events)),
     Entry("Trace", "Copies", "cache:CacheExplorer", lambda trace: bool(trace.events)),
     Entry("Allocator", "Buffers", "reuse:ReuseExplorer"),
     Entry("Plan", "Plan", "plan:plan_view"),

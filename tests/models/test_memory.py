@@ -101,6 +101,20 @@ def test_a_network_inside_a_node_counts_as_it_would_outside(parse, wrapper, opti
     assert "guess" not in str(wrapped.memory())
 
 
+@pytest.mark.parametrize(("shape", "axis"), [("7, 50", 0), ("50, 7", 1), ("50, 7", -1)])
+def test_the_body_of_a_scan_counts_at_the_size_of_one_slice(parse, shape, axis):
+    source = parse(f"""(float[50] s, float[{shape}] x) => (float[] last, float[] each) {{
+        last, each = Scan(s, x) <num_scan_inputs = 1, scan_input_axes = [{axis}],
+            body = b (float[50] sum, float[50] row) => (float[50] more, float[] top)
+            {{ big = Concat<axis = 0>(row, row, row, row)  top = ReduceMax(big)
+               more = Add(sum, top) }}> }}""")
+    model = load_model(source)
+    assert list(model.outputs.values()) == [(50,), (7, 1)]
+    # While `big` is made, the body holds it, the state and one row. Its results are the node's.
+    assert parts(model.memory()) == (0, 0, 200 + 1400 + 200 + 28, 800 + 200 + 200)
+    assert model.memory().guesses == []
+
+
 def test_the_body_of_a_loop_counts(parse):
     source = parse("""(float[50] x, int64 n) => (float[50] y) {
         y = Loop(n, , x) <body = b (int64 i, bool c, float[50] v) => (bool d, float[50] u)

@@ -80,29 +80,19 @@ def _narrate(history: History, step: int) -> str:
         return history.failure or f"The end: {left} alive, and the pool holds {byte_text(kept)}."
     loan = history.requests[step - 1]
     asks = f"{loan.name} asks for {byte_text(loan.nbytes)}."
+    pieces = history.idle_pieces(step, without=loan)
     if loan.hit:
-        spare, piece = loan.event.capacity - loan.nbytes, _idle_piece(history, loan)
+        own = (len(x) for key, x in pieces if key == loan.buffer and loan.event.offset in x)
+        spare, piece = loan.event.capacity - loan.nbytes, max([loan.event.capacity, *own])
         fit = f"{byte_text(spare)} too large" if spare else "an exact fit"
         if rest := piece - loan.event.capacity:
             split = f"an idle piece of {byte_text(piece)} is split"
             return f"{asks} Hit: {split}, and {byte_text(rest)} of it stays idle."
         return f"{asks} Hit: it gets memory that was idle, {fit}."
-    idle = history.largest_idle(step, without=loan.buffer)
+    idle = max((len(piece) for key, piece in pieces if key != loan.buffer), default=0)
     if idle >= loan.nbytes > 0:
         return f"{asks} Miss: it gets new memory, though a piece of {byte_text(idle)} lies idle."
     return f"{asks} Miss: nothing idle is large enough, so it gets new memory."
-
-
-def _idle_piece(history: History, loan: Loan) -> int:
-    """The size of the idle piece in which a loan was placed."""
-    low, high, at = 0, history.buffers[loan.buffer].nbytes, loan.event.offset
-    for other in history.loans:
-        if other is not loan and other.buffer == loan.buffer and other.is_there(loan.start + 1):
-            if other.event.offset > at:
-                high = min(high, other.event.offset)
-            else:
-                low = max(low, other.event.offset + other.event.capacity)
-    return max(high - low, loan.event.capacity)
 
 
 def _draw_buffers(axes: Axes, history: History, step: int, column: str) -> None:
@@ -200,5 +190,5 @@ def _draw_balance(scene: Scene, history: History, step: int) -> None:
         peak = f"{byte_text(held.max())} held, {byte_text(live.max())} live"
     else:
         peak = f"{byte_text(history.peak_bytes)} held"
-    largest = byte_text(history.largest_idle(step))
+    largest = byte_text(max((len(piece) for _, piece in history.idle_pieces(step)), default=0))
     scene.write(f"peak: {peak}; largest idle piece: {largest}", role="muted")

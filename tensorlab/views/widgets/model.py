@@ -2,12 +2,13 @@
 
 import functools
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from tensorlab.errors import InvalidValueError, TensorLabError
 from tensorlab.models.extents import read_extent
+from tensorlab.models.graph import ORDERS
 from tensorlab.models.model import Model
-from tensorlab.planning.lifetime import Lifetime, lower_bound
+from tensorlab.planning.lifetime import lower_bound
 from tensorlab.planning.plan import Plan
 from tensorlab.planning.strategies import STRATEGIES, plan_memory
 from tensorlab.views.scenes.model import draw_model
@@ -18,7 +19,6 @@ from tensorlab.views.widgets.view import View
 
 LAYOUTS = ("NCHW", "NHWC", "NC4HW4", "NC8HW8", "NC16HW16")
 ALIGNMENTS = (1, 16, 64, 128, 256, 4096)
-ORDERS = ("file", "depth_first", "breadth_first")
 MOST_REMEMBERED = 64
 MOST_RACED_BYTES = 4 * 2**30  # at the peak: the race takes real memory
 MOST_SHAPE_FIELDS = 4
@@ -37,21 +37,9 @@ CHANGES: dict[str, tuple[str, Any]] = {
 Typed = tuple[tuple[str, str], ...]  # each field's name and text
 
 
-class WhatIf(NamedTuple):
-    """The controls that decide the lifetimes."""
-
-    layout: str
-    order: str
-    float16: bool
-    in_place: bool
-    fuse_activations: bool
-    include_io: bool
-
-    def options(self) -> dict[str, Any]:
-        """As `Model.lifetimes` takes them."""
-        options = self._asdict()
-        options["dtype"] = "float16" if options.pop("float16") else None
-        return options
+def _options(float16: bool, **others: Any) -> dict[str, Any]:
+    """The controls that decide the lifetimes, as `Model.lifetimes` takes them."""
+    return others | {"dtype": "float16" if float16 else None}
 
 
 class ModelView(View):
@@ -69,14 +57,15 @@ class ModelView(View):
         # A zoom draws again, and a switch is often switched back: neither should plan again.
         remember = functools.lru_cache(MOST_REMEMBERED)
         self._resized = functools.lru_cache(4)(functools.partial(_resize, model))
-        self._lifetimes = remember(lambda model, what_if: model.lifetimes(**what_if.options()))
-        self._race = remember(lambda model, what_if: model.race(**what_if.options()))
-        self._plan, self._bounds = remember(self._make_plan), remember(self._find_bounds)
+        self._lifetimes = remember(lambda model, **what_if: model.lifetimes(**_options(**what_if)))
+        self._race = remember(lambda model, **what_if: model.race(**_options(**what_if)))
+        self._plan = remember(self._make_plan)
+        self._bound = remember(lambda model, **x: lower_bound(self._lifetimes(model, **x)))
         menus = {
             "strategy": Menu("strategy", STRATEGIES),
             "layout": Menu("layout", LAYOUTS),
             "alignment": Menu("alignment", ALIGNMENTS),
-            "order": Menu("node order", ORDERS),
+            "order": Menu("node order", list(ORDERS)),
         }
         switches = {
             "float16": Switch("float16", False),
@@ -105,26 +94,20 @@ class ModelView(View):
         for name, shape in self._shown.inputs.items():
             if field := self.controls.get(f"input {name}"):
                 scene.settings[field.label] = shape_text(shape)
-        model, what_if = self._shown, WhatIf(*(values[name] for name in WhatIf._fields))
-        self.plan: Plan = self._plan(model, what_if, strategy, alignment)
-        self._first_nbytes = self._first_nbytes or self.plan.nbytes
-        race = self._race(model, what_if) if self.plan.lower_bound <= MOST_RACED_BYTES else []
-        bounds = self._bounds(model, what_if)
+        model, what_if = self._shown, {name: values[name] for name, _ in CHANGES.values()}
+        self.plan: Plan = self._plan(model, strategy, alignment, **what_if)
+        self._first_nbytes, now = self._first_nbytes or self.plan.nbytes, self.plan.lower_bound
+        race, bounds = self._race(model, **what_if) if now <= MOST_RACED_BYTES else [], {}
+        for change, (control, value) in CHANGES.items():
+            bound = self._bound(model, **what_if | {control: value})
+            # A change in a menu is worth a mention only if it helps.
+            if bound < now or (isinstance(value, bool) and what_if[control] != value):
+                bounds[change] = bound
         draw_model(scene, model.name, self.plan, bounds, race, self._first_nbytes)
 
-    def _make_plan(self, model: Model, what_if: WhatIf, strategy: str, alignment: int) -> Plan:
-        lifetimes: list[Lifetime] = self._lifetimes(model, what_if)
+    def _make_plan(self, model: Model, strategy: str, alignment: int, **what_if: Any) -> Plan:
+        lifetimes = self._lifetimes(model, **what_if)
         return plan_memory(lifetimes, strategy=strategy, alignment=alignment)
-
-    def _find_bounds(self, model: Model, what_if: WhatIf) -> dict[str, int]:
-        """The lower bound after each change. One in a menu is worth a mention only if it helps."""
-        now, bounds = lower_bound(self._lifetimes(model, what_if)), {}
-        for change, (control, value) in CHANGES.items():
-            if getattr(what_if, control) != value:
-                bound = lower_bound(self._lifetimes(model, what_if._replace(**{control: value})))
-                if bound < now or isinstance(value, bool):
-                    bounds[change] = bound
-        return bounds
 
     def _try_change(self, link: str) -> None:
         if link in CHANGES:
