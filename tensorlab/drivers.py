@@ -4,6 +4,8 @@ import asyncio
 import re
 import shutil
 import sys
+import sysconfig
+import time
 from pathlib import Path
 
 from tensorlab.core.devices import own_driver
@@ -12,14 +14,19 @@ from tensorlab.core.devices.registry import get_device
 from tensorlab.errors import DeviceError, MissingExtraError
 
 CHANNEL = "conda-forge"
-# PoCL runs a linker for every kernel, and finds this one beside itself.
-PACKAGES = ["pocl-cpu 7.*", "ld_impl_{platform}"]
+PYTHON = sysconfig.get_python_version()
+PACKAGES = {
+    # PoCL runs a linker for every kernel, and finds this one beside itself.
+    "linux": ["pocl-cpu 7.*", "ld_impl_{platform}"],
+    # Pip's pyopencl can load only Apple's driver. This one loads PoCL, and Apple's by the wrapper.
+    "darwin": ["pocl-cpu 7.*", "ocl_icd_wrapper_apple", "pyopencl", f"python {PYTHON}.*"],
+}
 OLD_POCL = re.compile(r"Portable Computing Language, [0-6]\.")
 
 # Where our driver cannot be used, what to install instead.
 ADVICE = {
-    "darwin": "On macOS, pip's pyopencl can use only Apple's own driver. To get PoCL, install "
-    "tensorlab with conda: `conda env create -f environment.yml`.",
+    "darwin": "conda-forge has no PoCL for this Mac and this Python. Try the conda route, which "
+    "brings its own Python: `conda env create -f environment.yml`.",
     "win32": "On Windows, install your GPU's driver, or Intel's CPU Runtime for OpenCL.",
     "other": "conda-forge has no PoCL for this system. Install your GPU's OpenCL driver, or the "
     "system's own PoCL package, such as pocl-opencl-icd.",
@@ -31,7 +38,7 @@ def ensure_driver(*, upgrade: bool = False) -> Device | None:
 
     With `upgrade`, an older PoCL is not good enough. Only a new process sees the new driver.
     """
-    was_there = own_driver.library() is not None
+    was_there = own_driver.folder().exists()
     try:
         device = get_device("opencl:")  # any, whatever PYOPENCL_CTX asks for
     except DeviceError as error:
@@ -40,7 +47,7 @@ def ensure_driver(*, upgrade: bool = False) -> Device | None:
     else:
         if not (upgrade and OLD_POCL.search(device.description)):
             return device
-    if sys.platform != "linux":
+    if sys.platform not in PACKAGES:
         raise DeviceError(ADVICE.get(sys.platform, ADVICE["other"]))
     install(replace=was_there)
     return None
@@ -55,9 +62,11 @@ def install(*, replace: bool = False) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if replace or own_driver.library() is None:  # another process may just have done it
+        if replace or not folder.exists():  # another process may just have done it
             shutil.rmtree(work / "driver", ignore_errors=True)
             asyncio.run(_fetch(work / "driver", work / "downloads", folder))
+            for package in work.glob(f"driver/lib/python{PYTHON}/site-packages/pyopencl"):
+                shutil.copytree(package, work / "driver" / own_driver.BINDINGS / "pyopencl")
             shutil.rmtree(folder, ignore_errors=True)
             (work / "driver").rename(folder)
         shutil.rmtree(work, ignore_errors=True)
@@ -75,7 +84,7 @@ async def _fetch(target: Path, downloads: Path, home: Path) -> None:
     try:
         records = await rattler.solve(
             [CHANNEL],
-            [each.format(platform=rattler.Subdir.current()) for each in PACKAGES],
+            [each.format(platform=rattler.Subdir.current()) for each in PACKAGES[sys.platform]],
             gateway=rattler.Gateway(downloads, client=client),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -86,7 +95,7 @@ async def _fetch(target: Path, downloads: Path, home: Path) -> None:
         )
         print()  # the progress bar leaves its line open
     except SolverError as error:
-        raise DeviceError(ADVICE["other"]) from error
+        raise DeviceError(ADVICE.get(sys.platform, ADVICE["other"])) from error
     except GatewayError as error:
         raise DeviceError(
             "Cannot reach conda-forge for an OpenCL driver. When you are online, run "
@@ -97,3 +106,5 @@ async def _fetch(target: Path, downloads: Path, home: Path) -> None:
             f"The OpenCL driver was not installed ({str(error).splitlines()[0]}). Check the "
             "network and the free disk space, then run `tensorlab devices --install`."
         ) from error
+    finally:
+        time.sleep(0.2)  # rattler's threads crash a Python that exits while they are finishing

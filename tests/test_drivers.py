@@ -5,6 +5,7 @@ import io
 import json
 import os
 import socket
+import subprocess
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
@@ -21,13 +22,14 @@ rattler = pytest.importorskip("rattler")
 PLACEHOLDER = "/where/it/was/built"
 
 
-def publish(subdir, name, path):
+def publish(subdir, name, path, version="7.1"):
     """Write a package of one file, which names the folder that it is installed in."""
-    index = {"name": name, "version": "7.1", "build": "0", "build_number": 0, "subdir": subdir.name}
+    index = {"name": name, "version": version, "build": "0", "build_number": 0}
+    index["subdir"] = subdir.name
     entry = {"_path": path, "path_type": "hardlink", "prefix_placeholder": PLACEHOLDER}
     paths = {"paths_version": 1, "paths": [entry | {"file_mode": "text"}]}
     files = {"info/index.json": json.dumps(index), "info/paths.json": json.dumps(paths)}
-    package = subdir / f"{name}-7.1-0.tar.bz2"
+    package = subdir / f"{name}-{version}-0.tar.bz2"
     with tarfile.open(package, "w:bz2") as archive:
         for member, text in (files | {path: PLACEHOLDER}).items():
             info = tarfile.TarInfo(member)
@@ -113,6 +115,21 @@ def test_where_there_is_no_driver_for_us_it_says_what_to_install(
     (channel / "repodata.json").write_text("{}")
     monkeypatch.setattr(drivers, "sys", SimpleNamespace(platform=platform))
     assert advice in refusal(capsys)
+
+
+def test_a_mac_gets_a_pyopencl_that_can_load_the_driver_and_no_other_module(channel, monkeypatch):
+    modules = f"lib/python{drivers.PYTHON}/site-packages"
+    packages = publish(channel, "pocl-cpu", "lib/libpocl.dylib")
+    packages |= publish(channel, "ocl_icd_wrapper_apple", "etc/OpenCL/vendors/apple.icd")
+    packages |= publish(channel, "pyopencl", f"{modules}/pyopencl/__init__.py")
+    packages |= publish(channel, "python", f"{modules}/pytools/__init__.py", drivers.PYTHON)
+    (channel / "repodata.json").write_text(json.dumps({"packages": packages}))
+    monkeypatch.setattr(drivers, "sys", SimpleNamespace(platform="darwin"))
+    drivers.ensure_driver()
+    script = "import tensorlab, importlib.util as u, sys; print(u.find_spec(sys.argv[1]).origin)"
+    for name, is_ours in [("pyopencl", True), ("pytools", False)]:
+        found = subprocess.check_output([sys.executable, "-c", script, name], text=True)
+        assert found.startswith(str(own_driver.folder())) == is_ours
 
 
 def test_without_rattler_it_names_the_extra(channel, monkeypatch, capsys):

@@ -7,9 +7,12 @@ crash a GPU driver's in the same process, so it is kept away from a GPU that wor
 
 import glob
 import os
+import sys
 from pathlib import Path
 
 VARIABLE = "OCL_ICD_FILENAMES"
+# A Mac's driver comes with a pyopencl. It lies alone here, at the depth that it was built for.
+BINDINGS = f"lib/{sys.implementation.cache_tag}/bindings"
 
 
 def folder() -> Path:
@@ -21,6 +24,11 @@ def library() -> str | None:
     """The driver's file, if it is installed."""
     path = str(folder() / "lib" / "libpocl.so")
     return path if os.path.exists(path) else None
+
+
+def offer_pyopencl() -> None:
+    if os.path.isdir(bindings := folder() / BINDINGS):
+        sys.path.insert(0, str(bindings))
 
 
 def offer(wanted: bool = True) -> None:

@@ -14,6 +14,7 @@ from tensorlab.errors import DeviceError, InvalidValueError, warn
 DeviceLike: TypeAlias = Device | str
 
 _lock = threading.RLock()
+own_driver.offer_pyopencl()
 own_driver.offer(own_driver.is_alone())  # now, in case the user's own pyopencl code runs first
 
 

@@ -111,9 +111,10 @@ def _probe(name: str) -> str | None:
 
 
 def _launch(name: str, cache: Path) -> subprocess.CompletedProcess[str]:
+    same_modules = os.pathsep.join(map(str, sys.path))
     return subprocess.run(
         [sys.executable, "-P", str(PROBE), *name.split(":")[1:]],
-        env=os.environ | {"POCL_CACHE_DIR": str(cache)},
+        env=os.environ | {"POCL_CACHE_DIR": str(cache), "PYTHONPATH": same_modules},
         capture_output=True,
         errors="replace",
         timeout=PROBE_SECONDS,
