@@ -61,20 +61,23 @@ def interruptions(monkeypatch):
     monkeypatch.setattr(sys, "unraisablehook", lambda _: None)  # it may land in a __del__
 
     def interruptions(places):
-        lines = []
+        lines, is_watched = [], functools.cache(lambda filename: filename.startswith(places))
 
         def call(action, number=None):
             counter, error = itertools.count(), KeyboardInterrupt(f"at line {number} of the run")
+
+            def enter(frame, *_):
+                return watch if is_watched(frame.f_code.co_filename) else None
 
             def watch(frame, event, _):
                 if event == "line" and number is None:
                     lines.append((frame.f_code, frame.f_lineno))
                 elif event == "line" and next(counter) == number:
                     raise error
-                return watch if frame.f_code.co_filename.startswith(places) else None
+                return watch
 
             before = sys.gettrace()
-            sys.settrace(watch)
+            sys.settrace(enter)
             try:
                 # A generator, as raising at the end of a handler leaves its error "being handled".
                 next(action() for _ in range(1))

@@ -23,6 +23,11 @@ KERNEL_TESTS = [
     "tests/allocators/test_textures.py",
     "tests/ops",
 ]
+# These convert to NC4HW4 and make the very launch that NC4HW4 makes. Conversions have their tests.
+REPEATS = [
+    "test_any_layout_on_any_device and (C4NHW4 or NC8HW8)",
+    "test_windows and not (None and NC4HW4)",
+]
 OVERRUN = """
 import tensorlab as tl
 t = tl.Tensor.empty(4, device="opencl")
@@ -48,9 +53,9 @@ def test_a_planted_overrun_is_caught(grind):
     assert COMPLAINT.search(grind("-c", OVERRUN).stderr)
 
 
-@pytest.mark.parametrize("path", KERNEL_TESTS)
-def test_the_kernels_are_clean(grind, path):
-    result = grind("-m", "pytest", "-qs", "-p", "no:nbval", "-k", "opencl", path)
+def test_the_kernels_are_clean(grind):
+    chosen = f"opencl and not ({' or '.join(REPEATS)})"
+    result = grind("-m", "pytest", "-qs", "-p", "no:nbval", "-k", chosen, *KERNEL_TESTS)
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-2000:]
     assert re.search(r"\d+ passed", result.stdout)
     assert "skipped" not in result.stdout

@@ -47,7 +47,7 @@ def test_tuned_and_plain_opencl_kernels_match_numpy(opencl, monkeypatch, is_cpu,
     monkeypatch.setattr(opencl, "is_cpu", is_cpu)
     for shape in SHAPES:
         values = random_bits(shape)
-        for convert in (tuned.convert, copies.convert):
+        for convert in [tuned.convert] + [copies.convert] * is_cpu:  # it has one launch shape
             found = converted(opencl, values, old, new, convert)
             np.testing.assert_array_equal(found, stored(values, new))
 

@@ -39,10 +39,14 @@ def transfers(trace):
     return [(e.kind, e.tensor, e.node) for e in trace.events if e.kind in ("upload", "download")]
 
 
-def test_every_model_under_every_allocator(trained_name, device, load_real, real_path, reference):
+def test_every_model_under_every_allocator(
+    trained_name, device, load_real, real_path, reference, expected
+):
     model = load_real(trained_name)
     wanted = reference(real_path(trained_name), model.samples)
-    for name in ["planned", *POOLS]:
+    # A policy decides alike on both devices. NumPy is slow, so there the models take turns.
+    pools = POOLS if device.kind == "opencl" else [POOLS[[*expected].index(trained_name) % 5]]
+    for name in ["planned", *pools]:
         pool = name if name == "planned" else getattr(tl, name)(device)
         options = {"device": device, "layout": "NC4HW4", "allocator": pool, "progress": False}
         assert_agrees(model.run(model.samples, check=name == "planned", **options), wanted)

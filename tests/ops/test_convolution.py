@@ -87,8 +87,8 @@ def test_the_plain_opencl_kernels(opencl, layout):
         check_case(opencl, case, layout, tuned=False)
 
 
-def test_the_opencl_launch_shape_for_gpus(opencl, monkeypatch):
-    monkeypatch.setattr(opencl, "is_cpu", False)
+def test_the_launch_shape_of_the_other_kind_of_opencl_device(opencl, monkeypatch):
+    monkeypatch.setattr(opencl, "is_cpu", not opencl.is_cpu)
     for case in CASES:
         check_case(opencl, case, "NC4HW4")
 
@@ -154,7 +154,7 @@ def test_without_a_device_everything_stays_on_the_host():
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_out_may_be_an_operand(device, layout):
-    x, weight, residual = normal((1, 20, 9, 9), (20, 20, 3, 3), (1, 20, 9, 9))
+    x, weight, residual = normal((1, 20, 4, 5), (20, 20, 3, 3), (1, 20, 4, 5))
     expected = by_windows(x, weight, padding=1) + residual
     for overwritten in (0, 1):
         tensors = [tl.Tensor(each, layout=layout, device=device) for each in (x, residual)]

@@ -136,22 +136,18 @@ def code(path):
     return [cell.source for cell in cells if cell.cell_type == "code"]
 
 
-# nbval runs today's notebooks, so a copy that still has their code need not be run again.
-COPIES = [
-    path
-    for path in sorted(RELEASE.glob("notebooks/*"))
-    if path.stem == "00-index" or code(path) != code(RELEASE.parents[2] / "notebooks" / path.name)
-]
-
-
-@pytest.mark.parametrize("path", COPIES, ids=lambda path: path.stem)
 @pytest.mark.slow
-def test_a_learner_s_copy_of_a_notebook_runs(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
+def test_learners_copies_of_the_notebooks_run(tmp_path):
+    """One kernel serves them all, since starting it takes as long as a lesson."""
+    notebook, today = nbformat.v4.new_notebook(), RELEASE.parents[2] / "notebooks"
+    for path in sorted(RELEASE.glob("notebooks/*")):
+        if code(path) != code(today / path.name):  # nbval runs today's
+            cells = [f"%reset -f\nprint({path.name!r})", *code(path)]
+            notebook.cells += map(nbformat.v4.new_code_cell, cells)
     nbclient.NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
-    outputs = [output for cell in notebook.cells for output in cell.outputs]
-    assert outputs
-    assert not [output for output in outputs if "Traceback" in output.get("text", "")]
+    printed = "".join(out.get("text", "") for cell in notebook.cells for out in cell.outputs)
+    assert "01-strides.ipynb" in printed
+    assert "Traceback" not in printed
 
 
 @pytest.mark.parametrize("path", sorted(RELEASE.glob("solutions/*.py")), ids=lambda path: path.stem)
