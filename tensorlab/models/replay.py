@@ -4,13 +4,12 @@ In a plan's arena, a stretch of kernels is the same commands on the same bytes i
 run is traced, and later ones only queue its commands again and repeat its events.
 """
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorlab.core.devices.opencl.tape import Played, Tape
 from tensorlab.core.events.event import Event
-from tensorlab.core.events.recording import is_tracing, record_later, taping, unrecorded
+from tensorlab.core.events.recording import Place, is_tracing, record_later, taping, unrecorded
 from tensorlab.core.events.with_blocks import Setting
 from tensorlab.core.tensors.storage import new_id
 from tensorlab.models.run import Run
@@ -32,20 +31,21 @@ class ReplayingRun(Run):
 
     def _perform(self, stretch: Stretch) -> None:
         states = tuple(self._tensors[name].state for name in stretch.reads if name in self._tensors)
-        if self._surprises or not stretch.is_warm or stretch.recordings.get(states) is False:
+        is_ready = stretch.is_warm and not self._surprises
+        if is_ready and states not in stretch.recordings:
+            stretch.recordings[states] = self._record(stretch)
+        elif is_ready and (recording := stretch.recordings[states]):
+            played, ids = recording.tape.play(), self._ids()
+            with unrecorded():  # the books are brought up to date while the device works
+                self._skip(stretch)
+            recording.report(played, ids | self._ids())
+        else:
             for task in stretch.tasks:
                 self.perform(task)
             stretch.is_warm |= stretch.tasks[0].call is not None and not self._surprises
-        elif states not in stretch.recordings:
-            stretch.recordings[states] = self._record(stretch)
-        else:
-            ids = self._ids()
-            with unrecorded():
-                self._skip(stretch)
-            stretch.recordings[states].play(ids | self._ids())
 
-    def _record(self, stretch: Stretch) -> "Recording | bool":
-        """A recording; or False, if the stretch does more than launch within its arena."""
+    def _record(self, stretch: Stretch) -> "Recording | None":
+        """A recording; or None, if the stretch does more than launch within its arena."""
         device: Any = self._allocator.device
         ids, allocated = self._ids(), device.allocated_bytes
         for tensor in self._tensors.values():  # weights that are fed must be repacked on the tape
@@ -55,9 +55,9 @@ class ReplayingRun(Run):
             for task in stretch.tasks:
                 self.perform(task)
         kinds = {event.kind for event in trace.events}
-        is_pure = kinds <= {"reuse", "state", "kernel", "release"}
+        is_pure = kinds <= {"reuse", "state", "kernel", "refs", "release"}
         is_small = device.allocated_bytes - allocated <= MAX_TAPED_NBYTES
-        return is_pure and is_small and Recording(device, trace.events, ids | self._ids())
+        return Recording(device, trace.events, ids | self._ids()) if is_pure and is_small else None
 
     def _skip(self, stretch: Stretch) -> None:
         """Leave the tensors and the arena as performing the stretch would."""
@@ -80,32 +80,27 @@ class Recording:
 
     def __init__(self, device: Any, events: Sequence[Event], ids: Mapping[str, int]) -> None:
         works: list[Any] = [event.timing for event in events if event.timing]
-        self._tape, self._ids = Tape(device, works), ids
+        self.tape, self._ids = Tape(device, works), ids
         self._counts = [len(work.commands) for work in works]
         self._events = [event._replace(timing=None) for event in events]
         self._inner = {event.tensor_id for event in events if event.kind == "reuse"}
 
-    def play(self, ids: Mapping[str, int]) -> None:
-        played = self._tape.play()
+    def report(self, played: Played, ids: Mapping[str, int]) -> None:
         if is_tracing():
             renamed = {old: new_id() for old in self._inner}
             renamed |= {old: ids[name] for name, old in self._ids.items() if name in ids}
-            played_until = time.perf_counter()
-            record_later(lambda line: self._repeat(played, played_until, renamed, line))
+            record_later(lambda place: self._repeat(played, renamed, place))
 
-    def _repeat(
-        self, played: Played, until: float, ids: Mapping[Any, int], line: Mapping[str, Any]
-    ) -> Iterator[Event]:
+    def _repeat(self, played: Played, ids: Mapping[Any, int], place: Place) -> Iterator[Event]:
         """The recorded events, with this run's tensors, times and line."""
-        times, counts, done = [when for when, _ in played] + [until], iter(self._counts), 0
-        where, code, at = line["where"], line["code"], line["line"]
+        times, counts, done = played.times, iter(self._counts), 0
         for event in self._events:
             began, seconds, work, inputs = times[done], 0.0, None, event.inputs
             if event.kind == "kernel":
                 first, done = done, done + next(counts)
-                seconds, work = times[done] - began, self._tape.work(played[first:done])
+                seconds, work = times[done] - began, self.tape.work(played, first, done)
                 inputs = tuple(ids.get(each, each) for each in inputs)
             row: list[Any] = list(event)  # `_replace` would take most of a small model's time
-            row[WHEN] = where, code, at, event.node, began, seconds, work
+            row[WHEN] = *place, event.node, began, seconds, work
             row[TENSOR], row[INPUTS] = ids.get(event.tensor_id, event.tensor_id), inputs
             yield Event._make(row)

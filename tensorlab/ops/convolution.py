@@ -6,6 +6,8 @@ import functools
 import itertools
 import math
 import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,10 +20,7 @@ from tensorlab.core.routine import Routine
 from tensorlab.core.tensors.dispatch import Writing
 from tensorlab.core.tensors.tensor import Tensor, require_tensor
 from tensorlab.errors import InvalidTypeError, InvalidValueError
-from tensorlab.ops.running import (
-    on_arrays,
-    run,
-)
+from tensorlab.ops.running import on_arrays, run
 from tensorlab.ops.staging import in_layout
 from tensorlab.ops.windows import reaching, window_sizes
 
@@ -218,18 +217,12 @@ def _with_numpy(*arrays: Array, conv: Conv, axes: dict[str, str]) -> Array:
 def _with_opencl(
     device: OpenCLDevice, *operands: Operand, conv: Conv, axes: dict[str, str]
 ) -> None:
-    given, y = dict(zip(axes, operands, strict=False)), operands[-1]
-    layout = kernel_layout(given["x"].spec, y.spec)
-    weights = packed_weights(device, conv, given["weight"], WEIGHT_LAYOUTS[layout])
-    result = y if is_in(y.spec, layout) else device.scratch(make_spec(y.spec.shape, layout=layout))
+    layout = kernel_layout(operands[0].spec, operands[-1].spec)
+    kernel = device.kernel(__file__, f"conv_{layout}".lower())
     blocks = math.ceil(conv.out_channels / (4 if layout == NC4HW4 else 1))
-    device.launch_over(
-        device.kernel(__file__, f"conv_{layout}".lower()),
-        conv.images * blocks * conv.out_height * conv.out_width,
-        *arguments(device, conv, given, weights, result, layout),
-    )
-    if result is not y:
-        device.copy(result, y)
+    count = conv.images * blocks * conv.out_height * conv.out_width
+    with staged(device, operands, conv, axes, layout, WEIGHT_LAYOUTS[layout]) as arguments:
+        device.launch_over(kernel, count, *arguments)
 
 
 def kernel_layout(x: Spec, y: Spec) -> Layout:
@@ -238,14 +231,38 @@ def kernel_layout(x: Spec, y: Spec) -> Layout:
         if spec.layout in WEIGHT_LAYOUTS:
             return spec.layout
         for layout in WEIGHT_LAYOUTS:
-            if is_in(spec, layout):
+            if _is_in(spec, layout):
                 return layout
     return NC4HW4
 
 
-def packed_weights(
-    device: OpenCLDevice, conv: Conv, weights: Operand, layout: str, sets: int = 1
-) -> Buffer:
+@contextmanager
+def staged(
+    device: OpenCLDevice,
+    operands: Sequence[Operand],
+    conv: Conv,
+    names: Iterable[str],
+    layout: Layout,
+    weight_layout: str,
+    weight_sets: int = 1,
+) -> Iterator[tuple[Any, ...]]:
+    """What CONV_PARAMETERS declares, in a kernel's layouts. The result is in place afterwards."""
+    given, y = dict(zip(names, operands, strict=False)), operands[-1]
+    bias, residual = given.get("bias"), given.get("residual")
+    result = y if _is_in(y.spec, layout) else device.scratch(make_spec(y.spec.shape, layout=layout))
+    yield (
+        _read_in(device, given["x"], layout),
+        _packed(device, conv, given["weight"], weight_layout, weight_sets),
+        bias and _read_in(device, bias, NCHW),
+        residual and _read_in(device, residual, layout),
+        result.buffer,
+        device.table(struct.unpack("9q", struct.pack("16i2f", *conv))),  # by value costs 25 µs
+    )
+    if result is not y:
+        device.copy(result, y)
+
+
+def _packed(device: OpenCLDevice, conv: Conv, weights: Operand, layout: str, sets: int) -> Buffer:
     """The filters in a layout, in so many sets that are each packed by themselves."""
     buffer, spec = weights
     key = layout, sets, spec.shape, spec.shape.axes, spec.layout  # aliases see a buffer differently
@@ -258,33 +275,13 @@ def packed_weights(
     return packed
 
 
-def arguments(
-    device: OpenCLDevice,
-    conv: Conv,
-    given: dict[str, Operand],
-    weights: Buffer,
-    y: Operand,
-    layout: Layout,
-) -> tuple[Any, ...]:
-    """What CONV_PARAMETERS declares. pyopencl takes 25 µs longer to pass a struct by value."""
-    bias, residual = given.get("bias"), given.get("residual")
-    return (
-        _read_in(device, given["x"], layout),
-        weights,
-        bias and _read_in(device, bias, NCHW),
-        residual and _read_in(device, residual, layout),
-        y.buffer,
-        device.table(struct.unpack("9q", struct.pack("16i2f", *conv))),
-    )
-
-
-def is_in(spec: Spec, layout: Layout) -> bool:
+def _is_in(spec: Spec, layout: Layout) -> bool:
     return spec.layout == layout or spec.addressing.stores_like(address(layout, spec.shape))
 
 
 def _read_in(device: OpenCLDevice, operand: Operand, layout: Layout) -> Buffer:
     """A buffer with the operand's values in `layout`: its own, or else a converted copy."""
-    return (operand if is_in(operand.spec, layout) else in_layout(device, operand, layout)).buffer
+    return (operand if _is_in(operand.spec, layout) else in_layout(device, operand, layout)).buffer
 
 
 CONVOLUTION = Routine("conv2d", cpu=on_arrays(_with_numpy), opencl=_with_opencl)

@@ -47,4 +47,20 @@ kernel void subtract(global const T *a, global const T *b, global T *y, long cou
 kernel void divide(global const T *a, global const T *b, global T *y, long count) {
     EACH(i) y[i] = a[i] / b[i];
 }
+
+kernel void hard_sigmoid(global const T *x, global T *y, T slope, T middle, long count) {
+    EACH(i) y[i] = min(max(slope * x[i] + middle, 0), 1);
+}
+
+kernel void hard_swish(global const T *x, global T *y, long count) {
+    EACH(i) y[i] = x[i] * min(max(x[i] / 6 + 0.5f, 0), 1);
+}
+
+kernel void leaky_relu(global const T *x, global T *y, T slope, long count) {
+    EACH(i) y[i] = x[i] < 0 ? slope * x[i] : x[i];
+}
+
+kernel void prelu(global const T *x, global const T *slope, global T *y, long count) {
+    EACH(i) y[i] = x[i] < 0 ? slope[i] * x[i] : x[i];
+}
 #endif

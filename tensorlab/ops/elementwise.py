@@ -44,6 +44,10 @@ FORMULAS: dict[str, Callable[..., Array]] = {
     "subtract": np.subtract,
     "divide": np.divide,
     "exponential": np.exp,
+    "hard_sigmoid": lambda x, slope, middle: np.clip(slope * x + middle, 0, 1),
+    "hard_swish": lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
+    "leaky_relu": lambda x, slope: np.where(x < 0, slope * x, x),
+    "prelu": lambda x, slope: np.where(x < 0, slope * x, x),
 }
 
 
@@ -100,10 +104,12 @@ def multiply(a: Tensor, b: Tensor, *, out: Tensor | None = None) -> Tensor:
     return _apply("multiply", [a, b], out)
 
 
-def in_floats(op: str, *tensors: Tensor, out: Tensor | None = None) -> Tensor:
+def in_floats(
+    op: str, *tensors: Tensor, numbers: Sequence[float] = (), out: Tensor | None = None
+) -> Tensor:
     """Any other of the `FORMULAS`, for models."""
     check_operands(op, tensors, FLOATS)
-    return _apply(op, tensors, out)
+    return _apply(op, tensors, out, numbers)
 
 
 def _apply(

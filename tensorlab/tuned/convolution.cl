@@ -28,6 +28,9 @@
 // Five sums of 16 floats fill 10 of AVX2's 16 registers, and waste little of a 7x7 image.
 #define TILE 5
 #define EACH_PIXEL UNROLLED for (int p = 0; p < TILE; p++)
+// They are only five of AVX-512's, too few to keep it busy. There a tile has BANKS = 2 of 16 filters.
+#define EACH_SUM UNROLLED for (int b = 0; b < BANKS; b++) EACH_PIXEL
+typedef float16 Sums[BANKS][TILE];
 
 INLINE long offset_of(int n, int c, int pixel, int channels, int pixels) {
     return n * STORED(channels) * pixels + c / LANES * BLOCK_STRIDE(pixels) + c % LANES
@@ -86,12 +89,14 @@ INLINE void finish(float16 sum, global const float *residual, global float *y, c
     else store_channels(y + at, strides_of(pixels), count, CLAMP(sum));
 }
 
-// ---- The sums of one tile. The window of its pixel p starts at (top[p], left[p]).
+// ---- The sums of one tile. The window of its pixel p starts at (top[p], left[p]), and the weights
+// of its banks lie `apart`.
 
 // Tap by tap, with the channels innermost. A tap that is outside the image reads `zeros` and does
 // not advance, so that the inner loop has no test in it.
-INLINE void sum_deep(float16 *sum, const int *top, const int *left, global const float *x,
-                     global const float16 *weights, global const float *zeros, const Conv conv) {
+INLINE void sum_deep(Sums sum, const int *top, const int *left, global const float *x,
+                     global const float16 *weights, long apart, global const float *zeros,
+                     const Conv conv) {
     int depth = conv.channels / conv.groups;
     for (int kh = 0; kh < conv.kernel_height; kh++)
         for (int kw = 0; kw < conv.kernel_width; kw++) {
@@ -105,18 +110,18 @@ INLINE void sum_deep(float16 *sum, const int *top, const int *left, global const
             }
             for (int block = 0; block < depth / LANES; block++, weights += LANES) {
                 UNROLLED for (int lane = 0; lane < LANES; lane++)
-                    EACH_PIXEL sum[p] += input[p][lane] * weights[lane];
+                    EACH_SUM sum[b][p] += input[p][lane] * weights[b * apart + lane];
                 EACH_PIXEL input[p] += step[p];
             }
             for (int lane = 0; lane < depth % LANES; lane++, weights++)  // not the padding
-                EACH_PIXEL sum[p] += input[p][lane] * *weights;
+                EACH_SUM sum[b][p] += input[p][lane] * weights[b * apart];
         }
 }
 
 // With as few channels as a photo has, finding each tap would cost more than summing it. Away from
 // the border no tap needs a test, and the taps can go innermost.
-INLINE void sum_shallow(float16 *sum, const int *top, const int *left, global const float *x,
-                        global const float16 *weights, const Conv conv) {
+INLINE void sum_shallow(Sums sum, const int *top, const int *left, global const float *x,
+                        global const float16 *weights, long apart, const Conv conv) {
     int depth = conv.channels / conv.groups;
     global const float *window[TILE];
     EACH_PIXEL window[p] = x + (top[p] * conv.width + left[p]) * PIXEL_STRIDE(conv.channels);
@@ -126,7 +131,7 @@ INLINE void sum_shallow(float16 *sum, const int *top, const int *left, global co
             int row = kh * conv.dilation_h * conv.width;
             long tap = offset_of(0, c, row, conv.channels, conv.height * conv.width);
             _Pragma("nounroll") for (int kw = 0; kw < conv.kernel_width; kw++, weight += depth) {
-                EACH_PIXEL sum[p] += window[p][tap] * *weight;
+                EACH_SUM sum[b][p] += window[p][tap] * weight[b * apart];
                 tap += conv.dilation_w * PIXEL_STRIDE(conv.channels);
             }
         }
@@ -151,46 +156,50 @@ INLINE float16 sum_depthwise(float16 sum, int top, int left, global const float 
     return sum;
 }
 
-// ---- The kernels. A work-item computes 16 filters for `span` pixels, counted across the rows.
-// `zeros` is four of them, to read in place of what lies outside the image.
+// ---- The kernels. A work-item computes its filters for `span` pixels, counted across the rows.
 
-// Each group's channels and filters must start on a block.
-kernel void conv_tuned(CONV_PARAMETERS(float16), global const float *zeros, int span) {
+// Each group's channels and filters must start on a block, and BANKS must divide its banks.
+// `zeros` is four of them, to read in place of what lies outside the image.
+kernel void conv_tuned(CONV_PARAMETERS(float16), int span, global const float *zeros) {
     const Conv conv = *sizes;
     int pixels = conv.out_height * conv.out_width;
     int depth = conv.channels / conv.groups, filters = conv.out_channels / conv.groups;
     int banks = (filters + 15) / 16;  // of 16 filters, in each group
     long n = get_global_id(0);
-    int bank = take_digit(&n, banks), group = take_digit(&n, conv.groups);
+    int bank = take_digit(&n, banks / BANKS) * BANKS, group = take_digit(&n, conv.groups);
     int first = take_digit(&n, (pixels + span - 1) / span) * span;
     if (n >= conv.images) return;
     int last = min(first + span, pixels);
     int oh = first / conv.out_width, ow = first % conv.out_width;
     int o = group * filters + 16 * bank, count = filters - 16 * bank;
     x += offset_of(n, group * depth, 0, conv.channels, conv.height * conv.width);
-    weights += ((long)group * banks + bank) * conv.kernel_height * conv.kernel_width * depth;
-    float16 start = bias ? load_channels(bias + o, (Strides){1, 4}, count) : 0;
+    long apart = (long)conv.kernel_height * conv.kernel_width * depth;
+    weights += (group * banks + bank) * apart;
+    float16 start[BANKS];
+    UNROLLED for (int b = 0; b < BANKS; b++)
+        start[b] = bias ? load_channels(bias + o + 16 * b, (Strides){1, 4}, count - 16 * b) : 0;
 
     for (int pixel = first; pixel < last; pixel += TILE) {
-        float16 sum[TILE];
+        Sums sum;
+        EACH_SUM sum[b][p] = start[b];
         int top[TILE], left[TILE];
         bool shallow = depth < 8;
         EACH_PIXEL {
-            sum[p] = start;
             top[p] = oh * conv.stride_h - conv.pad_top;
             left[p] = ow * conv.stride_w - conv.pad_left;
             if (++ow == conv.out_width) ow = 0, oh++;
         }
         EACH_PIXEL shallow = shallow && window_is_inside(top[p], left[p], conv);
-        if (shallow) sum_shallow(sum, top, left, x, weights, conv);
-        else sum_deep(sum, top, left, x, weights, zeros, conv);
-        EACH_PIXEL if (pixel + p < last) finish(sum[p], residual, y, conv, n, o, pixel + p, count);
+        if (shallow) sum_shallow(sum, top, left, x, weights, apart, conv);
+        else sum_deep(sum, top, left, x, weights, apart, zeros, conv);
+        EACH_SUM if (pixel + p < last)
+            finish(sum[b][p], residual, y, conv, n, o + 16 * b, pixel + p, count - 16 * b);
     }
 }
 
 // One filter for each channel. No value serves two filters, so there is nothing to gain from a
 // tile of pixels; instead 16 channels share the work of finding each tap.
-kernel void conv_depthwise(CONV_PARAMETERS(float16), global const float *zeros, int span) {
+kernel void conv_depthwise(CONV_PARAMETERS(float16), int span) {
     const Conv conv = *sizes;
     int pixels = conv.out_height * conv.out_width;
     long n = get_global_id(0);

@@ -7,15 +7,7 @@ import math
 from typing import TYPE_CHECKING
 
 from tensorlab.core.devices.buffer import Operand
-from tensorlab.core.layouts.spec import make_spec
-from tensorlab.ops.convolution import (
-    CONVOLUTION,
-    Conv,
-    arguments,
-    is_in,
-    kernel_layout,
-    packed_weights,
-)
+from tensorlab.ops.convolution import CONVOLUTION, Conv, kernel_layout, staged
 from tensorlab.tuned.mobile import Choice, pointwise, windowed
 from tensorlab.tuned.spans import launch_spans
 
@@ -30,18 +22,14 @@ CPU_DEPTHWISE_SPAN = 400
 
 
 def convolve(device: OpenCLDevice, *operands: Operand, conv: Conv, axes: dict[str, str]) -> None:
-    given, y = dict(zip(axes, operands, strict=False)), operands[-1]
-    layout = kernel_layout(given["x"].spec, y.spec)
+    layout = kernel_layout(operands[0].spec, operands[-1].spec)
     if (choice := _choose(conv, layout.name, device.is_cpu, device.vector_lanes)) is None:
         CONVOLUTION.plain["opencl"](device, *operands, conv=conv, axes=axes)
         return
-    weights = packed_weights(device, conv, given["weight"], choice.weights, choice.weight_sets)
-    result = y if is_in(y.spec, layout) else device.scratch(make_spec(y.spec.shape, layout=layout))
     kernel = device.kernel(choice.module, choice.kernel, **choice.macros)
-    shared, zeros = arguments(device, conv, given, weights, result, layout), device.table((0, 0))
-    launch_spans(device, kernel, choice.work_items, *shared, zeros, choice.span)
-    if result is not y:
-        device.copy(result, y)
+    zeros = [device.table((0, 0))] if choice.kernel == "conv_tuned" else []
+    with staged(device, operands, conv, axes, layout, choice.weights, choice.weight_sets) as shared:
+        launch_spans(device, kernel, choice.work_items, *shared, choice.span, *zeros)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -49,12 +37,14 @@ def _choose(conv: Conv, layout: str, on_cpu: bool, lanes: int) -> Choice | None:
     pixels, is_depthwise = conv.out_height * conv.out_width, conv.depth == conv.filters == 1
     if layout == "NC4HW4" and (choice := windowed(conv, on_cpu) or pointwise(conv, on_cpu, lanes)):
         return choice
+    banks = math.ceil(conv.filters / BANK)
+    macros = {layout: 1, "BANKS": 2 if on_cpu and lanes >= 16 and banks % 2 == 0 else 1}
     if is_depthwise:
         span = CPU_DEPTHWISE_SPAN if on_cpu else 1
         count = conv.images * math.ceil(conv.channels / BANK) * math.ceil(pixels / span)
-        return Choice(__file__, "conv_depthwise", {layout: 1}, WEIGHT_LAYOUT, 1, count, span)
+        return Choice(__file__, "conv_depthwise", macros, WEIGHT_LAYOUT, 1, count, span)
     if layout == "NC4HW4" and conv.groups > 1 and (conv.depth % 4 or conv.filters % 4):
         return None  # a group would start inside a block
-    span, banks = CPU_SPAN if on_cpu else TILE, conv.groups * math.ceil(conv.filters / BANK)
-    count = conv.images * banks * math.ceil(pixels / span)
-    return Choice(__file__, "conv_tuned", {layout: 1}, WEIGHT_LAYOUT, conv.groups, count, span)
+    span = CPU_SPAN if on_cpu else TILE
+    count = conv.images * conv.groups * banks // macros["BANKS"] * math.ceil(pixels / span)
+    return Choice(__file__, "conv_tuned", macros, WEIGHT_LAYOUT, conv.groups, count, span)

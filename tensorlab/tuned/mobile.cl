@@ -47,7 +47,7 @@ INLINE void finish(float16 sum, global const float *residual, global float *y, l
 
 #ifndef SIZE
 // ---- 1x1. A work-item computes `span` pixels for one bank of 16 filters.
-kernel void pointwise(CONV_PARAMETERS(float4), global const float *zeros, int span) {
+kernel void pointwise(CONV_PARAMETERS(float4), int span) {
     const Conv conv = *sizes;
     int pixels = conv.height * conv.width;
     long n = get_global_id(0), plane = 4L * pixels;
@@ -101,7 +101,7 @@ INLINE float16 window_sum(float16 sum, global const float *x, const float4 *weig
 }
 
 // For one block. The weights are in NCHW4n.
-kernel void depthwise(CONV_PARAMETERS(float4), global const float *zeros, int span) {
+kernel void depthwise(CONV_PARAMETERS(float4), int span) {
     const Conv conv = *sizes;
     int blocks = (conv.channels + 3) / 4, reach = 3 * STRIDE + SIZE;
     long n = get_global_id(0), pixels = (long)conv.height * conv.width;
@@ -145,7 +145,7 @@ INLINE void sum_shallow(float16 (*sum)[BLOCKS], global const float *x, global co
             }
 }
 
-kernel void shallow(CONV_PARAMETERS(float4), global const float *zeros, int span) {
+kernel void shallow(CONV_PARAMETERS(float4), int span) {
     const Conv conv = *sizes;
     long n = get_global_id(0), plane = 4L * conv.out_height * conv.out_width;
     int bank = take_digit(&n, (conv.out_channels + 15) / 16), o = 16 * bank;

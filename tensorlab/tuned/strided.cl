@@ -22,8 +22,13 @@ typedef VECTOR_OF(T, 4) T4;
 #define GAIN x[0] / sqrt(x[1] + p)
 #define NORMALISE (x[0] - x[1]) * x[2] + x[3]
 #define AT_LEAST(value, low) (value < low ? low : value)  // Unlike max(), this keeps a NaN.
+#define BETWEEN(value, low, high) (AT_LEAST(value, low) > high ? high : AT_LEAST(value, low))
 #define RELU AT_LEAST(x[0], (T4)0)
-#define CLIP AT_LEAST(x[0], p) > q ? q : AT_LEAST(x[0], p)
+#define CLIP BETWEEN(x[0], p, q)
+#define HARD_SIGMOID BETWEEN(p * x[0] + q, (T4)0, (T4)1)
+#define HARD_SWISH x[0] * BETWEEN(x[0] / 6 + 0.5f, (T4)0, (T4)1)
+#define LEAKY_RELU x[0] < 0 ? p * x[0] : x[0]
+#define PRELU x[0] < 0 ? x[1] * x[0] : x[0]
 
 #define OPERANDS 5  // The target, then up to four inputs.
 

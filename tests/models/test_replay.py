@@ -9,13 +9,14 @@ from tensorlab.core.devices.opencl.tape import Tape
 # The weights `w` are an input, and are used on both sides of a node that has no kernel.
 GRAPH = """(float[1, 5, 6, 7] x, float[5, 5, 3, 3] w) => (float[] y, float[] z) {
     a = Conv<pads = [1, 1, 1, 1]>(x, w)  b = Add(a, x)  c = MaxPool<kernel_shape = [2, 2]>(b)
-    d = Neg(c)  e = Conv(d, w)  y = Concat<axis = 1>(e, e)  z = Mul(b, k)
+    d = Neg(c)  e = Conv(d, w)  y = Concat<axis = 1>(e, e)  f = Mul(b, k)
+    g = HardSwish(f)  z = ReduceMean<keepdims = 0>(g, pixels)
 }"""
 
 
 @pytest.fixture
 def source(parse):
-    return parse(GRAPH, k=np.float32([2]))
+    return parse(GRAPH, k=np.float32([2]), pixels=np.array([2, 3]))
 
 
 @pytest.fixture

@@ -13,12 +13,13 @@ CASES = {
     "3x3": ((2, 9, 5, 7), (19, 9, 3, 3), {"padding": 1}),
     "1x1": ((1, 16, 7, 9), (32, 16, 1, 1), {}),
     "photo": ((1, 3, 13, 19), (6, 3, 5, 5), {"stride": 2, "padding": 2}),
+    "large window": ((1, 3, 7, 13), (17, 3, 7, 7), {}),
     "one channel": ((2, 1, 6, 9), (1, 1, 2, 3), {}),
     "uneven": ((1, 5, 9, 8), (3, 5, 2, 3), {"stride": (2, 3), "padding": (0, 2, 1, 3)}),
     "dilated": ((1, 6, 8, 11), (5, 6, 3, 2), {"dilation": (2, 3), "padding": (1, 2)}),
     "longest stride": ((1, 3, 4, 4), (2, 3, 3, 3), {"stride": 2**28}),
     "all padding": ((1, 2, 1, 1), (3, 2, 2, 2), {"padding": 3}),
-    "groups of blocks": ((2, 8, 4, 5), (40, 4, 3, 3), {"groups": 2, "padding": 1}),
+    "groups of blocks": ((2, 8, 4, 5), (56, 4, 3, 3), {"groups": 2, "padding": 1}),
     "groups across blocks": ((2, 9, 4, 5), (15, 3, 3, 3), {"groups": 3, "padding": 1}),
     "depthwise": ((2, 21, 6, 5), (21, 1, 3, 3), {"groups": 21, "padding": 1, "stride": (1, 2)}),
     "depthwise 3x3": ((2, 6, 7, 13), (6, 1, 3, 3), {"groups": 6, "padding": 1}),
@@ -95,7 +96,8 @@ def test_the_launch_shape_of_the_other_kind_of_opencl_device(opencl, monkeypatch
 
 def test_the_opencl_tiles_for_512_bit_vectors(opencl, monkeypatch):
     monkeypatch.setattr(opencl, "vector_lanes", 16)
-    for case in ("1x1", "narrow 1x1", "ragged 1x1"):
+    monkeypatch.setattr(opencl, "is_cpu", True)
+    for case in ("1x1", "narrow 1x1", "ragged 1x1", "3x3", "groups of blocks", "large window"):
         check_case(opencl, case, "NC4HW4")
 
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from tensorlab.core.devices import own_driver
 from tensorlab.core.devices.cpu import CPU
 from tensorlab.core.devices.device import Device
+from tensorlab.core.events.with_blocks import in_turn
 from tensorlab.errors import DeviceError, InvalidValueError, warn
 
 DeviceLike: TypeAlias = Device | str
@@ -32,13 +33,11 @@ def get_device(name: DeviceLike = "auto") -> Device:
         name = os.environ.get("TENSORLAB_DEVICE") or "auto"
     if name == "cpu":
         return CPU
-    with _lock:
-        if name == "auto":
-            return _best_available(os.environ.get("PYOPENCL_CTX"))
-        if name == "opencl":
-            return _opencl(os.environ.get("PYOPENCL_CTX"))
-        if isinstance(name, str) and name.startswith("opencl:"):
-            return _opencl(name.removeprefix("opencl:"))
+    if name in ("auto", "opencl"):
+        find = _best_available if name == "auto" else _opencl
+        return in_turn(_lock, find, os.environ.get("PYOPENCL_CTX"))
+    if isinstance(name, str) and name.startswith("opencl:"):
+        return in_turn(_lock, _opencl, name.removeprefix("opencl:"))
     raise InvalidValueError(
         f'There is no device {name!r}. Try "cpu", "opencl", "opencl:PLATFORM:DEVICE" or "auto", '
         "here or in TENSORLAB_DEVICE. The command `tensorlab devices` lists them."
@@ -59,8 +58,7 @@ def survey() -> dict[str, Device | DeviceError]:
         return found | {"opencl": error}
     for name in names:
         try:
-            with _lock:
-                found[name] = _discovery().choose(name.removeprefix("opencl:"))
+            found[name] = in_turn(_lock, _discovery().choose, name.removeprefix("opencl:"))
         except DeviceError as error:
             found[name] = error
     return found

@@ -13,6 +13,8 @@ from tensorlab.core.events.event import Event
 from tensorlab.core.events.with_blocks import Setting
 from tensorlab.errors import BudgetError
 
+Place = tuple[str, str, callers.Line]  # an event's `where`, `code` and `line`
+
 
 @dataclass(eq=False)
 class Recorder:
@@ -31,6 +33,11 @@ class Recorder:
             note = self.notes.popleft()
             self._events += [Event(**note)] if type(note) is dict else note
         return tuple(self._events)
+
+    def place(self, line: callers.Line) -> Place:
+        if line not in self.lines:
+            self.lines[line] = callers.where(line), callers.source(line)
+        return *self.lines[line], line
 
     def __getstate__(self) -> dict[str, Any]:
         self.events()
@@ -55,11 +62,8 @@ def record(kind: str, fields: dict[str, Any]) -> None:
     if not (listeners := _listeners()):
         return
     node, line = _node.get() or (None, callers.caller())
-    lines = listeners[0].lines
-    if line not in lines:
-        lines[line] = callers.where(line), callers.source(line)
-    fields["where"], fields["code"] = lines[line]
-    fields["kind"], fields["line"], fields["node"] = kind, line, node
+    fields["where"], fields["code"], fields["line"] = listeners[0].place(line)
+    fields["kind"], fields["node"] = kind, node
     fields.setdefault("time", time.perf_counter())
     is_fill = fields.get("action") in ("create", "overwrite") and fields.get("after") != "DEVICE"
     if node is None and (is_fill or kind in ("upload", "download", "wait")):
@@ -70,12 +74,11 @@ def record(kind: str, fields: dict[str, Any]) -> None:
             recorder.transfers[kind] += 1
 
 
-def record_later(events: Callable[[dict[str, Any]], Iterator[Event]]) -> None:
+def record_later(events: Callable[[Place], Iterator[Event]]) -> None:
     """Give open traces some events, none a transfer, to be made with the user's line when read."""
     line = callers.caller()
     for recorder in _listeners():
-        place = {"line": line, "where": callers.where(line), "code": callers.source(line)}
-        recorder.notes.append(events(place))
+        recorder.notes.append(events(recorder.place(line)))
 
 
 def check_budget(kind: str, name: str | None, nbytes: int) -> None:

@@ -138,6 +138,17 @@ def _global_pool(site: Site) -> Call:
     return site.call(ops.global_max_pool if is_max else ops.global_average_pool, 1)
 
 
+def _mean(site: Site) -> Call:
+    axes = sorted(axis % 4 for axis in site.parameter(1, "axes", ()))
+    require(len(site.shape(0)) == 4 and axes == [2, 3], "a mean over other axes than H and W")
+    return site.call(_mean_of_pixels, 1)
+
+
+def _mean_of_pixels(x: Tensor, *, out: Tensor) -> Tensor:
+    means = out if out.ndim == 4 else out.reshape((*out.shape, 1, 1), copy=False)
+    return ops.global_average_pool(x, out=means)
+
+
 def _gemm(site: Site) -> Call:
     get = site.attributes.get
     require(len(site.shape(0)) == len(site.shape(1)) == 2, "Gemm of what is not a matrix")
@@ -165,6 +176,17 @@ def _sum(site: Site) -> Call:
     shapes = [site.shape(position) for position in range(len(site.node.inputs))]
     is_plain_pair = shapes == [site.result_shape] * 2 and len(set(call.operands)) == 2
     return call._replace(as_residual=is_plain_pair)
+
+
+def _formula(name: str, **defaults: float) -> tuple[str, Callable[[Site], Call]]:
+    """The row for a formula of `ops.elementwise`, whose numbers are these attributes."""
+
+    def bind(site: Site) -> Call:
+        require(site.node.opset >= 7, "the broadcasting of early opsets")
+        numbers = [site.attributes.get(*each) for each in defaults.items()]
+        return site.call(partial(in_floats, name), None, numbers=numbers)
+
+    return " ".join(defaults), bind
 
 
 def _softmax(site: Site) -> Call:
@@ -240,6 +262,7 @@ KERNELS: dict[str, tuple[str, Callable[[Site], Call]]] = {
     "AveragePool": (f"{_WINDOW} ceil_mode count_include_pad", _pool),
     "GlobalMaxPool": ("", _global_pool),
     "GlobalAveragePool": ("", _global_pool),
+    "ReduceMean": ("axes keepdims noop_with_empty_axes", _mean),
     "Gemm": ("alpha beta transA transB", _gemm),
     "MatMul": ("", lambda site: site.call(ops.matmul, 2)),
     "BatchNormalization": ("epsilon momentum spatial training_mode", _batch_norm),
@@ -249,9 +272,13 @@ KERNELS: dict[str, tuple[str, Callable[[Site], Call]]] = {
     "Add": ("", _sum),
     "Sum": ("", _sum),
     "Mul": ("", lambda site: site.call(ops.multiply, 2)),
-    "Sub": ("", lambda site: site.call(partial(in_floats, "subtract"), 2)),
-    "Div": ("", lambda site: site.call(partial(in_floats, "divide"), 2)),
-    "Exp": ("", lambda site: site.call(partial(in_floats, "exponential"), 1)),
+    "Sub": _formula("subtract"),
+    "Div": _formula("divide"),
+    "Exp": _formula("exponential"),
+    "HardSigmoid": _formula("hard_sigmoid", alpha=0.2, beta=0.5),
+    "HardSwish": _formula("hard_swish"),
+    "LeakyRelu": _formula("leaky_relu", alpha=0.01),
+    "PRelu": _formula("prelu"),
     "Slice": ("axes starts ends", _pick),
     "Resize": (f"mode axes keep_aspect_ratio_policy {_RESIZING}", _resize),
     "Upsample": ("mode scales", _resize),

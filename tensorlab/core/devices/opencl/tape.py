@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyopencl as cl
 
@@ -15,7 +15,10 @@ from tensorlab.core.devices.opencl.work import QueuedWork, translating
 if TYPE_CHECKING:
     from tensorlab.core.devices.opencl.device import OpenCLDevice
 
-Played = list[tuple[float, cl.Event]]  # each command, and when it was queued
+
+class Played(NamedTuple):
+    events: list[cl.Event]  # one for each command
+    times: list[float]  # when each was queued, and last when all had been
 
 
 class Tape:
@@ -33,15 +36,16 @@ class Tape:
         return partial(cl.enqueue_nd_range_kernel, self._device.queue, kernel, *arguments[:2])
 
     def play(self) -> Played:
-        device, played = self._device, []
+        queue, events, times = self._device.queue, [], [time.perf_counter()]
         with translating("replay a run"):
-            queue = device.queue
             for call in self._calls:
-                played.append((time.perf_counter(), call()))
-                if len(played) in (1, len(self._calls)):
-                    queue.flush()
-        return played
+                events.append(call())
+                times.append(time.perf_counter())
+                if len(events) == 1:
+                    queue.flush()  # so that the device starts
+            queue.flush()
+        return Played(events, times)
 
-    def work(self, played: Played) -> QueuedWork:
-        """Some of what `play` gave, as an event's timing."""
-        return QueuedWork(self._device.tick_seconds, played[0][0], [event for _, event in played])
+    def work(self, played: Played, first: int, end: int) -> QueuedWork:
+        """Some of the commands, as an event's timing."""
+        return QueuedWork(self._device.tick_seconds, played.times[first], played.events[first:end])

@@ -10,6 +10,7 @@ import pyopencl as cl
 from tensorlab.errors import DeviceError, OutOfMemoryError
 
 OUT_OF_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
+MOMENT = cl.profiling_info
 
 
 def translated(error: cl.Error, doing: str) -> Exception:
@@ -56,8 +57,9 @@ class QueuedWork:
         with translating("finish a command"):
             events[-1].wait()
             # The device has its own clock. The moment of queueing is known by both.
-            queued, zero = self._times[0], events[0].profile.queued
-            started, ended = events[0].profile.start - zero, events[-1].profile.end - zero
+            first, last = events[0].get_profiling_info, events[-1].get_profiling_info
+            queued, zero = self._times[0], first(MOMENT.QUEUED)
+            started, ended = first(MOMENT.START) - zero, last(MOMENT.END) - zero
         self._times = (queued, queued + started * self._tick, queued + ended * self._tick)
         self.events = []  # a transfer's event keeps the host array alive
 
