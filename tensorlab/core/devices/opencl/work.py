@@ -57,7 +57,8 @@ class QueuedWork:
         with translating("finish a command"):
             events[-1].wait()
             # The device has its own clock. The moment of queueing is known by both.
-            first, last = events[0].get_profiling_info, events[-1].get_profiling_info
+            first: Any = events[0].get_profiling_info
+            last: Any = events[-1].get_profiling_info
             queued, zero = self._times[0], first(MOMENT.QUEUED)
             started, ended = first(MOMENT.START) - zero, last(MOMENT.END) - zero
         self._times = (queued, queued + started * self._tick, queued + ended * self._tick)
