@@ -24,7 +24,7 @@ def placements(dump: Array, reference: Reference) -> Iterator[Placement]:
         for each in (dump, reference.values)
     )
     shape = reference.shape
-    if found.size < wanted.size or not np.ptp(found) or not np.ptp(wanted):
+    if not 12 <= wanted.size <= found.size or not np.ptp(found) or not np.ptp(wanted):
         return
     is_large = found.size > LARGE
     for kind, sign in [(ByLevel, 1), (ByTrend, 1), (ByLevel, -1)][: 3 - is_large]:

@@ -1,8 +1,12 @@
-"""The layouts worth trying, and a look at a sample of the dump that rules most of them out."""
+"""Layouts that have a name. They name what was inferred, and tell which engines' layouts tie.
+
+They are also tried outright, which takes less evidence than to infer them: a dump may be tiny,
+almost empty or cut short.
+"""
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +15,13 @@ from tensorlab.core.layouts.addressing import Addressing
 from tensorlab.core.layouts.layout import NCHW, NHWC, Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.placement import Placement
-from tensorlab.diagnosis.reference import Reference, Reordering, reorderings, row_dot
+from tensorlab.diagnosis.reference import Reference, Reordering, reorderings, unexplained
 
 RGBA_IMAGE = Layout("NHCW4c")  # A texel holds four channels, and blocks lie side by side.
 PACKS = (4, 8, 16, 32)
 PLANE_ALIGNS = (4, 8, 16)  # ncnn's 16 bytes, in elements of four bytes, two and one.
-_MOST_AXES_TO_PACK = 5  # Past this, packs are tried only in the orders that engines use.
 
 _PACKED = [Layout(f"{order}{pack}c") for pack in PACKS for order in ("NCHW", "CNHW")]
-_ENGINE_LAYOUTS = [NCHW, NHWC, *_PACKED, RGBA_IMAGE]
 _PADDED_CHANNELS = [Layout(f"NHWC{pack}") for pack in PACKS]
 
 
@@ -30,14 +32,15 @@ class Candidate(NamedTuple):
     addressing: Addressing
 
 
-def candidates(shape: Shape, dump_size: int) -> list[Candidate]:
-    """Every distinct placement, simplest first."""
+def candidates(shape: Shape, dump_size: int, others: Iterable[Layout]) -> list[Candidate]:
+    """Each distinct placement among the engines' layouts and the `others`, simplest first."""
     padded = [layout for layout in _PADDED_CHANNELS if address(layout, shape).has_padding]
-    known = sorted(_ENGINE_LAYOUTS + padded, key=lambda layout: layout != Layout(shape.axes))
+    known = [NCHW, NHWC, *_PACKED, RGBA_IMAGE, *padded]
+    known.sort(key=lambda layout: layout != Layout(shape.axes))
     groups: dict[object, dict[Layout, Addressing]] = {}
-    for layout in [*known, *_other_layouts(shape)]:
+    for layout in [*known, *others]:
         addressing = address(layout, shape)
-        groups.setdefault(_placement(addressing), {})[layout] = addressing
+        groups.setdefault(_key(addressing), {})[layout] = addressing
     found = []
     for group in groups.values():
         # Layouts of one placement can still differ in the padding at their end.
@@ -47,25 +50,37 @@ def candidates(shape: Shape, dump_size: int) -> list[Candidate]:
     return found
 
 
-def _other_layouts(shape: Shape) -> Iterator[Layout]:
-    long_axes = [axis for axis in shape.axes if shape.extent(axis) > 1]
-    template = "".join("{}" if axis in long_axes else axis for axis in shape.axes)
-    orders = [template.format(*order) for order in itertools.permutations(long_axes)]
-    yield from map(Layout, orders)
-    if "C" not in shape.axes or len(long_axes) > _MOST_AXES_TO_PACK:
-        orders = []
-    for pack, order in itertools.product((1, *PACKS), ["NCHW", *orders]):
-        yield Layout(f"{order}{pack}c")
-        if re.fullmatch("[SRN]*C.+", order):
-            aligns = [align for align in PLANE_ALIGNS if align > pack]
-            yield from (Layout(f"{order}{pack}c", plane_align=align) for align in aligns)
-
-
-def _placement(addressing: Addressing) -> object:
+def _key(addressing: Addressing) -> object:
     """Equal for two layouts exactly when they put every element at the same offset."""
     if addressing.strides is None:
         return frozenset(digit for digit in addressing.digits if digit.radix > 1)
     return tuple(s for s, n in zip(addressing.strides, addressing.shape, strict=True) if n > 1)
+
+
+def packings(*orders: str, packs: Sequence[int] = (1, *PACKS)) -> Iterator[Layout]:
+    """Orders of the axes with packs of channels, and with ncnn's gaps."""
+    for pack, order in itertools.product(packs, orders):
+        if "C" in order or pack == 1:
+            has_planes = re.fullmatch("[SRN]*C.+", order)
+            for align in 1, *(each for each in PLANE_ALIGNS if has_planes and each > pack):
+                yield Layout(order + f"{pack}c" * (pack > 1), plane_align=align)
+
+
+def every_order(shape: Shape, dump_size: int) -> Iterator[Layout]:
+    """The last resort, for a dump with too little in it to infer an order from."""
+    orders = [_spelt(shape, each) for each in itertools.permutations(_long_axes(shape))]
+    packs = [1, *PACKS] if len(orders) <= 120 else [1]
+    whole = [n for n in packs if address(Layout(f"NCHW{n}c"), shape).size == dump_size]
+    return packings(*orders, packs=whole or packs)
+
+
+def _long_axes(shape: Shape) -> list[str]:
+    return [axis for axis in shape.axes if shape.extent(axis) > 1]
+
+
+def _spelt(shape: Shape, long_axes: Iterable[str]) -> str:
+    """An order in which the axes of extent 1 stay where they are."""
+    return "".join("{}" if shape.extent(a) > 1 else a for a in shape.axes).format(*long_axes)
 
 
 def place(addressing: Addressing, reordering: Reordering) -> Placement:
@@ -73,87 +88,61 @@ def place(addressing: Addressing, reordering: Reordering) -> Placement:
     return Placement(shape, list(map(reordering.apply, tables, shape.axes)))
 
 
-def nearest_layout(placement: Placement, options: Sequence[Candidate]) -> list[Layout]:
+def nearest_layouts(placement: Placement, dump_size: int) -> list[Layout]:
     """The layouts that order the axes as a placement does, whatever it does inside each axis."""
-    tables = {a: np.sort(t) for a, t in zip(placement.shape.axes, placement.tables, strict=True)}
+    shape = placement.shape
+    tables = {a: np.sort(table) for a, table in zip(shape.axes, placement.tables, strict=True)}
+    order = _spelt(shape, sorted(_long_axes(shape), key=lambda axis: -tables[axis][-1]))
     some = {axis: _telling(-table, 256) for axis, table in tables.items()}
     wanted = np.concatenate([tables[axis][at] for axis, at in some.items()])
     alike = []
-    for option in options:
+    for option in candidates(shape, dump_size, packings(order)):
         offsets = np.concatenate([option.addressing.offsets({a: at}) for a, at in some.items()])
         if np.array_equal(offsets, wanted) and not placement.base:
-            return option.layouts
+            return option.layouts if len(shape) > 2 else option.layouts[:1]  # All would tie.
         if np.array_equal(offsets.argsort(kind="stable"), wanted.argsort(kind="stable")):
             alike.append(option)  # but for gaps
     return min(alike, key=lambda each: each.addressing.size).layouts[:1] if alike else []
 
 
-class Sample:
-    """A few thousand telling elements: the same places in a handful of channels."""
+def rank(
+    dump: Array, reference: Reference, options: Sequence[Candidate]
+) -> Iterator[tuple[float, Candidate, Reordering]]:
+    """Each candidate and reordering, best first, with a generous estimate of its error.
 
-    def __init__(self, reference: Reference) -> None:
-        shape = reference.shape
-        if reference.is_one_row:
-            reference = Reference(reference.values, shape, may_pool=False)
-        self.reorderings = reorderings(shape)
-        numbers = np.arange(len(reference.rows))
-        orders = [numbers[each.channel_index()] for each in self.reorderings]
-        telling = _telling(
-            np.abs(reference.means - np.median(reference.means)) + reference.deviations,
-            max(4, 512 // reference.rows.shape[1]),
-        )
-        channels = np.unique([order[telling] for order in orders])
+    That comes from the same few telling places in a handful of channels.
+    """
+    shape, ways = reference.shape, reorderings(reference.shape)
+    if reference.is_one_row:
+        reference = Reference(reference.values, shape, may_pool=False)
+    interest = np.abs(reference.means - np.median(reference.means)) + reference.deviations
+    channels = _telling(interest, max(4, 512 // reference.rows.shape[1]))
+    places = _telling(np.abs(reference.rows[channels] - reference.means[channels, None]).sum(0), 64)
+    plane = shape.with_axes(shape.axes.replace("C", "") + "C")
+    at = dict(zip(plane.axes, np.unravel_index(places, (*plane[:-1], 1)), strict=True))
+    at["C"] = channels[:, None] + at["C"]
+    moved = {
+        axis: np.array([way.apply(np.arange(shape.extent(axis)), axis)[index] for way in ways])
+        for axis, index in zip(at, np.broadcast_arrays(*at.values()), strict=True)
+    }
+    expected = reference.rows[np.ix_(channels, places)].astype(float)
+    where = np.concatenate([option.addressing.offsets(moved) for option in options])
+    found = dump.take(where, mode="clip").astype(float)
+    errors = _errors(expected, found, where < dump.size, reference.spread[channels, None])
+    for number in np.lexsort(errors.round(3)[::-1]):
+        yield errors[0, number], options[number // len(ways)], ways[number % len(ways)]
 
-        plane = shape.with_axes(shape.axes.replace("C", "") + "C")
-        places = np.arange(reference.rows.shape[1]).reshape(plane[:-1])
-        rows = reference.rows[telling].astype(float)
-        chosen = _telling(np.abs(rows - reference.means[telling, None]).sum(axis=0), 96)
-        mirrored = Reordering(shape.extent("H") > 1).apply(places, plane.axes).ravel()
-        chosen = np.union1d(chosen, mirrored[chosen])
 
-        self._at = dict(zip(plane.axes, np.unravel_index(chosen, (*plane[:-1], 1)), strict=True))
-        self._at["C"] = channels[:, None] + self._at["C"]
-        expected = [
-            reference.rows[np.ix_(order[channels], mirrored[chosen] if each.flipped else chosen)]
-            for each, order in zip(self.reorderings, orders, strict=True)
-        ]
-        self._expected = np.array(expected, dtype=float)  # reordering, channel, place
-        self._spread = np.array([reference.spread[order[channels]] for order in orders])[..., None]
-
-    def rank(
-        self, dump: Array, options: Sequence[Candidate]
-    ) -> list[tuple[float, Candidate, Reordering]]:
-        """Each candidate and reordering with a generous estimate of its error, best first."""
-        scored = [
-            (tuple(errors), candidate, reordering)
-            for candidate in options
-            for errors, reordering in zip(
-                self._errors(dump, candidate.addressing), self.reorderings, strict=True
-            )
-        ]
-        scored.sort(key=lambda entry: entry[0])
-        return [(errors[0], candidate, reordering) for errors, candidate, reordering in scored]
-
-    def _errors(self, dump: Array, addressing: Addressing) -> list[list[float]]:
-        """For each reordering: the error after a line for each channel, one line, and none."""
-        where = np.asarray(addressing.offsets(self._at))
-        present = where < dump.size
-        found = dump.take(where, mode="clip").astype(float)
-        finite = np.isfinite(self._expected), np.isfinite(found)
-        valid = present & finite[0] & finite[1]
-        expected, found = np.where(valid, self._expected, 0), np.where(valid, found, 0)
-        count = max(present.sum(), 1)
-
-        # Capping each difference keeps a few wild values from hiding a near miss.
-        plain = np.minimum(((found - expected) / self._spread) ** 2, 9).sum(axis=(1, 2))
-        each = (_unexplained(expected, found, valid) / self._spread[..., 0] ** 2).sum(axis=1)
-        flat = [array.reshape(len(valid), -1) for array in (expected, found, valid)]
-        one = _unexplained(*flat) / self._spread.max() ** 2
-        each = each if found.shape[-1] > 2 else one  # A line goes through any two points.
-        misplaced = (present & (finite[0] != finite[1])).sum(axis=(1, 2)) / count
-        errors = np.sqrt(np.array([np.fmin(each, plain), np.fmin(one, plain), plain]) / count)
-        rounded: list[list[float]] = (errors + misplaced).T.round(3).tolist()
-        return rounded
+def _errors(expected: Array, found: Array, present: Array, spread: Array) -> Array:
+    """For each of `found`: the error after a line for each channel, after one line, and as is."""
+    misplaced = (present & (np.isfinite(expected) != np.isfinite(found))).sum(axis=(1, 2))
+    found = np.where(present, found, np.nan)
+    # Capping each difference keeps a few wild values from hiding a near miss.
+    plain = np.nansum(np.minimum(((found - expected) / spread) ** 2, 9), axis=(1, 2))
+    one = unexplained(expected.ravel(), found.reshape(len(found), -1)) / spread.max() ** 2
+    each = unexplained(expected / spread, found).sum(axis=1) if found.shape[-1] > 2 else one
+    count = np.maximum(present.sum(axis=(1, 2)), 1)
+    return np.asarray(np.sqrt(np.fmin([each, one, plain], plain) / count) + misplaced / count)
 
 
 def _telling(interest: Array, count: int) -> Array:
@@ -165,12 +154,3 @@ def _telling(interest: Array, count: int) -> Array:
     most = np.argpartition(np.nan_to_num(interest, nan=np.inf), -count // 2)[-count // 2 :]
     early = np.geomspace(1, size, count // 2).astype(int) - 1
     return np.unique([*most, *random.integers(size, size=count // 2), *early])
-
-
-def _unexplained(expected: Array, found: Array, valid: Array) -> Array:
-    """The squared error, along the last axis, that no scale and offset of `found` removes."""
-    count = np.maximum(valid.sum(axis=-1, keepdims=True), 1)
-    e, f = ((x - x.sum(axis=-1, keepdims=True) / count) * valid for x in (expected, found))
-    explained = np.nan_to_num(row_dot(e, f) ** 2 / row_dot(f, f))
-    left: Array = np.maximum(row_dot(e, e) - explained, 0)
-    return left

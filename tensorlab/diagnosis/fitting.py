@@ -82,7 +82,8 @@ class Comparison:
     def best_fit(self) -> Fit:
         """The simplest fit that is close; failing that, the plain comparison."""
         best = self.measure(Form())
-        for form in _FORMS:
+        is_hopeless = self._error(*self._line(_FORMS[-1])) > 0.7 * self._blank(Form())
+        for form in [] if is_hopeless or (best.is_close and best.error <= NEGLIGIBLE) else _FORMS:
             numbers = form.numbers(len(self._rows))
             if self._reference.is_constant or self._count <= numbers:
                 continue
@@ -98,7 +99,7 @@ class Comparison:
     def _pool(self, values: Array, form: Form) -> Array:
         if form.per_channel or not self._count:
             return values
-        return np.full_like(values, np.average(values, weights=self._weights))
+        return np.full_like(values, values @ self._weights / self._weights.sum())
 
     def _line(self, form: Form) -> tuple[Array, Array]:
         """The least-squares scale and offset, to the seven digits that a fix will show."""
@@ -185,8 +186,7 @@ class Comparison:
 
 
 def _seven_digits(values: Array) -> Array:
-    distinct, index = np.unique(values, return_inverse=True)
-    return np.array([float(f"{value:.7g}") + 0.0 for value in distinct])[index]
+    return np.array([float(f"{value:.7g}") + 0.0 for value in values.tolist()])
 
 
 def _rounding(rows: Array) -> str:

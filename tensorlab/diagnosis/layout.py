@@ -220,11 +220,11 @@ def _axes_hints(matching: Matching) -> Iterator[str]:
     best = next(iter(matching.explanations), matching.cut_short or matching.closest)
     if best and (len(shape) == 3 or (len(shape) == 4 and ends_in_colours)):
         yield f"These names take the reference as {shape.axes}. If it is not, pass axes={axes!r}."
-    is_picture = len(shape) == 2 or (ends_in_colours and len(shape) < 5)
+    is_picture = (len(shape) == 2 and min(shape) > 4) or (ends_in_colours and len(shape) < 5)
     is_open = not matching.explanations and not matching.cut_short
     is_small = shape.size < _QUICK_ELEMENTS
     if axes and (
-        (is_open and (is_small or is_picture))
+        (is_open and (is_picture or (is_small and len(shape) == 3 and shape.size > 32)))
         or (ends_in_colours and is_small and best and best.faults)
     ):
         renamed = Reference(values, Shape(shape, axes))

@@ -92,11 +92,11 @@ class Match:
 
     @property
     def description(self) -> str:
-        quantised = [f"quantised to {self.fit.rounding}"] * self._is_quantised
+        quantised = [f"quantised to {self.fit.rounding}"] * self.is_quantised
         return ", ".join([self.name, *self.faults, *quantised])
 
     @property
-    def _is_quantised(self) -> bool:
+    def is_quantised(self) -> bool:
         is_float = "float" in self.reference.values.dtype.name
         return self.fit.rounding.startswith("steps") or (
             self.fit.rounding == "integers" and is_float
@@ -105,12 +105,12 @@ class Match:
     @property
     def status(self) -> str:
         """Layout, rounding and quantisation are storage. A scale, a flip or a loss is a fault."""
-        has_own_scale = self._is_quantised and self.fit.rounding == "integers"
+        has_own_scale = self.is_quantised and self.fit.rounding == "integers"
         is_scaled = self.fit.numbers and not has_own_scale and self.fit.plain_error > 0.002
         if is_scaled or self._moves or self.change.words or self.lost:
             return "differs"
         is_plain = self.addressing.is_row_major and self.placement.end == self.addressing.size
-        is_plain &= not self._is_quantised and not self.reading.dtype
+        is_plain &= not self.is_quantised and not self.reading.dtype
         return "same" if is_plain else "stored differently"
 
     def as_dict(self) -> dict[str, Any]:

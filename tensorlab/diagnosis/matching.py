@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +12,15 @@ from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
-from tensorlab.diagnosis.candidates import Candidate, Sample, candidates, nearest_layout, place
+from tensorlab.diagnosis.candidates import (
+    Candidate,
+    candidates,
+    every_order,
+    nearest_layouts,
+    packings,
+    place,
+    rank,
+)
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
@@ -38,15 +46,18 @@ class Matching:
         self.cut_short: Match | None = None
         self.is_exhaustive = True
         self._match = partial(Match, dump=dump, reference=reference, reading=reading)
-        self._sample = Sample(reference)
-        self._candidates = candidates(reference.shape, self.dump.size)
         self._near: list[Match] = []
 
-        found = self._known_layouts()
-        if infer and not self.cut_short and not _is_settled(found):
+        found = self._known_layouts([])
+        if infer and not _is_settled(found):
             found = _best(found + self._inferred())
-        if infer and not self.cut_short and (not found or found[0].inferred):
+        if infer and (not found or found[0].inferred):
             found = _best(found + self._warped(blurred=not found))
+        if not (found and found[0].fit.is_convincing):
+            found = self._known_layouts(every_order(reference.shape, self.dump.size)) or found
+        if not found or not (found[0].is_quantised or self._restores(found[0])):
+            self.cut_short = self._find_cut()
+            found = [] if self.cut_short else found
         self.reading, self.explanations = reading, found
         self.complexity = _numbers(found[0]) if found else 1e6 if self.cut_short else math.inf
         self.matches = [match for match in found if self._restores(match)]
@@ -54,25 +65,24 @@ class Matching:
         is_open = not self.matches and not self.cut_short
         self.closest = next(itertools.chain(found, near), None) if is_open else None
 
-    def _known_layouts(self) -> list[Match]:
+    def _known_layouts(self, others: Iterable[Layout]) -> list[Match]:
         """The engines' layouts are tried by name, which takes less evidence than to infer them."""
         size = self.dump.size
+        self._candidates = candidates(self.reference.shape, size, [*packings("NCHW"), *others])
         exact = [each for each in self._candidates if each.addressing.size == size]
         judged = list(self._judge(self.dump, exact))
         found = _best([match for match in judged if match.fit.is_close])
         if not found:
             # A pooled buffer is longer than its tensor, and the last padding may be left off.
-            others = [each for each in self._holding(size) if each.addressing.size != size]
-            judged += self._judge(self.dump, others)
+            longer = [each for each in self._holding(size) if each.addressing.size != size]
+            judged += self._judge(self.dump, longer)
             found = _best([match for match in judged if _is_proven(match.fit)])
-        if not found:
-            self.cut_short = self._find_cut()
-            if self.cut_short:
-                return []
-        self._near = judged
+        self._near = sorted(self._near + judged, key=lambda match: match.error)
         orders = [
             list(alike) for _, alike in itertools.groupby(found or judged, lambda m: id(m.fit))
         ]
+        if not found and others:
+            return []
         if not found:  # Wrapped or mixed values mislead the sample, so try the plainest orders too.
             plain = [(each.layouts, Placement.of(each.addressing)) for each in exact[:2]]
             orders[2:] = [
@@ -97,8 +107,7 @@ class Matching:
         for placement in placements(self.dump, self.reference):
             # Every number that was free to choose is another chance of a coincidence.
             tries = self.dump.size**placement.numbers
-            layouts = nearest_layout(placement, self._candidates)
-            layouts = layouts if len(placement.shape) > 2 else layouts[:1]  # All would tie.
+            layouts = nearest_layouts(placement, self.dump.size)
             alike = self._try(layouts or [Layout(placement.shape.axes)], placement, tries)
             alike = [replace(each, inferred=placement, is_split=not layouts) for each in alike]
             self._near.insert(0, alike[0])
@@ -187,13 +196,13 @@ class Matching:
     def _judge(
         self, dump: Array, options: list[Candidate], *, cut: bool = False
     ) -> Iterator[Match]:
-        ranked = self._sample.rank(dump, options)
+        ranked = list(rank(dump, self.reference, options)) if options else []
         hopeless = max(0.5, 10 * self.tolerance)
         last: tuple[Array, Fit] | None = None
-        for rank, (estimate, candidate, reordering) in enumerate(ranked):
-            if rank and estimate > hopeless:  # The first is judged anyway: it may be a near miss.
+        for number, (estimate, candidate, reordering) in enumerate(ranked):
+            if (number or cut) and estimate > hopeless:  # The first may be a near miss.
                 return
-            if rank == MAX_CHECKED:
+            if number == MAX_CHECKED:
                 self.is_exhaustive = False
                 return
             reference = self.reference
@@ -218,7 +227,7 @@ class Matching:
         dump = self.dump[: written_size(self.dump)]
         whole = {id(each) for each in self._holding(dump.size)}
         options = [each for each in self._candidates if id(each) not in whole and dump.size]
-        judged = self._judge(dump, options, cut=True)
+        judged = list(itertools.islice(self._judge(dump, options, cut=True), 4))
         return next(iter(_best([match for match in judged if _is_proven(match.fit)])), None)
 
     def _present_part(
@@ -228,6 +237,8 @@ class Matching:
         shape = self.reference.shape
         where = place(candidate.addressing, reordering).addresses()
         present = where < dump.size
+        if present.sum() < 4:
+            return None
         if where[present].max(initial=0) + 1 == present.sum() < dump.size:
             return None  # This would merely excuse wrong values as the first padding.
         expected = np.where(present, self.reference.values, np.float32("nan"))
@@ -238,16 +249,22 @@ class Matching:
         rows = self.reference.rows
         if rows.size < 24 or not fit.compared:  # Something is always near to a few values.
             return False
-        usual = np.median(np.nan_to_num(rows.flat[:: rows.size // 1000 + 1].astype(float)))
-        notable = int(np.count_nonzero(rows != usual))
-        return 0 < fit.misfit < 0.5 or 0 < fit.wrong < 0.3 * notable
+        return 0 < fit.misfit < 0.5 or 0 < fit.wrong < 0.3 * _notable(self.reference)
+
+
+def _notable(reference: Reference) -> int:
+    """How many values are not the usual one, such as ReLU's zero."""
+    rows = reference.rows
+    usual = np.median(np.nan_to_num(rows.flat[:: rows.size // 1000 + 1].astype(float)))
+    return int(np.count_nonzero(rows != usual))
 
 
 def _is_settled(found: list[Match]) -> bool:
     """Whether no other order could do better. In a ramp, a negative scale can pass for a mirror."""
     if not found or found[0].fit.scale.min() < 0:
         return False
-    return found[0].error < 10 * NEGLIGIBLE or bool(found[0].fit.rounding)
+    is_exact = found[0].error < 10 * NEGLIGIBLE or bool(found[0].fit.rounding)
+    return is_exact or not found[0].reference.is_smooth
 
 
 def written_size(dump: Array) -> int:

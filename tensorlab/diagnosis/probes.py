@@ -25,7 +25,7 @@ class Finder:
 
     def __init__(self, dump: Array, values: Array) -> None:
         self.dump, self.values = dump, values
-        self.effort = 5 * dump.size + int(np.clip(300 * dump.size, 1.5e6, 5e6))  # until it gives up
+        self.effort = 5 * dump.size + int(np.clip(200 * dump.size, 7e5, 5e6))  # until it gives up
         strides = np.unique([*divisors(dump.size), *divisors(values.size), *range(1, 9)])
         self._strides = np.append(strides, -strides)
         self._allowed = 0.0
@@ -57,8 +57,8 @@ class Finder:
 
     def reach(self, probes: Array, guesses: Array, offsets: Array) -> Array:
         """For each row of guessed addresses, how many are right before the first wrong one."""
-        self.effort -= _CALL_COST
         wrong = self._judge(self.values[probes], guesses[..., None] + offsets) > self._allowed
+        self.effort -= _CALL_COST // (1 if wrong[:, 0].all() else 8)
         return np.where(wrong.any(axis=1), wrong.argmax(axis=1), len(probes))
 
     def search(self, probe: Array, offsets: Array, table: Array, periods: Array) -> int:

@@ -79,7 +79,7 @@ def _quantiles(values: Array) -> Array:
     if len(levels) < 2:
         return np.zeros(32)
     rest = np.repeat(levels, np.where(np.arange(len(levels)) == counts.argmax(), 1, counts))
-    return np.asarray(np.quantile(rest, np.linspace(0.01, 0.99, 32), method="nearest"))
+    return np.asarray(rest[np.rint(np.linspace(0.01, 0.99, 32) * (rest.size - 1)).astype(int)])
 
 
 def _unlikeness(found: Array, wanted: Array) -> float:

@@ -1,6 +1,8 @@
 """The reference, seen as one row for each channel, and the yardstick that errors are held to."""
 
+import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +55,12 @@ class Reference:
             from_size = min(0.1 * np.median(np.abs(self.means)), overall)
             self.spread = np.maximum(self.deviations, max(typical, from_size))
 
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether neighbours along a row are alike, as in a picture or a ramp."""
+        _, _, later = self.shape.axes.partition("W")
+        return roughness(self.values.ravel(), math.prod(map(self.shape.extent, later))) < 0.6
+
     def by_channel(self, array: Array) -> Array:
         """An array of the reference's shape as a matrix with one row for each channel."""
         if "C" not in self.shape.axes or self.is_one_row:
@@ -97,6 +105,24 @@ class Reference:
 def row_dot(first: Array, second: Array) -> Array:
     products: Array = np.einsum("...i,...i->...", first, second)
     return products
+
+
+def unexplained(expected: Array, found: Array) -> Array:
+    """The squared error, along the last axis, that no scale and offset of `found` removes."""
+    valid = np.isfinite(expected + found)
+    count = np.maximum(valid.sum(axis=-1, keepdims=True), 1)
+    e, f = (np.where(valid, each, 0) for each in (expected, found))
+    e, f = ((x - x.sum(axis=-1, keepdims=True) / count) * valid for x in (e, f))
+    explained = np.nan_to_num(row_dot(e, f) ** 2 / row_dot(f, f))
+    return np.asarray(np.maximum(row_dot(e, e) - explained, 0))
+
+
+def roughness(flat: Array, stride: int) -> float:
+    """How much values differ that lie `stride` apart: about 1 in noise, and little in a picture."""
+    at = np.random.default_rng(0).integers(max(flat.size - stride, 1), size=1024)
+    here, there = (flat.take(each, mode="clip").astype(float) for each in (at, at + stride))
+    near, far = (np.nansum(np.abs(there - each)) for each in (here, here[::-1]))
+    return float(np.nan_to_num(near / far, nan=1))
 
 
 class Reordering(NamedTuple):

@@ -104,7 +104,7 @@ def changes(reference: Reference, values: Array) -> Iterator[tuple[Change, Array
 
 def _sample(values: Array, whole: int | None) -> Array:
     """A few thousand values from all over, with the same axes. One axis may be kept whole."""
-    room, picks = 4096 / (1 if whole is None else values.shape[whole]), {}
+    room, picks = 2048 / (1 if whole is None else values.shape[whole]), {}
     others = sorted(set(range(values.ndim)) - {whole}, key=lambda axis: values.shape[axis])
     for done, axis in enumerate(others):
         count = min(values.shape[axis], int(np.ceil(room ** (1 / (len(others) - done)))))
@@ -119,13 +119,16 @@ def are_related(expected: Array, found: Array) -> bool:
     expected, found = _sample(expected, None), _sample(found, None)
     finite = np.isfinite(expected + found)
     ranks = np.unique(found[finite], return_inverse=True)[1][np.argsort(expected[finite])]
-    return ranks.size >= 8 and bool(np.square(np.diff(ranks)).mean() < 1.5 * ranks.var())
+    return ranks.size >= 8 and bool(
+        np.square(np.diff(ranks)).mean() < max(1.5 - 3 / ranks.size**0.5, 0.6) * ranks.var()
+    )
 
 
 def _screen(guess: Guess, expected: Array, found: Array) -> float:
     """Its error on a sample. A guess that changes less than the noise does would fit anything."""
     pair = guess.pair(expected, found)
-    error = _error(*pair)
+    if (error := _error(*pair)) > 0.3:
+        return np.inf
     effect = np.nan_to_num(pair[0] - expected + pair[1] - found)
     is_felt = (
         np.sqrt(np.square(effect).mean())
@@ -142,6 +145,8 @@ def _error(expected: Array, found: Array, *, strict: bool = True) -> float:
         return np.inf
     left = y - x * (x @ y) / (x @ x)
     error = float(np.sqrt(left @ left / (y @ y)))
+    if error > 0.3:
+        return error
     runs = left[np.argsort(x)][: x.size // 8 * 8].reshape(8, -1)
     is_bent = error > 1e-3 and runs.size >= 64 and runs.mean(axis=1).var() > 0.4 * left.var()
     is_coarse = len(np.unique(y)) < 32  # Steps this large are bends themselves.
