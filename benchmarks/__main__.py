@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 
 import tensorlab as tl
-from benchmarks import conversions, convolution, explorer, growth, models, overheads
+from benchmarks import conversions, convolution, explorer, growth, models, overheads, profiles
 from benchmarks.timing import table_head
 from tensorlab.core.devices.opencl.device import OpenCLDevice
 
@@ -22,7 +22,12 @@ RACES = {
     "import": overheads.imports,
     "explorer": explorer.latency,
 }
-REPORTS = {"kernels": convolution.by_layout, "growth": growth.growth}
+REPORTS = {
+    "profile": profiles.of_models,
+    "add-profile": profiles.of_add,
+    "kernels": convolution.by_layout,
+    "growth": growth.growth,
+}
 
 
 def describe(device: OpenCLDevice) -> str:

@@ -18,6 +18,11 @@ OURS = """
 from tensorlab.views import LayoutExplorer
 LayoutExplorer()
 """
+SMALLEST = """
+from tensorlab.views.widgets.controls import Slider
+from tensorlab.views.widgets.view import View
+View("A number", lambda scene, C: scene.write(str(C)), {"C": Slider("C", 3, 1, 16)})
+"""
 PEER = """
 import ipywidgets
 hidden, output = LayoutExplorer(), ipywidgets.Output()
@@ -50,19 +55,22 @@ START_CLOCK = """(view, picture) => {
 }"""
 
 
-def press(notebook: Any, view: Any, picture: str, key: str) -> float:
+def press(notebook: Any, view: Any, slider: Any, picture: str, key: str) -> float:
+    slider.focus()
+    notebook.page.wait_for_timeout(900)  # for the scroll, and the last view's still
     view.evaluate(START_CLOCK, picture)
-    view.get_by_role("slider").nth(1 if picture == "svg" else 0).press(key)
+    slider.press(key)
     seconds = notebook.page.evaluate("window.elapsed")
     assert seconds is not None, "the picture did not change"
-    notebook.page.wait_for_timeout(150)
     return seconds
 
 
 def median_latencies(notebook: Any) -> list[float]:
-    views = {"svg": notebook.views.first, "img": notebook.page.locator(".peer")}
+    peer = notebook.page.locator(".peer")
+    views = [(view, notebook.slider(view, "C"), "svg") for view in notebook.views.all()]
+    views.append((peer, peer.get_by_role("slider"), "img"))
     rounds = [
-        [press(notebook, view, picture, key) for picture, view in views.items()]
+        [press(notebook, *view, key) for view in views]
         for key in ["ArrowRight", "ArrowLeft"] * (1 + PRESSES // 2)
     ]
     assert not notebook.errors()
@@ -84,8 +92,10 @@ def latency(_: OpenCLDevice) -> Iterator[Row]:
         try:
             browser = playwright.chromium.launch(executable_path=chromium)
             lab = Lab(home / "notebooks", wait_for_url(server, home), token, browser)
-            times = median_latencies(lab.run(OURS, PEER))
+            ours, smallest, peer = median_latencies(lab.run(OURS, SMALLEST, PEER))
         finally:
             server.terminate()
             server.wait()
-    yield Row("`LayoutExplorer` slider to next frame", "its figure in an `Output`", 0.33, *times)
+    work = "`LayoutExplorer` slider to next frame"
+    yield Row(work, "its figure in an `Output`", 0.33, ours, peer)
+    yield Row(work, "a view of one number", None, ours, smallest)

@@ -127,6 +127,8 @@ def _text(label: Label, blend: Blend, more: str) -> str:
 
 def _lines(label: Label, text: str) -> str:
     first, *others = map(escape, label.font.wrap(text, label.width))
+    if not others:
+        return first
     down = f'<tspan x="{label.x:.1f}" dy="{label.font.line_height:.1f}">'
     return first + "".join(f"{down}{line}</tspan>" for line in others)
 

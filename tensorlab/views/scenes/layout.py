@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +22,11 @@ MOST_ADDRESSES = 192  # of one layout
 CACHE_LINE: Style = {"role": "ink", "tint": 0, "stroke": 2, "radius": 3}
 
 
-def formulas(addressing: Addressing, indices: Iterable[Index]) -> dict[str, str]:
+def formulas(addressing: Addressing, offsets: dict[Index, int]) -> dict[str, str]:
     """The offset formula in letters, then with the numbers of each index filled in.
 
     >>> from tensorlab import Shape
-    >>> formulas(address(Layout("HWC"), Shape(C=3, H=2, W=5)), [(2, 1, 4)])
+    >>> formulas(address(Layout("HWC"), Shape(C=3, H=2, W=5)), {(2, 1, 4): 29})
     {'2,1,4': 'offset = h×15 + w×3 + c = 1×15 + 4×3 + 2 = 29'}
     """
     axes, terms = addressing.shape.axes, []
@@ -37,7 +37,7 @@ def formulas(addressing: Addressing, indices: Iterable[Index]) -> dict[str, str]
             terms.append(term + (f"×{stride}" if stride > 1 else ""))
     blank = " + ".join(terms)
     whole = f"offset = {blank.format(*axes.lower())} = {blank}" if terms else "offset"
-    return {link_of(at): f"{whole.format(*at)} = {addressing.offset(at)}" for at in indices}
+    return {link_of(at): f"{whole.format(*at)} = {offset}" for at, offset in offsets.items()}
 
 
 def draw_memory(
@@ -48,6 +48,7 @@ def draw_memory(
     grid = _fit_grid(scene, subject, max(each.size for each in addressings.values()))
     strips = [_strip(subject, each, elements, grid.per_row) for each in addressings.values()]
     shown = {*elements, *(at for strip in strips for at in strip.values() if at is not None)}
+    offsets = {layout: _offsets(each, shown) for layout, each in addressings.items()}
     for (layout, addressing), strip in zip(addressings.items(), strips, strict=True):
         cost, touched = _cost(subject, addressing), _lines_touched(subject, addressing)
         notes = [_idea(layout), (cost, "alert") if addressing.has_padding else cost]
@@ -55,13 +56,19 @@ def draw_memory(
             used = math.prod(map(len, read)) * subject.itemsize / subject.line_bytes / len(touched)
             notes.append((f"{counted(len(touched), 'cache line')}, {used:.0%} used", "ink"))
         heading(scene, f"Memory in {layout}", *notes)
-        hover = formulas(addressing, shown)
+        hover = formulas(addressing, offsets[layout])
         scene.write(hover[link_of(subject.focus)], CODE, hover=hover)
         scene.tips[f"padding of {layout}"] = f"Padding: a zero that is no element. {cost}."
         _draw_strip(scene, subject, strip, grid, touched, f"padding of {layout}")
     for index in shown:
-        scene.tips[link_of(index)] = _describe(subject, index, addressings)
+        scene.tips[link_of(index)] = _describe(subject, index, offsets)
     _draw_legend(scene, subject, any(each.has_padding for each in addressings.values()))
+
+
+def _offsets(addressing: Addressing, indices: Collection[Index]) -> dict[Index, int]:
+    along = dict(zip(addressing.shape.axes, np.transpose([*indices]), strict=True))
+    found = np.broadcast_to(addressing.offsets(along), len(indices))
+    return dict(zip(indices, found.tolist(), strict=True))
 
 
 class Grid(NamedTuple):
@@ -126,7 +133,7 @@ def _strip(subject: Subject, addressing: Addressing, elements: list[Index], per_
         gaps = zip(subject.shape.axes, index, subject.focus, strict=True)
         return sum(abs(a - b) for axis, a, b in gaps if axis != "C"), index != subject.focus
 
-    near = [addressing.offset(index) // per_row for index in sorted(elements, key=distance)]
+    near = [at // per_row for at in _offsets(addressing, sorted(elements, key=distance)).values()]
     is_large = addressing.size > 4 * MOST_ADDRESSES
     most = 4 if is_large else MOST_ADDRESSES // per_row  # of a large tensor, a glimpse will do
     rows = list(dict.fromkeys([*near, *range(most)]))[:most]
@@ -152,11 +159,11 @@ def _cost(subject: Subject, addressing: Addressing) -> str:
     return f"{stored}: {counted(spare, 'zero')} of padding, {spare / subject.shape.size:.0%} extra"
 
 
-def _describe(subject: Subject, index: Index, addressings: dict[Layout, Addressing]) -> str:
+def _describe(subject: Subject, index: Index, offsets: dict[Layout, dict[Index, int]]) -> str:
     at = ", ".join(f"{a.lower()}={i}" for a, i in zip(subject.shape.axes, index, strict=True))
     value = "" if subject.values is None else f" = {subject.values[index]!s}"
-    offsets = ", ".join(f"{each.offset(index)} in {layout}" for layout, each in addressings.items())
-    return f"{subject.tag(index)[1]} [{at}]{value} is at offset {offsets}."
+    places = ", ".join(f"{each[index]} in {layout}" for layout, each in offsets.items())
+    return f"{subject.tag(index)[1]} [{at}]{value} is at offset {places}."
 
 
 def _draw_legend(scene: Scene, subject: Subject, padded: bool) -> None:

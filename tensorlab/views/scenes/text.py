@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 BREAK = re.compile(r"(?<=\S) +(?! |(?:[KMG]i)?B\b|[mµ]s\b)")  # but not before a unit
+EAST_ASIAN = "\u2e80"  # where the wide scripts begin
 TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6))
 
 
@@ -24,7 +25,7 @@ class Font(NamedTuple):
         return 1.35 * self.size
 
     def width(self, text: str) -> float:
-        if self.mono and text.isascii():
+        if self.mono and max(text, default="") < EAST_ASIAN:
             return 0.605 * self.size * len(text)
         ems = sum(map(_mono_width if self.mono else _letter_width, text))
         return self.size * ems * (1.13 if self.bold and not self.mono else 1)
@@ -86,7 +87,7 @@ STRONG, TAG, CODE = Font(11, bold=True), Font(11, mono=True), Font(mono=True)
 def _letter_width(letter: str) -> float:
     if letter in " .,:;'/()[]|ijlftrI":
         return 0.36
-    if letter in "mwMW%…→" or ord(letter) >= 0x2E80:  # where the East Asian scripts begin
+    if letter in "mwMW%…→" or letter >= EAST_ASIAN:
         return 1.0
     if letter in "+=#×<>✓↑↓":
         return 0.84
@@ -94,7 +95,7 @@ def _letter_width(letter: str) -> float:
 
 
 def _mono_width(letter: str) -> float:
-    return 0.605 if ord(letter) < 0x2E80 else 1.0
+    return 0.605 if letter < EAST_ASIAN else 1.0
 
 
 def printable(text: str) -> str:

@@ -24,7 +24,7 @@ NOTE = """\
 controls.</i></p>
 <style>
 .jp-OutputArea-child:has(.tl-saved) + * img { max-width: none !important; }
-.jp-OutputArea-child:has(.tl-saved) + * + .jp-OutputArea-child:not(:has(.tl-view)) { display: none; }
+.jp-OutputArea-child:has(.tl-saved) + * + .jp-OutputArea-child:not(:has(.tl-view)) {display: none}
 </style>"""
 
 

@@ -2,7 +2,8 @@
 // Python puts picture.js and controls.js before this file.
 
 const REST_MILLISECONDS = 700; // after a slider's move, in case another follows
-const PATIENCE_MILLISECONDS = 1500;
+const FADE_MILLISECONDS = 300; // even getting ready to fade would repaint a picture that is on time
+const PATIENCE_MILLISECONDS = 1200;
 const WAKE = "Run this cell again, after those above it, to wake the controls.";
 const NOTICES = {
   gone: `The kernel behind this picture is gone. ${WAKE}`,
@@ -41,13 +42,17 @@ function render({ model, el }) {
   }
 
   function sendFirst() {
-    if (!moves[0].width && !root.dataset.state) say("busy");
-    after(PATIENCE_MILLISECONDS, () => {
-      const unanswered = moves.splice(0);
-      unanswered.slice(1).forEach((move) => model.send(move));
-      if (unanswered.some((move) => !move.width)) say("late");
-    });
     model.send(moves[0]);
+    after(FADE_MILLISECONDS, () => {
+      if (!moves[0].width && !root.dataset.state) say("busy");
+      after(PATIENCE_MILLISECONDS, giveUp);
+    });
+  }
+
+  function giveUp() {
+    const unanswered = moves.splice(0);
+    unanswered.slice(1).forEach((move) => model.send(move));
+    if (unanswered.some((move) => !move.width)) say("late");
   }
 
   function after(milliseconds, work) {
