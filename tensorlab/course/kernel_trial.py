@@ -35,6 +35,7 @@ def run_kernel(source: str, device: str, images: list[Array]) -> list[Array] | s
 def _pack(source: str, name: str, images: list[Array], seconds: float) -> list[Array] | str:
     from tensorlab.core.devices.opencl import discovery  # pyopencl is optional
 
+    os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or it compiles again for each image
     device, results = discovery.open_proven(name), []  # the parent's proof, which takes seconds
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # An endless loop may print.
     faulthandler.dump_traceback_later(seconds, exit=True)  # Starting up is not the kernel's time.

@@ -5,20 +5,14 @@ real driver still does the work. Python runs this file first when its folder is 
 it reaches notebooks' kernels and other child processes too.
 """
 
-import types
-
 import pyopencl as cl
 
 ALIGNMENT = 4096
 
 
 def impose(assign=setattr):
-    extensions, profile, window = cl.Device.extensions, cl.Event.profile, cl.Buffer.get_sub_region
-
-    def in_ticks(event):
-        stamps = profile.__get__(event)
-        names = "queued", "start", "end"
-        return types.SimpleNamespace(**{name: getattr(stamps, name) * 3 // 125 for name in names})
+    extensions, window = cl.Device.extensions, cl.Buffer.get_sub_region
+    nanoseconds = cl.Event.get_profiling_info
 
     def aligned_window(buffer, origin, size):
         return window(buffer, 1 if origin % ALIGNMENT else origin, size)  # every driver refuses 1
@@ -29,7 +23,7 @@ def impose(assign=setattr):
     assign(cl.Device, "mem_base_addr_align", 8 * ALIGNMENT)
     without_double = property(lambda device: extensions.__get__(device).replace("cl_khr_fp64", ""))
     assign(cl.Device, "extensions", without_double)
-    assign(cl.Event, "profile", property(in_ticks))
+    assign(cl.Event, "get_profiling_info", lambda *asked: nanoseconds(*asked) * 3 // 125)
     assign(cl.Buffer, "get_sub_region", aligned_window)
 
 

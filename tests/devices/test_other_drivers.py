@@ -54,7 +54,8 @@ def test_ticks_become_seconds(apple):
     work = filling(apple)
     (event,) = work.events
     queued, _, ended = work.times()
-    ticks = event.profile.end - event.profile.queued
+    moment = pytest.importorskip("pyopencl").profiling_info
+    ticks = event.get_profiling_info(moment.END) - event.get_profiling_info(moment.QUEUED)
     assert ended - queued == pytest.approx(ticks / 24e6, abs=1e-8)
 
 
