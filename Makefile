@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Tests and benchmarks import onnxruntime themselves, and it would report on its use.
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: lab test quick test-driver test-notebooks driver lint notebooks bench
+.PHONY: lab test quick test-driver test-notebooks test-oclgrind driver lint notebooks bench
 
 # The lessons open in a copy that git ignores, so answers never reach the originals.
 lab: driver
@@ -19,19 +19,22 @@ lab: driver
 
 # The tests' `device` fixture covers both devices; the notebooks take theirs from the environment.
 test: driver
-	$(PYTEST) -p no:nbval $(ARGS)
+	$(PYTEST) -p no:nbval --ignore tests/devices/test_oclgrind.py $(ARGS)
 	TENSORLAB_DEVICE=cpu $(NBVAL) --twice
 	TENSORLAB_DEVICE=opencl $(NBVAL)
 
 quick: $(INSTALLED)
 	$(PYTEST) -p no:nbval --quick $(ARGS)
 
-# These two are for trying another driver.
+# These three are for trying another driver.
 test-driver: $(INSTALLED)
 	$(PYTEST) -p no:nbval -m "driver and not slow" $(ARGS)
 
 test-notebooks: $(INSTALLED)
 	TENSORLAB_DEVICE=opencl $(NBVAL) $(ARGS)
+
+test-oclgrind: $(INSTALLED)
+	$(PYTEST) -p no:nbval tests/devices/test_oclgrind.py $(ARGS)
 
 # If no driver can be had, the command says why, and the CPU device is used.
 driver: $(INSTALLED)
