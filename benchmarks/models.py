@@ -22,6 +22,7 @@ OUTSIDE = {
     "mobilenet_v2_035": (128, 2.0),
     "ultraface_rfb320": (320, 1.5),
     "yunet_dynamic": (320, 2.0),
+    "ssd_mobilenet_v1": (256, None),
     "super_resolution": (224, 1.0),
 }
 
@@ -110,7 +111,7 @@ def silenced() -> Iterator[None]:
     os.dup2(kept, 1)
 
 
-def chosen_models() -> Iterator[tuple[str, onnx.ModelProto, int, float]]:
+def chosen_models() -> Iterator[tuple[str, onnx.ModelProto, int, float | None]]:
     """Each with the side of its picture, where the file leaves that open, and its target."""
     if folder := os.environ.get("TENSORLAB_TEST_DATA"):
         for name, (side, target) in OUTSIDE.items():

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.core.layouts.dtypes import dtype_name
 from tensorlab.core.layouts.shape import AXES, Array
 from tensorlab.errors import InvalidValueError
 from tensorlab.models.calls import Call, NoKernel
@@ -61,7 +62,7 @@ class Value:
 
     @property
     def is_float(self) -> bool:
-        return self.dtype is not None and "float" in self.dtype.name
+        return self.dtype is not None and "float" in dtype_name(self.dtype)
 
     @property
     def fits_a_tensor(self) -> bool:
@@ -82,6 +83,7 @@ class Node:
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     step: int = field(default=0, init=False)  # its place among all the nodes of the file
+    is_random: bool = field(default=False, init=False)
 
     def __repr__(self) -> str:
         return f"{self.op} node {self.name!r}"

@@ -31,7 +31,7 @@ class ReplayingRun(Run):
 
     def _perform(self, stretch: Stretch) -> None:
         states = tuple(self._tensors[name].state for name in stretch.reads if name in self._tensors)
-        is_ready = stretch.is_warm and not self._surprises
+        is_ready = self._schedule.is_warm and stretch.tasks[0].call and not self._surprises
         if is_ready and states not in stretch.recordings:
             stretch.recordings[states] = self._record(stretch)
         elif is_ready and (recording := stretch.recordings[states]):
@@ -42,7 +42,6 @@ class ReplayingRun(Run):
         else:
             for task in stretch.tasks:
                 self.perform(task)
-            stretch.is_warm |= stretch.tasks[0].call is not None and not self._surprises
 
     def _record(self, stretch: Stretch) -> "Recording | None":
         """A recording; or None, if the stretch does more than launch within its arena."""

@@ -10,6 +10,7 @@ import numpy as np
 from tensorlab.core.allocators.allocator import Allocator
 from tensorlab.core.allocators.scoped import ScopedAllocator
 from tensorlab.core.events.recording import emit, in_node, is_tracing
+from tensorlab.core.layouts.copying import pack
 from tensorlab.core.layouts.layout import Layout
 from tensorlab.core.layouts.shape import AXES
 from tensorlab.core.tensors.tensor import Tensor
@@ -67,6 +68,7 @@ class Run:
         results = {name: self._copy_out(name) for name in self._schedule.results}
         for name in list(self._tensors):
             self._release(name)
+        self._schedule.is_warm |= not self._surprises
         return results
 
     def abandon(self) -> None:
@@ -119,10 +121,11 @@ class Run:
     def _operand(self, name: str) -> Tensor:
         if name in self._tensors:
             return self._tensors[name]
-        if name not in self._weights:
+        held = self._weights if name in self._graph.constants else self._schedule.folded_on_device
+        if name not in held:
             device = self._allocator.device
-            self._weights[name] = Tensor(self._graph.constants[name], device=device, name=name)
-        return self._weights[name]
+            held[name] = Tensor(self._schedule.constants[name], device=device, name=name)
+        return held[name]
 
     # The host's part
 
@@ -178,7 +181,7 @@ class Run:
                 self._allocate(name, Value((0,), np.dtype(np.uint8)))
             return
         tensor = self._allocate(name, found)
-        tensor[...] = value
+        tensor.shared.overwrite(pack(value, tensor.spec.addressing))
         if name in self._schedule.device_reads or name in self._schedule.results:
             tensor.flush()
 

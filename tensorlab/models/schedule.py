@@ -10,6 +10,7 @@ import numpy as np
 from tensorlab import ops
 from tensorlab.core.devices.device import Device
 from tensorlab.core.layouts.layout import Layout
+from tensorlab.core.tensors.tensor import Tensor
 from tensorlab.models.calls import Call, NoKernel
 from tensorlab.models.fusion import fusible
 from tensorlab.models.graph import Graph, Node, Value
@@ -17,6 +18,8 @@ from tensorlab.models.lifetimes import count_lifetimes, temporaries
 from tensorlab.planning.allocator import PlannedAllocator
 from tensorlab.planning.plan import Plan
 from tensorlab.planning.strategies import plan_memory
+
+MAX_FOLDED = 2**20  # bytes of one value, since it is then kept for good
 
 
 class Task(Node):
@@ -42,7 +45,6 @@ class Stretch:
         self.reads = list({name: None for task in tasks for name in task.reads if name not in made})
         self.dead = [name for name in dead if name not in made]
         self.survivors = {name: turn for name, turn in made.items() if name not in dead}
-        self.is_warm = False  # its kernels have run, so their weights are uploaded and packed
         self.recordings: dict[tuple[Any, ...], Any] = {}  # by the states of the tensors it reads
 
 
@@ -66,11 +68,13 @@ class Schedule:
     ) -> None:
         self.graph, self.activations = graph, activations
         self.device, self.layout, self.results = device, layout, results
+        self.is_warm = False  # its kernels have run, so their weights are uploaded and packed
         self.may_be_long = True  # until a run has proved short
         self._arena: PlannedAllocator | None = None
 
         tasks = _choose_kernels(graph, activations)
         self._folded: dict[str, Any] = {}
+        self.folded_on_device: dict[str, Tensor] = {}  # unlike weights, they depend on the size
         if fusing:
             self._folded = _fold_shapes(graph, tasks, activations, {*results, *unfused})
             _fuse(tasks, activations, {*results, *unfused})
@@ -126,7 +130,7 @@ def _choose_kernels(graph: Graph, activations: Mapping[str, Value]) -> dict[Node
 def _fold_shapes(
     graph: Graph, tasks: dict[Node, Task], values: Mapping[str, Value], kept: Collection[str]
 ) -> dict[str, Any]:
-    """Take out the integer arithmetic on shapes that cannot differ between runs, and do it now."""
+    """Take out what the host would work out from shapes alone in every run, and do it now."""
     known: dict[str, Any] = {}
     certain = {name for name in graph.inputs if values[name].fits_a_tensor}  # of shape
     for node, task in list(tasks.items()):
@@ -136,9 +140,9 @@ def _fold_shapes(
                 certain.update(node.writes)
             continue
         is_measured = node.kind in ("Shape", "Size") and certain.issuperset(unknown)
-        is_derived = not unknown and not known.keys().isdisjoint(node.reads)
+        is_derived = not unknown and not known.keys().isdisjoint(node.reads) and not node.is_random
         if (is_measured or is_derived) and all(
-            name not in kept and values[name].dtype == np.int64 and len(values[name].shape) <= 1
+            name not in kept and values[name].fits_a_tensor and values[name].nbytes <= MAX_FOLDED
             for name in node.writes
         ):
             blanks = {name: np.empty(values[name].shape, values[name].dtype) for name in unknown}

@@ -65,6 +65,10 @@ class Conv(NamedTuple):
         """The filters in one group."""
         return self.out_channels // self.groups
 
+    @property
+    def is_depthwise(self) -> bool:
+        return self.depth == self.filters == 1
+
 
 def conv2d(
     x: Tensor,

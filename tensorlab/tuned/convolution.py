@@ -7,7 +7,8 @@ import math
 from typing import TYPE_CHECKING
 
 from tensorlab.core.devices.buffer import Operand
-from tensorlab.ops.convolution import CONVOLUTION, Conv, kernel_layout, staged
+from tensorlab.core.layouts.layout import NC4HW4, NHWC
+from tensorlab.ops.convolution import Conv, kernel_layout, staged
 from tensorlab.tuned.mobile import Choice, pointwise, windowed
 from tensorlab.tuned.spans import launch_spans
 
@@ -23,9 +24,10 @@ CPU_DEPTHWISE_SPAN = 400
 
 def convolve(device: OpenCLDevice, *operands: Operand, conv: Conv, axes: dict[str, str]) -> None:
     layout = kernel_layout(operands[0].spec, operands[-1].spec)
-    if (choice := _choose(conv, layout.name, device.is_cpu, device.vector_lanes)) is None:
-        CONVOLUTION.plain["opencl"](device, *operands, conv=conv, axes=axes)
-        return
+    splits_blocks = conv.groups > 1 and (conv.depth % 4 or conv.filters % 4)
+    if layout == NC4HW4 and splits_blocks and not conv.is_depthwise:
+        layout = NHWC  # where a group can start anywhere; converting twice is soon repaid
+    choice = _choose(conv, layout.name, device.is_cpu, device.vector_lanes)
     kernel = device.kernel(choice.module, choice.kernel, **choice.macros)
     zeros = [device.table((0, 0))] if choice.kernel == "conv_tuned" else []
     with staged(device, operands, conv, axes, layout, choice.weights, choice.weight_sets) as shared:
@@ -33,18 +35,16 @@ def convolve(device: OpenCLDevice, *operands: Operand, conv: Conv, axes: dict[st
 
 
 @functools.lru_cache(maxsize=1024)
-def _choose(conv: Conv, layout: str, on_cpu: bool, lanes: int) -> Choice | None:
-    pixels, is_depthwise = conv.out_height * conv.out_width, conv.depth == conv.filters == 1
+def _choose(conv: Conv, layout: str, on_cpu: bool, lanes: int) -> Choice:
+    pixels = conv.out_height * conv.out_width
     if layout == "NC4HW4" and (choice := windowed(conv, on_cpu) or pointwise(conv, on_cpu, lanes)):
         return choice
     banks = math.ceil(conv.filters / BANK)
     macros = {layout: 1, "BANKS": 2 if on_cpu and lanes >= 16 and banks % 2 == 0 else 1}
-    if is_depthwise:
+    if conv.is_depthwise:
         span = CPU_DEPTHWISE_SPAN if on_cpu else 1
         count = conv.images * math.ceil(conv.channels / BANK) * math.ceil(pixels / span)
         return Choice(__file__, "conv_depthwise", macros, WEIGHT_LAYOUT, 1, count, span)
-    if layout == "NC4HW4" and conv.groups > 1 and (conv.depth % 4 or conv.filters % 4):
-        return None  # a group would start inside a block
     span = CPU_SPAN if on_cpu else TILE
     count = conv.images * conv.groups * banks // macros["BANKS"] * math.ceil(pixels / span)
     return Choice(__file__, "conv_tuned", macros, WEIGHT_LAYOUT, conv.groups, count, span)

@@ -27,7 +27,7 @@ def windowed(conv: Conv, on_cpu: bool) -> Choice | None:
     if not is_square or size not in (3, 5) or stride > 2 or conv.dilation_h * conv.dilation_w > 1:
         return None
     macros = {"SIZE": size, "STRIDE": stride}
-    if conv.depth == conv.filters == 1:
+    if conv.is_depthwise:
         kernel, weights, filters = "depthwise", "NCHW4n", 4
     elif conv.groups == 1 and 0 < conv.channels <= 4:
         kernel, weights, filters = "shallow", "NHWC16n", 16

@@ -19,9 +19,10 @@ UNCLAIMED = (
     r"(conv|_maxpool|_averagepool)_[13]d|gemm_(linear|high_rank)"  # other ranks
     r"|argmax|training|mask"  # further results
     r"|allowzero|to_empty|slice_start_out_of_bounds"  # empty tensors
-    r"|resize_.*(linear|cubic|tf_crop)"  # new values
+    r"|resize_.*(antialias|cubic|tf_crop)"
     r"|reduce_mean"  # its cases are of rank 3
 )
+CORNERS = 'coordinate_transformation_mode = "align_corners"'
 NEWEST_OPSET = 25  # Loading needs onnxruntime, which trails the onnx package.
 
 
@@ -70,8 +71,12 @@ def run_and_compare(source, device, reference, **options):
 
 
 def weights(**shapes):
+    """Random values of each shape. A list is the values themselves."""
     random = np.random.default_rng(1)
-    return {name: random.random(shape, np.float32) - 0.3 for name, shape in shapes.items()}
+    return {
+        name: np.float32(shape) if type(shape) is list else random.random(shape, np.float32) - 0.3
+        for name, shape in shapes.items()
+    }
 
 
 @pytest.mark.parametrize(
@@ -86,6 +91,9 @@ def weights(**shapes):
         (9, "AveragePool<kernel_shape = [3, 3], pads = [0, 1, 2, 1]>(x)", {}),
         (13, "ReduceMean<axes = [-1, 2]>(x)", {}),
         (13, "ReduceMean<axes = [2, 3], keepdims = 0>(x)", {}),
+        (13, 'Resize<mode = "linear">(x, "", w)', {"w": [1, 1, 2.5, 0.6]}),
+        (10, 'Resize<mode = "linear">(x, w)', {"w": [1, 1, 3, 300]}),
+        (13, f'Resize<mode = "linear", {CORNERS}>(x, "", w)', {"w": [1, 1, 1, 2]}),
         (14, "HardSwish(x)", {}),
         (9, "HardSigmoid<alpha = 0.3>(x)", {}),
         (9, "LeakyRelu(x)", {}),

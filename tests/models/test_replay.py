@@ -79,6 +79,13 @@ def test_its_trace_is_that_of_a_plain_run(opencl, source, plays):
     assert again.events[0].time < times[0] and times == sorted(times)  # noqa: PT018
 
 
+def test_a_first_run_with_a_bar_counts(opencl, source, plays):
+    model = tl.load_model(source)
+    for progress in (True, False, False):
+        model.run(feeds(0), device=opencl, progress=progress)
+    assert len(plays) == 2
+
+
 def test_a_new_shape_inside_the_graph_is_not_replayed(opencl, parse, plays):
     source = parse("(float[6] x, int64[2] s) => (float[] y) { a = Reshape(x, s)  y = Relu(a) }")
     x = np.arange(6, dtype="float32")
@@ -104,6 +111,22 @@ def test_an_interrupt_spoils_neither_a_recording_nor_a_replay(opencl, parse, int
         run()
         _kept = interrupt(lambda: (run(), run()))
         assert [run(2 * x), run(3 * x)] == [[6, 20, 42], [12, 42, 90]]
+
+
+def test_floats_made_from_shapes_follow_the_size_and_noise_stays_new(device, parse):
+    source = parse(
+        """(float[N] x) => (float[] y, float[] z) {
+            s = Shape(x)  n = Cast<to = 1>(s)  y = Div(x, n)
+            noise = RandomUniformLike(n)  z = Mul(x, noise) }"""
+    )
+    model, noises = tl.load_model(source, dims={"N": 2}, optimize=True), set()
+    for size in (2, 2, 2, 4, 4, 2):
+        with tl.Trace() as trace:
+            found = model.run({"x": np.ones(size, "float32")}, device=device, progress=False)
+        assert [e.op for e in trace.events if e.kind == "fallback"] == ["RandomUniformLike"]
+        assert found["y"].numpy().tolist() == [1 / size] * size
+        noises.add(found["z"][0])
+    assert len(noises) == 6
 
 
 def test_optimising_does_the_arithmetic_on_shapes_once(device, parse, reference):

@@ -226,7 +226,7 @@ def _reshape(site: Site) -> Call:
 
 
 def _resize(site: Site) -> Call:
-    require(site.attributes.get("mode", b"nearest") == b"nearest", "Resize that interpolates")
+    require(site.attributes.get("mode") != b"cubic", "cubic Resize")
     rule = site.attributes.get("coordinate_transformation_mode")
     require(rule != b"tf_crop_and_resize", "Resize that extrapolates")
     return _pick(site)
@@ -239,10 +239,18 @@ def _pick(site: Site) -> Call:
     for position in range(1, len(site.node.inputs)):
         site.parameter(position)
     call = site.call(gather, 1)
+
+    def picked(numbers: Any, axis: int) -> Any:
+        result = site.compute({name: np.broadcast_to(numbers, shape).copy()})
+        return np.moveaxis(result, axis, -1)[(0,) * (len(shape) - 1)].astype(float)
+
     for axis, numbers in enumerate(np.indices(shape, np.float32, sparse=True)):
-        picked = site.compute({name: np.broadcast_to(numbers, shape).copy()})
-        line = np.moveaxis(picked, axis, -1)[(0,) * (len(shape) - 1)]
-        places.append(tuple(line.astype(int).tolist()))
+        # Between two places, large numbers show which two, and 0s and 1s show exactly how far.
+        whole, odd = np.floor(picked(numbers, axis)), picked(numbers % 2, axis)
+        share = abs(odd - whole % 2).round(6)
+        along = np.minimum(whole + share, shape[axis] - 1)
+        require(axis >= len(shape) - 2 or not (along % 1).any(), "blending along an outer axis")
+        places.append(tuple(along.tolist()))
     return call._replace(options={"places": tuple(places)})
 
 
