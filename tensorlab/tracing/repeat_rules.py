@@ -49,18 +49,22 @@ def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
     newest: dict[int | None, int] = {}  # for a tensor, when its newest ingredient was first used
     previous: dict[str, tuple[int, int]] = {}
     repeats, last_kernel = set(), 0
+    unchanged: set[int | None] = set()  # the tensors that have been read since their last write
     for number, event in enumerate(events):
         if event.kind == "upload":
             newest.pop(event.tensor_id, None)
+            unchanged.discard(event.tensor_id)
         elif event.kind == "kernel":
             ages = [newest.setdefault(each, number) for each in event.inputs]
             newest[event.tensor_id], last_kernel = max(ages, default=number), number
+            unchanged.discard(event.tensor_id)
         elif is_read(event):
             age = newest.get(event.tensor_id, number)
             before, then = previous.get(event.where, (-1, 0))
-            if age == before and last_kernel > then:
+            if (age == before and last_kernel > then) or event.tensor_id in unchanged:
                 repeats.add(id(event))
             previous[event.where] = age, number
+            unchanged.add(event.tensor_id)
     for group in by_line(e for e in events if is_read(e) and e.node is None):
         if sum(id(event) in repeats for event in group) < max(ROUNDS - 1, len(group) / 2):
             continue

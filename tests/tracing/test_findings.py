@@ -232,6 +232,14 @@ def test_a_whole_tensor_read_in_every_step(x):
     assert "20 times, 81,920 bytes" in message(trace, "repeated_download")
 
 
+def test_a_tensor_read_again_with_nothing_in_between(x):
+    with tl.Trace() as trace:
+        for _ in range(20):
+            x.drop_cache()
+            x.numpy().max()  # here
+    assert "20 times" in message(trace, "repeated_download")
+
+
 def test_results_of_frames_that_were_on_the_device_already(x, device):
     frames = [tl.Tensor(frame, device=device) for frame in FRAMES]
     with tl.Trace() as trace:
