@@ -19,7 +19,8 @@ import tensorlab as tl
 CLAIMS = {
     *("softmax", "sigmoid", "tanh", "silu", "gelu", "mish", "relu", "hard ", "exp", "abs", " elu"),
     *("softplus", "root", "clip", "overflow", "chroma", "mixed", "grey", "scaled", "offset"),
-    *("shifted by", "resized", "cropped", "read as", "byte order", "normalisation"),
+    *("shifted by", "resized", "cropped", "read as", "byte order", "normalisation", "gamma"),
+    *("letterboxed", "wrapped", "yuv"),
 }
 
 
@@ -54,67 +55,102 @@ def softmax(x):
     return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
 
 
-def change_values(case, random):
-    """The dump's values, still in the reference's order. The reference may change too."""
-    x = case.reference
-    kinds = ["scale", "channels", "clip", "lose"]
-    kinds += ["wrap", "chroma"] if case.is_picture else ["extra", "missing", "twice"]
-    kind = random.choice(kinds) if random.random() < 0.6 else ""
-    case.faults += [kind] * bool(kind)
-    if kind in ("scale", "channels"):
-        case.says.append(["scaled"])
-        case.may.add("offset")
-        size = [-1 if each == "C" else 1 for each in tl.Shape(x.shape, case.axes).axes]
-        count = x.shape[size.index(-1)] if kind == "channels" and x.ndim > 2 else 1
-        scale, offset = random.uniform(1.5, 3, (2, count)).reshape(2, *size)
-        return (x * scale + offset * x.std()) * random.choice([1, 0.01, 10])
-    if kind == "clip":
-        case.says += [["clip"], ["lost"]]
-        return x.clip(*np.quantile(x, random.uniform([0, 0.75], [0.2, 0.97])))
-    if kind == "lose" and x.ndim > 2:
-        axis = tl.Shape(x.shape, case.axes).axes.index("C")
-        channel = random.integers(x.shape[axis] - 1)
-        case.says.append([f"channel {channel} lost", "cut short"])
-        x = x.copy()
-        np.moveaxis(x, axis, 0)[channel] = 0
-    if kind == "wrap":
-        case.says.append(["wrapped"])
-        case.may |= {"overflow", "offset", "read as"}
-        return (x + random.integers(40, 128)) % 256
+def warp_picture(case, random):
+    """The picture as another pipeline prepares it."""
+    kind = random.choice(["shift", "crop", "rule", "size", "zoom", "letterbox", "pad"])
+    case.faults.append(kind)
+    x, (down, right) = case.reference, random.integers(1, 9, 2)
+    height, width, _ = x.shape
+    rule = Image.Resampling(random.choice([0, 1, 2, 3]))
+    words = {"shift": "shifted by", "crop": "cropped", "zoom": "cropped", "pad": "letterboxed"}
+    case.says.append([words.get(kind, "letterboxed" if kind == "letterbox" else "resized")])
+    case.may |= {"resized"} if kind in ("zoom", "letterbox") else set()
+    if kind in ("shift", "crop"):
+        part = x[down:, right:]
+        return part if kind == "crop" else np.pad(part, [(0, down), (0, right), (0, 0)], "edge")
+    if kind == "rule":
+        return photo(height, width, Image.Resampling(random.choice([0, 1, 3])))
+    if kind == "size":
+        return photo(height + 3 * down, width - 2 * right, rule)
+    if kind == "zoom":
+        return photo(height, width, rule, (24 + 6 * right, 28 + 6 * down, 480, 560))
+    x = x if kind == "pad" else photo(height - 2 * down - 6, width, rule)
+    return np.pad(x, [(down + 3, down + 3), (0, 0), (0, 0)], constant_values=114)
+
+
+def bend(case, x, random):
+    """An activation, a gamma or swapped chroma. The reference may change too."""
+    kind = random.choice(["gamma", "chroma"] if case.is_picture else ["extra", "missing", "twice"])
+    case.faults.append(kind)
+    if kind == "gamma":
+        case.says.append(["gamma"])
+        return 255 * (x / 255) ** random.choice([0.45, 0.6, 1.5, 2.2])
     if kind == "chroma":
         case.says.append(["chroma"])
+        case.may.add("clip")  # Pillow clips what leaves the gamut.
         y, u, v = Image.fromarray(x.astype("uint8")).convert("YCbCr").split()
         return np.float32(Image.merge("YCbCr", (y, v, u)).convert("RGB"))
-    if kind in ("extra", "missing", "twice"):
-        curves = {"sigmoid": sigmoid, "softmax": softmax, "tanh": np.tanh}
-        if kind != "twice":
-            curves |= {"relu": lambda x: x.clip(0), "silu": lambda x: x * sigmoid(x)}
-        name = random.choice(list(curves))
-        x = random.normal(0, 2, x.shape).astype(np.float32)
-        case.faults[-1] += f" {name}"
-        case.says += [[name], ["missing" if kind == "missing" else "extra"]]
-        case.reference = x if kind == "extra" else curves[name](x)
-        return x if kind == "missing" else curves[name](case.reference)
+    curves = {"sigmoid": sigmoid, "softmax": softmax, "tanh": np.tanh}
+    if kind != "twice":
+        curves |= {"relu": lambda x: x.clip(0), "silu": lambda x: x * sigmoid(x)}
+    name = random.choice(list(curves))
+    x = random.normal(0, 2, x.shape).astype(np.float32)
+    case.faults[-1] += f" {name}"
+    case.says += [[name], ["missing" if kind == "missing" else "extra"]]
+    case.reference = x if kind == "extra" else curves[name](x)
+    return x if kind == "missing" else curves[name](case.reference)
+
+
+def limit(case, x, random):
+    """A clip, an overflow of eight bits, or a lost channel."""
+    kind = random.choice(["clip", "wrap", "lose"])
+    case.faults.append(kind)
+    if kind == "clip":
+        case.says += [["clip"], ["lost"]]
+        if "extra relu" in case.faults:  # The two are one clip.
+            case.says, case.may = case.says[2:], case.may | {"relu"}
+        return x.clip(*np.quantile(x, random.uniform([0, 0.75], [0.2, 0.97])))
+    if kind == "wrap":
+        case.says.append(["wrapped"])
+        case.may |= {"overflow", "offset", "read as", "scaled"}
+        if case.is_picture:
+            return (x + random.integers(40, 128)) % 256
+        return np.rint(x * 128 / np.quantile(np.abs(x), 0.9)).astype(int).astype("int8") * 1.0
+    axis = tl.Shape(x.shape, case.axes).axes.index("C")
+    channel = random.integers(x.shape[axis] - 1)
+    case.says.append([f"channel {channel} lost", "cut short"])
+    x = x.copy()
+    np.moveaxis(x, axis, 0)[channel] = 0
     return x
 
 
+def normalise(case, x, random):
+    """A scale and an offset, overall or for each channel."""
+    case.says.append(["scaled"])
+    case.may.add("offset")
+    size = [-1 if each == "C" else 1 for each in tl.Shape(x.shape, case.axes).axes]
+    count = random.choice([1, x.shape[size.index(-1)]])
+    case.faults.append("scale" if count == 1 else "channels")
+    scale, offset = random.uniform(1.5, 3, (2, count)).reshape(2, *size)
+    return (x * scale + offset * x.std()) * random.choice([1, 0.01, 10])
+
+
 def move_picture(case, x, random):
-    kind = random.choice(["turn", "mirror", "channels", "alpha", "shift", "crop", "planar"])
-    case.faults.append(kind)
-    if kind in ("shift", "crop"):
-        case.says.append(["shifted by" if kind == "shift" else "cropped"])
-        down, right = random.integers(1, 9, 2)
-        part = x[down:, right:]
-        return part if kind == "crop" else np.pad(part, [(0, down), (0, right), (0, 0)], "edge")
-    if kind == "turn":
+    kinds = random.permutation(["turn", "mirror", "colours", "alpha", "planar"])[
+        : random.integers(1, 3)
+    ]
+    case.faults += list(kinds)
+    if "turn" in kinds:
         case.says.append(["turned"])
-        return np.rot90(x, random.integers(1, 4))
-    if kind == "mirror":
+        x = np.rot90(x, random.integers(1, 4))
+    elif "mirror" in kinds:
         case.says.append(["mirrored"])
-        return x[:, ::-1]
-    if kind == "alpha":
-        return np.insert(x, random.choice([0, 3]), x.max(), axis=2)
-    return x[..., random.permutation(3)] if kind == "channels" else x.transpose(2, 0, 1)
+        x = x[:, ::-1]
+    if "colours" in kinds:
+        x = x[..., random.permutation(3)]
+    if "planar" in kinds:
+        return x.transpose(2, 0, 1)
+    return np.insert(x, random.choice([0, 3]), x.max(), axis=2) if "alpha" in kinds else x
 
 
 def move_tensor(case, x, random):
@@ -163,14 +199,21 @@ def make_case(seed):
         shape = shape if random.random() < 0.7 else [shape[0], shape[1] * 2, shape[3] * 4]
         draw = random.choice([random.standard_normal, random.random, random.laplace])
         case = Case(draw(size=shape).astype(np.float32), None, False)
-    x = add_noise(case, change_values(case, random), random)
+    x = warp_picture(case, random) if case.is_picture and random.random() < 0.6 else case.reference
+    for stage in bend, limit, normalise:
+        x = stage(case, x, random) if random.random() < 0.3 else x
+    x = add_noise(case, x, random)
     if random.random() < 0.75:
         x = (move_picture if case.is_picture else move_tensor)(case, x, random)
         if not case.is_picture and not case.says and random.random() < 0.4:
             case.reference = case.reference.ravel()
             case.faults.append("flat")
-    if random.random() < 0.2 and not {"shift", "crop"} & {*case.faults}:
-        rows = x.reshape(len(x), -1) if case.is_picture else x.reshape(-1, x.shape[-1])
+    if random.random() < 0.2:
+        rows = (
+            x.reshape(len(x), -1)
+            if case.is_picture and x.shape[-1] <= 4
+            else x.reshape(-1, x.shape[-1])
+        )
         x = np.pad(rows, [(0, 0), (0, random.integers(1, 30))])
         case.faults.append("pitch")
     case.dump = x.astype(np.float32).ravel()
@@ -208,7 +251,7 @@ def main(first=0, count=200):
                 case.reference.shape,
                 *case.faults,
                 "|",
-                found.verdict[:200] * (outcome == "wrong") or found.verdict[:30],
+                found.verdict * (outcome == "wrong"),
                 flush=True,
             )
     print(

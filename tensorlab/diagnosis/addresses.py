@@ -8,17 +8,29 @@ finds it. An `index` counts the reference's elements in their order, and an `add
 import itertools
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.curves import ACTIVATIONS
+from tensorlab.diagnosis.pair import evaluate
 from tensorlab.diagnosis.placement import Placement, divisors
-from tensorlab.diagnosis.probes import LARGE, LONGEST, ByLevel, ByTrend, Finder, LostTrackError
+from tensorlab.diagnosis.probes import (
+    LARGE,
+    LONGEST,
+    ByLevel,
+    ByRun,
+    ByTrend,
+    Finder,
+    LostTrackError,
+)
+from tensorlab.diagnosis.readings import quantiles, unlikeness
 from tensorlab.diagnosis.reference import Reference
 
 
-def placements(dump: Array, reference: Reference) -> Iterator[Placement]:
-    """Likely ones, which every value has yet to confirm."""
+def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterator[Placement]:
+    """Likely ones, which every value has yet to confirm. Unless it `is_urgent`, look briefly."""
     found, wanted = (
         np.nan_to_num(each.astype(np.float32).ravel(), posinf=0, neginf=0)
         for each in (dump, reference.values)
@@ -27,23 +39,70 @@ def placements(dump: Array, reference: Reference) -> Iterator[Placement]:
     if not 12 <= wanted.size <= found.size or not np.ptp(found) or not np.ptp(wanted):
         return
     is_large = found.size > LARGE
-    for kind, sign in [(ByLevel, 1), (ByTrend, 1), (ByLevel, -1)][: 3 - is_large]:
-        runs = _runs(shape, kind.shortest if is_large else 3)
-        finder = kind(found, sign * wanted)
+    ways = _disguises(found, wanted.reshape(shape))
+    for kind, theirs, ours in itertools.islice(ways, 1 + is_urgent if is_large else None):
+        runs = _runs(shape, kind.shortest[is_large])
+        finder = kind(theirs.astype(np.float32), ours.astype(np.float32).ravel())
         tries = itertools.product(enumerate(runs), enumerate(finder.leads(shape)))
         delay = 8 if is_large and kind is ByLevel else 2  # runs, before the next lead has a turn
         for (_, run), (_, lead) in sorted(tries, key=lambda each: each[0][0] + delay * each[1][0]):
             try:
                 yield _follow(finder, shape, *run, *lead)
+                if is_large:  # where that is no coincidence
+                    return
                 break
             except LostTrackError:
                 if finder.effort < 0:
                     break
 
 
+def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array, Array]]:
+    """The ways to look for the values, since some faults change which of two is the larger.
+
+    Whatever the order is, such a fault leaves its mark on how the values are distributed.
+    """
+    axes = [axis for axis in range(values.ndim) if values.shape[axis] > 1]
+    if values.min() >= 0 and any(np.allclose(values.sum(axis), 1, atol=0.01) for axis in axes):
+        yield ByRun, dump, np.log(values + 1e-30)  # The dump may be from before the softmax.
+    count = min(values.size, 1024)
+    theirs, ours = quantiles(dump, count), quantiles(values, count)
+    if (plain := unlikeness(theirs, ours)) > max(2e-4, 2 / count):
+        scores = {}
+        for code, inverse in ACTIVATIONS.values():
+            for axis in axes if "{mean}" in inverse else []:
+                changed = evaluate(each := code.format(axis=axis), values)
+                is_same_peak = np.isclose(changed.max(), dump.max(), rtol=0.005)  # tells the axis
+                scores["x", each] = unlikeness(theirs, quantiles(changed, count)) - is_same_peak
+            if not inverse and "{axis}" not in code:
+                scores["x", code] = unlikeness(theirs, quantiles(evaluate(code, ours), count))
+                scores[code, "x"] = unlikeness(quantiles(evaluate(code, theirs), count), ours)
+        wrap = _wrap(theirs, ours)
+        scores["x", wrap] = unlikeness(theirs, quantiles(evaluate(wrap, ours), count))
+        for before, after in sorted(scores, key=scores.__getitem__)[:2]:
+            if scores[before, after] < 0.3 * plain:
+                yield ByLevel, evaluate(before, dump), evaluate(after, values)
+    yield ByLevel, dump, values
+    if plain > 1e-6:  # Or else the values are the very same.
+        yield ByTrend, dump, values
+    if unlikeness(theirs, -ours[::-1]) < max(plain / 2, 1e-6):
+        yield ByLevel, dump, -values
+
+
+def _wrap(theirs: Array, ours: Array) -> str:
+    """The overflow, signed or not, that takes the one set of quantiles closest to the other."""
+    target = (theirs - theirs[0]) / np.ptp(theirs)
+    period, phases = np.abs(ours).max() * 0.6, np.array([0, 0.5])
+    for reach, count in (3.4, 61), (1.04, 21), (1.004, 11):
+        periods = period * reach ** np.linspace(-1, 1, count)
+        folded = np.sort((ours / periods[:, None] + phases[:, None, None]) % 1)
+        phase, at = divmod(np.square(folded - target).sum(axis=-1).argmin(), count)
+        period, phases = periods[at], phases[[phase]]
+    return f"(x / {period} + {phases[0]}) % 1"
+
+
 def _runs(shape: Shape, shortest: int) -> list[tuple[int, int, int]]:
     """Each (axis, step, length) that may be evenly spaced in the dump, likeliest first."""
-    ideal, longest = (7.1, 16) if shortest < 4 else (28, LONGEST)
+    ideal, longest = (7.1, 16) if shortest < 7 else (28, LONGEST)
     runs = [
         (axis, step, length)
         for axis, extent in enumerate(shape)
@@ -90,6 +149,7 @@ def _follow(
     return placement
 
 
+@lru_cache(maxsize=256)
 def _some(count: int) -> Array:
     return np.random.default_rng(0).choice(count, min(count, LONGEST), replace=False)
 

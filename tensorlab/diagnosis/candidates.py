@@ -6,7 +6,7 @@ almost empty or cut short.
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from tensorlab.core.layouts.addressing import Addressing
 from tensorlab.core.layouts.layout import NCHW, NHWC, Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.placement import Placement
-from tensorlab.diagnosis.reference import Reference, Reordering, reorderings, unexplained
+from tensorlab.diagnosis.reference import Reference, Reordering, by_channel, lines, reorderings
 
 RGBA_IMAGE = Layout("NHCW4c")  # A texel holds four channels, and blocks lie side by side.
 PACKS = (4, 8, 16, 32)
@@ -32,8 +32,14 @@ class Candidate(NamedTuple):
     addressing: Addressing
 
 
-def candidates(shape: Shape, dump_size: int, others: Iterable[Layout]) -> list[Candidate]:
-    """Each distinct placement among the engines' layouts and the `others`, simplest first."""
+def _candidates(shape: Shape, dump_size: int, *orders: str) -> list[Candidate]:
+    """Each distinct placement among the engines' layouts and some `orders`, simplest first."""
+    packs = [1, *PACKS] if len(orders) <= 120 else [1]
+    whole = [n for n in packs if address(Layout(f"NCHW{n}c"), shape).size == dump_size]
+    others = [
+        *_packings(["NCHW"], [1, *PACKS]),
+        *_packings(orders, (len(orders) > 1 and whole) or packs),
+    ]
     padded = [layout for layout in _PADDED_CHANNELS if address(layout, shape).has_padding]
     known = [NCHW, NHWC, *_PACKED, RGBA_IMAGE, *padded]
     known.sort(key=lambda layout: layout != Layout(shape.axes))
@@ -57,21 +63,12 @@ def _key(addressing: Addressing) -> object:
     return tuple(s for s, n in zip(addressing.strides, addressing.shape, strict=True) if n > 1)
 
 
-def packings(*orders: str, packs: Sequence[int] = (1, *PACKS)) -> Iterator[Layout]:
-    """Orders of the axes with packs of channels, and with ncnn's gaps."""
+def _packings(orders: Iterable[str], packs: Iterable[int]) -> Iterator[Layout]:
     for pack, order in itertools.product(packs, orders):
-        if "C" in order or pack == 1:
-            has_planes = re.fullmatch("[SRN]*C.+", order)
-            for align in 1, *(each for each in PLANE_ALIGNS if has_planes and each > pack):
-                yield Layout(order + f"{pack}c" * (pack > 1), plane_align=align)
-
-
-def every_order(shape: Shape, dump_size: int) -> Iterator[Layout]:
-    """The last resort, for a dump with too little in it to infer an order from."""
-    orders = [_spelt(shape, each) for each in itertools.permutations(_long_axes(shape))]
-    packs = [1, *PACKS] if len(orders) <= 120 else [1]
-    whole = [n for n in packs if address(Layout(f"NCHW{n}c"), shape).size == dump_size]
-    return packings(*orders, packs=whole or packs)
+        has_planes = re.fullmatch("[SRN]*C.+", order)
+        aligns = [1, *(each for each in PLANE_ALIGNS if has_planes and each > pack)]
+        for align in aligns * ("C" in order or pack == 1):
+            yield Layout(order + f"{pack}c" * (pack > 1), plane_align=align)
 
 
 def _long_axes(shape: Shape) -> list[str]:
@@ -96,7 +93,7 @@ def nearest_layouts(placement: Placement, dump_size: int) -> list[Layout]:
     some = {axis: _telling(-table, 256) for axis, table in tables.items()}
     wanted = np.concatenate([tables[axis][at] for axis, at in some.items()])
     alike = []
-    for option in candidates(shape, dump_size, packings(order)):
+    for option in _candidates(shape, dump_size, order):
         offsets = np.concatenate([option.addressing.offsets({a: at}) for a, at in some.items()])
         if np.array_equal(offsets, wanted) and not placement.base:
             return option.layouts if len(shape) > 2 else option.layouts[:1]  # All would tie.
@@ -105,19 +102,31 @@ def nearest_layouts(placement: Placement, dump_size: int) -> list[Layout]:
     return min(alike, key=lambda each: each.addressing.size).layouts[:1] if alike else []
 
 
-def rank(
-    dump: Array, reference: Reference, options: Sequence[Candidate]
+def likely_layouts(
+    dump: Array, reference: Reference, *, in_any_order: bool, cut: bool
 ) -> Iterator[tuple[float, Candidate, Reordering]]:
-    """Each candidate and reordering, best first, with a generous estimate of its error.
+    """Those that the dump holds whole, or those `cut` by its end, each with a generous estimate.
 
-    That comes from the same few telling places in a handful of channels.
+    That comes from the same few telling places in a handful of channels. The best come first.
     """
     shape, ways = reference.shape, reorderings(reference.shape)
-    if reference.is_one_row:
-        reference = Reference(reference.values, shape, may_pool=False)
-    interest = np.abs(reference.means - np.median(reference.means)) + reference.deviations
-    channels = _telling(interest, max(4, 512 // reference.rows.shape[1]))
-    places = _telling(np.abs(reference.rows[channels] - reference.means[channels, None]).sum(0), 64)
+    orders = itertools.permutations(_long_axes(shape)) if in_any_order else ()
+    options = _candidates(shape, dump.size, *(_spelt(shape, order) for order in orders))
+    last = {axis: np.array([[shape.extent(axis) - 1]]) for axis in shape.axes}
+    last["C"] = np.arange(shape.extent("C"))[-32:]
+    options = [each for each in options if (np.max(each[1].offsets(last)) >= dump.size) == cut]
+    options.sort(key=lambda each: each.addressing.size != dump.size)
+    if not options or not dump.size:
+        return
+    rows = by_channel(reference.values, shape.axes)
+    means, spread = reference.means, np.broadcast_to(reference.spread, len(rows))
+    interest = np.abs(means - np.median(means)) + reference.deviations
+    channels = _telling(
+        np.abs(rows[:, 0]) if reference.is_one_row else interest, max(4, 512 // rows.shape[1])
+    )
+    places = _telling(
+        np.abs(rows[channels] - np.resize(means, len(rows))[channels, None]).sum(0), 64
+    )
     plane = shape.with_axes(shape.axes.replace("C", "") + "C")
     at = dict(zip(plane.axes, np.unravel_index(places, (*plane[:-1], 1)), strict=True))
     at["C"] = channels[:, None] + at["C"]
@@ -125,10 +134,14 @@ def rank(
         axis: np.array([way.apply(np.arange(shape.extent(axis)), axis)[index] for way in ways])
         for axis, index in zip(at, np.broadcast_arrays(*at.values()), strict=True)
     }
-    expected = reference.rows[np.ix_(channels, places)].astype(float)
+    expected = rows[np.ix_(channels, places)].astype(float)
     where = np.concatenate([option.addressing.offsets(moved) for option in options])
     found = dump.take(where, mode="clip").astype(float)
-    errors = _errors(expected, found, where < dump.size, reference.spread[channels, None])
+    errors = _errors(expected, found, where < dump.size, spread[channels, None])
+    if not cut and not in_any_order:  # Wrapped or mixed values mislead it, so try the plainest too.
+        errors[0, : 2 * len(ways) : len(ways)] = errors[0, : 2 * len(ways) : len(ways)].clip(
+            0, 0.49
+        )
     for number in np.lexsort(errors.round(3)[::-1]):
         yield errors[0, number], options[number // len(ways)], ways[number % len(ways)]
 
@@ -139,10 +152,16 @@ def _errors(expected: Array, found: Array, present: Array, spread: Array) -> Arr
     found = np.where(present, found, np.nan)
     # Capping each difference keeps a few wild values from hiding a near miss.
     plain = np.nansum(np.minimum(((found - expected) / spread) ** 2, 9), axis=(1, 2))
-    one = unexplained(expected.ravel(), found.reshape(len(found), -1)) / spread.max() ** 2
-    each = unexplained(expected / spread, found).sum(axis=1) if found.shape[-1] > 2 else one
+    one = _unexplained(expected.ravel(), found.reshape(len(found), -1)) / spread.max() ** 2
+    each = _unexplained(expected / spread, found).sum(axis=1) if found.shape[-1] > 2 else one
     count = np.maximum(present.sum(axis=(1, 2)), 1)
     return np.asarray(np.sqrt(np.fmin([each, one, plain], plain) / count) + misplaced / count)
+
+
+def _unexplained(expected: Array, found: Array) -> Array:
+    scale, offset, _ = lines(found, expected)
+    left = scale * found + offset - expected
+    return np.asarray(np.square(left).sum(axis=-1, where=np.isfinite(left)))
 
 
 def _telling(interest: Array, count: int) -> Array:

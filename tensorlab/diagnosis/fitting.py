@@ -52,7 +52,7 @@ class Fit:
     wrong: int  # values that are off by more than noise and rounding allow
     rounding: str  # "float16", "bfloat16", "integers" or "steps of 0.1", if that is the error
     is_close: bool
-    is_convincing: bool  # whether chance is ruled out
+    is_convincing: bool  # whether it is close, and chance is ruled out
     plain_error: float  # `error` with no scale and no offset
 
     @property
@@ -76,7 +76,7 @@ class Comparison:
         self._step = float(self._rounding == "integers")
         levels = np.unique(self._rows.flat[:: self._rows.size // 2**14 | 1]).astype(float)
         levels = levels[np.isfinite(levels)]
-        if (step := _step(levels)) and step > 3 * np.median(self._half_step(levels)):
+        if (step := _step(levels)) and step > 2.05 * np.median(self._half_step(levels)):
             self._rounding, self._step = f"steps of {step:.3g}", step
 
     def best_fit(self) -> Fit:
@@ -93,7 +93,7 @@ class Comparison:
                 continue
             if error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
                 fit = self.measure(form)
-                best = fit if fit.is_close and fit.is_convincing else best
+                best = fit if fit.is_convincing else best
         return best
 
     def _pool(self, values: Array, form: Form) -> Array:
@@ -199,7 +199,7 @@ def _rounding(rows: Array) -> str:
         is_chance = "float8" in name and len(np.unique(rows[:8, :512])) < 8
         if not is_chance and all((each == np.rint(each)).all() for each in whole):
             # Large float16 and bfloat16 values are whole too, but in steps of more than one.
-            return rows.dtype.name if rows.dtype.name in _HALF_STEPS else name
+            return rows.dtype.name if rows.dtype.name in _HALF_STEPS and "8" not in name else name
     return ""
 
 

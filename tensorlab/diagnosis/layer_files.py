@@ -8,6 +8,7 @@ from pathlib import Path
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.dumps import read_onnx_tensor
 from tensorlab.io.files import FilePath, content_suffix, find_path
+from tensorlab.io.sizes import MAX_ELEMENTS, count_elements
 
 _DUMP_SUFFIX = re.compile(
     r"\.(npy|npz|pb|bin|raw|dat|txt|csv|tsv|log|json|safetensors)(\.gz)?$", re.IGNORECASE
@@ -60,7 +61,7 @@ class Folder:
     def _spellings(self, file: Path) -> Iterator[str]:
         yield self.files[file]
         yield unnumbered(self.files[file])
-        if content_suffix(file) == ".pb":
+        if content_suffix(file) == ".pb" and count_elements(file) <= MAX_ELEMENTS:
             yield read_onnx_tensor(file)[0]
 
 

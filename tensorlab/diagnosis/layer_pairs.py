@@ -77,6 +77,7 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
         raise InvalidValueError(
             f"No file in {folder.path} is named after a value of the reference, or is like one. "
             f"Their names are like {names[-3:]}; write any / or : as _."
+            + "".join(f" {note}" for note in notes[:1])
         )
     chains = {name: chains[name] if name in named else (name,) for name in owners}
     unnamed = [(columns[name], rows[owners[name].file]) for name in owners if name not in named]

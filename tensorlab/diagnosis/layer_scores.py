@@ -19,6 +19,7 @@ from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric, read_dump
+from tensorlab.io.sizes import check_elements, count_elements
 
 _LAYOUTS = [Layout(name) for name in ("NCHW", "NHWC", "NC4HW4", "C4NHW4", "NC8HW8", "NC16HW16")]
 _RAW_TYPES = ("float32", "float16", "int8", "uint8", "float64")
@@ -42,6 +43,7 @@ class Dump:
 
     def __init__(self, file: Path, dtype: DTypeLike | None) -> None:
         self.file, self.dtype, self.is_raw = file, dtype, dump_format(file) == "raw"
+        check_elements(count_elements(file, dtype), file)
         told = None if dump_format(file) == "text" else dtype
         content = read_dump(file, dtype="uint8" if self.is_raw else told)
         # An engine that works in float16 still dumps its indices as integers.

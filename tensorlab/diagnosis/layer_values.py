@@ -14,8 +14,9 @@ from numpy.typing import DTypeLike
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import Folder, are_numbered, unnumbered
 from tensorlab.errors import InvalidValueError
-from tensorlab.io.dumps import dump_format, is_numeric, read_dump
+from tensorlab.io.dumps import dump_format, is_numeric
 from tensorlab.io.files import FilePath, find_file
+from tensorlab.io.sizes import read_within_limit
 from tensorlab.models.fusion import EPILOGUES
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def folder_run(folder: Folder) -> Run:
     for file in files:
         name = folder.files[file]
         step = Step("", unnumbered(name), tuple(run.required[-1:]), fusible=True)
-        run.add(name, read_dump(file), step)
+        run.add(name, read_within_limit(file), step)
         run.required.append(name)
     return run
 
@@ -129,7 +130,7 @@ def _feeds(
         if not isinstance(source, str | PathLike):
             feeds[name] = np.asarray(source) if is_comparable(sample) else source
             continue
-        values = read_dump(source, dtype=_stored_dtype(find_file(source), sample, dtype))
+        values = read_within_limit(source, _stored_dtype(find_file(source), sample, dtype))
         if values.ndim == 1 and values.size == sample.size and values.shape != sample.shape:
             notes.append(f"{Path(source).name} has no shape: it was read in the model's own order.")
             values = values.reshape(sample.shape)

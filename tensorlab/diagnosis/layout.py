@@ -1,7 +1,6 @@
 """Why is my output scrambled? From a dump and its reference to an explanation."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+import math
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -14,16 +13,17 @@ from tensorlab.core.layouts.dtypes import as_array, numpy_dtype
 from tensorlab.core.layouts.shape import DEFAULT_AXES, Array, Shape, arrange
 from tensorlab.core.tensors.tensor import Tensor
 from tensorlab.diagnosis import report
+from tensorlab.diagnosis.frames import SMALLEST
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.readings import AS_IT_CAME, readings
 from tensorlab.diagnosis.reference import Reference
 from tensorlab.errors import InvalidTypeError, InvalidValueError
-from tensorlab.io.dumps import dump_format, is_numeric, read_dump
-from tensorlab.io.files import FilePath, find_file, reading
+from tensorlab.io.dumps import dump_format, is_numeric
+from tensorlab.io.files import find_file
 from tensorlab.io.images import is_image_file, read_pixels
+from tensorlab.io.sizes import check_elements, read_within_limit
 
-MAX_ELEMENTS = 2**26
 TOLERANCE = 0.02
 
 _QUICK_ELEMENTS = 2**18  # With fewer, even an unlikely guess is worth a full search.
@@ -120,9 +120,8 @@ def diagnose_layout(
         expected = _load_reference(reference, axes, dtype)
         guessed_dtype = dtype is None and _is_raw_file(dump)
         flat = _load_dump(dump, expected.values.dtype if guessed_dtype else dtype, guessed_dtype)
-        matching = _match_any_type(flat, expected, tolerance)
         guessed_axes = axes is None and expected.shape.axes == DEFAULT_AXES[len(expected.shape)]
-        hints = list(_axes_hints(matching)) if guessed_axes else []
+        matching, hints = _match_any_axes(flat, expected, tolerance, guessed_axes)
         other_type = matching.reading.dtype
         if other_type and guessed_dtype:  # The guess was ours, so it is no fault of the dump's.
             hints.append(f"A raw file does not tell its type. Pass dtype={other_type!r}.")
@@ -140,32 +139,12 @@ def _is_raw_file(source: Any) -> bool:
     return isinstance(source, str | PathLike) and dump_format(find_file(source)) == "raw"
 
 
-def _read(path: FilePath, dtype: DTypeLike | None, what: str) -> Array:
-    """Where a file's length or header tells that it is too large, it is not read."""
-    file = find_file(path)
-    if dump_format(file) == "raw":
-        with suppress(TypeError):  # `read_dump` says what is wrong with a dtype.
-            _check_size(file.stat().st_size // numpy_dtype(dtype or "float32").itemsize, what)
-    elif file.suffix == ".npy" and file.stat().st_size > MAX_ELEMENTS:
-        with reading(file, "a NumPy file"):
-            _check_size(np.load(file, mmap_mode="r").size, what)
-    return read_dump(file, dtype=dtype)
-
-
-def _check_size(size: int, what: str) -> None:
-    if size > MAX_ELEMENTS:
-        raise InvalidValueError(
-            f"The {what} has {size:,} elements, and the limit is {MAX_ELEMENTS:,}. "
-            "Try a smaller batch or input."
-        )
-
-
 def _load_dump(dump: Any, dtype: DTypeLike | None, is_guess: bool) -> Array:
     if isinstance(dump, str | PathLike):
         is_odd = is_guess and dtype and find_file(dump).stat().st_size % numpy_dtype(dtype).itemsize
-        dump = _read(dump, "uint8" if is_odd and Path(dump).suffix != ".gz" else dtype, "dump")
+        dump = read_within_limit(dump, "uint8" if is_odd and Path(dump).suffix != ".gz" else dtype)
     elif isinstance(dump, Tensor):
-        _check_size(dump.shape.size, "dump")
+        check_elements(dump.shape.size, "The dump")
         dump = dump.storage()
     return _numbers(dump, "dump").ravel()
 
@@ -180,7 +159,7 @@ def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> R
         axes = axes or "NHWC"
         source = arrange(pixels, "HWC", axes)
     elif isinstance(source, str | PathLike):
-        source = _read(source, dtype if _is_raw_file(source) else None, "reference")
+        source = read_within_limit(source, dtype if _is_raw_file(source) else None)
     values = _numbers(source, "reference")
     if not values.size:
         raise InvalidValueError(f"The reference, of shape {values.shape}, has nothing to compare.")
@@ -194,42 +173,47 @@ def _numbers(source: Any, what: str) -> Array:
     array = as_array(source)
     if not is_numeric(array.dtype):
         raise InvalidTypeError(f"The {what} must hold real numbers, and holds {array.dtype}.")
-    _check_size(array.size, what)
+    check_elements(array.size, f"The {what}")
     return array.copy()
 
 
 def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matching:
     """The simplest explanation under any likely reading of the bytes; else the dump as it came."""
-    tried = []
-    for rank, each in enumerate(readings(dump, reference.values)):
-        tried.append(
-            Matching(
-                dump, reference, tolerance, each, infer=not rank or dump.size < _QUICK_ELEMENTS
-            )
-        )
-        if any(not match.change.words for match in tried[-1].matches):
+    tried: list[Matching] = []
+    for each in readings(dump, reference.values):
+        infer = not tried or dump.size < _QUICK_ELEMENTS
+        tried.append(Matching(dump, reference, tolerance, each, infer=infer))
+        is_good = tried[-1].complexity < (0.5 if dump.size < _QUICK_ELEMENTS else 100)
+        best = tried[-1].explanations[:1]
+        if (
+            best
+            and "wrapped" not in best[0].change.words
+            and (is_good or not (best[0].change.words or best[0].lost))
+        ):
             break
-    return min(tried, key=lambda each: (each.complexity, bool(each.reading.dtype)))
+    return min(tried, key=lambda each: each.complexity + 2 * tried.index(each))
 
 
-def _axes_hints(matching: Matching) -> Iterator[str]:
-    """Say where the default axes may have been the wrong guess."""
-    values, shape = matching.reference.values, matching.reference.shape
+def _match_any_axes(
+    dump: Array, reference: Reference, tolerance: float, is_guess: bool
+) -> tuple[Matching, list[str]]:
+    """With hints, where the default axes may be a wrong guess. A picture is taken as one."""
+    values, shape = reference.values, reference.shape
     ends_in_colours = len(shape) > 2 and shape[-1] <= 4 < shape[1]
-    axes = {2: "HW", 3: "HWC" if ends_in_colours else "CHW", 4: "NHWC", 5: "NDHWC"}.get(len(shape))
-    best = next(iter(matching.explanations), matching.cut_short or matching.closest)
-    if best and (len(shape) == 3 or (len(shape) == 4 and ends_in_colours)):
-        yield f"These names take the reference as {shape.axes}. If it is not, pass axes={axes!r}."
-    is_picture = (len(shape) == 2 and min(shape) > 4) or (ends_in_colours and len(shape) < 5)
-    is_open = not matching.explanations and not matching.cut_short
-    is_small = shape.size < _QUICK_ELEMENTS
-    if axes and (
-        (is_open and (is_picture or (is_small and len(shape) == 3 and shape.size > 32)))
-        or (ends_in_colours and is_small and best and best.faults)
-    ):
-        renamed = Reference(values, Shape(shape, axes))
-        again = Matching(
-            matching.dump, renamed, matching.tolerance, AS_IT_CAME, infer=is_picture and is_small
-        )
-        for match in again.explanations[:1]:
-            yield f"With the reference as {axes}, it fits {match.description}. Pass axes={axes!r}."
+    usual = {3: "HWC", 4: "NHWC", 5: "NDHWC"} if ends_in_colours else {2: "HW", 3: "CHW"}
+    if not is_guess or not (axes := usual.get(len(shape))):
+        return _match_any_type(dump, reference, tolerance), []
+    picture = Reference(values, Shape(shape, axes))
+    doubt = f"These names take the reference as {shape.axes}. If it is not, pass axes={axes!r}."
+    side = min(map(picture.shape.extent, "HW"))
+    is_picture = side > 4 if ends_in_colours else side >= SMALLEST and picture.is_smooth
+    if not is_picture:
+        plain = _match_any_type(dump, reference, tolerance)
+        return plain, [doubt] * (len(shape) > 2 and plain.complexity < math.inf)
+    plain = Matching(dump, reference, tolerance, AS_IT_CAME, infer=False)
+    if plain.matches and not plain.matches[0].faults and plain.matches[0].error < 0.003:
+        return plain, [doubt]
+    again = _match_any_type(dump, picture, tolerance)
+    if plain.matches and not (again.explanations and again.explanations[0].faults):
+        return plain, [doubt]
+    return again, [f"The reference looks like a picture, and is taken as axes={axes!r}."]

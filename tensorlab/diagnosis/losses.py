@@ -2,49 +2,59 @@
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.reference import Reference
+from tensorlab.core.layouts.shape import Array, Shape, arrange
+from tensorlab.diagnosis.fitting import Fit
+from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.wording import UNITS
 from tensorlab.words import first_few
 
 _FEWEST = 8  # Fewer values than this can be alike by chance.
+_FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
 
 
-def lost_slices(reference: Reference, values: Array) -> tuple[str, Array] | None:
-    """In words and as a mask: the channels, rows or items that should vary, and are constant."""
-    expected, shape = reference.values, reference.shape
-    faint = 1e-5 * reference.spread.max()  # float32's own noise is no information.
-    for axis in sorted(range(len(shape)), key=lambda each: (shape.axes[each] != "C", shape[each])):
-        others = tuple(set(range(len(shape))) - {axis})
-        level = values.max(others, keepdims=True)
-        flat = (level == values.min(others, keepdims=True)) | np.isnan(values).all(
-            others, keepdims=True
-        )
-        if not flat.any():
+def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
+    """In words and as a mask: the channels, rows or items that should vary, and are constant.
+
+    Where no line fits, they may have a little noise; where the dump is quantised, two values.
+    """
+    shape = Shape(pair.found.shape, pair.axes)
+    for axis in sorted(shape.axes, key=lambda axis: (axis != "C", shape.extent(axis))):
+        if shape.size < _FEWEST * shape.extent(axis):
             continue
-        varied = expected > expected.min(others, keepdims=True) + faint
-        lost = flat & (varied.sum(others, keepdims=True) >= _FEWEST)
-        if lost.any() and not flat.all():
-            name = {"C": "channel", "N": "item", "H": "row"}.get(
-                shape.axes[axis], f"{shape.axes[axis]} index"
-            )
-            fills = {*level[lost].astype(float).round(6).astype(str)}
+        level, span, values = _slices(pair.found, shape.axes.index(axis))
+        flat = span <= (0 if fit.is_close else 0.005) * span.max()
+        if fit.rounding.startswith(("steps", "integers")):
+            flat |= ((values == level[:, None]) | (values == values.max(1, keepdims=True))).all(1)
+        if not flat.any() or flat.all():
+            continue
+        low, due, expected = _slices(pair.expected, shape.axes.index(axis))
+        above, faint = expected - low[:, None], _FAINT * due.max()
+        varied = (above > faint) & (above < np.where(span > 0, due - faint, np.inf)[:, None])
+        is_small = fit.is_close | (span * due.max() <= 0.005 * due * span.max())
+        if (lost := flat & is_small & (varied.sum(axis=1) >= _FEWEST)).any():
+            fills = {*level[lost].round(6).astype(str)}
             fill = f"all {float(fills.pop()) + 0:.4g}" if len(fills) == 1 else "constant"
-            return f"{name} {_ranges(np.flatnonzero(lost))} lost ({fill})", lost
+            fill = "next to nothing is left" if span[lost].any() else fill
+            words = f"{UNITS.get(axis, f'{axis} index')} {_listed(np.flatnonzero(lost))}"
+            return f"{words} lost ({fill})", arrange(lost, axis, shape.axes)
     return None
 
 
-def lost_range(reference: Reference, values: Array) -> str:
+def _slices(values: Array, axis: int) -> tuple[Array, Array, Array]:
+    """The least value in each, its range, and a row of all its values."""
+    rows = np.ascontiguousarray(np.moveaxis(values, axis, 0)).reshape(values.shape[axis], -1)
+    low, high = (end.reduce(rows, axis=1).astype(float) for end in (np.fmin, np.fmax))
+    return low, np.nan_to_num(high - low, posinf=1e30), rows
+
+
+def lost_range(pair: Pair) -> str:
     """In words: a range that holds much of the reference, and became one value."""
-    step = values.size // 2**16 | 1
-    expected, found = reference.values.flat[::step].astype(float), values.flat[::step].astype(float)
+    expected, found = (each.flat[:: each.size // 2**16 | 1].astype(float) for each in pair[:2])
     levels, counts = np.unique(found, return_counts=True)
     merged = expected[found == levels[counts.argmax()]]
-    detail = (
-        np.abs(merged - np.median(merged)) > 1e-5 * reference.spread.max()
-        if merged.size
-        else merged
-    )
-    if detail.sum() < max(0.3 * found.size, 4 * _FEWEST):
+    faint = _FAINT * np.ptp(np.nan_to_num(expected, posinf=0, neginf=0))
+    fewest = max(0.3 * found.size, 4 * _FEWEST)
+    if merged.size < fewest or (np.abs(merged - np.median(merged)) > faint).sum() < fewest:
         return ""
     return (
         f"the values from {merged.min():.2g} to {merged.max():.2g} lost "
@@ -52,6 +62,6 @@ def lost_range(reference: Reference, values: Array) -> str:
     )
 
 
-def _ranges(numbers: Array) -> str:
+def _listed(numbers: Array) -> str:
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
     return first_few([f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs])

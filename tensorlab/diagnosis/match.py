@@ -1,6 +1,5 @@
 """One explanation of a dump: in words, and as the line of NumPy that undoes it."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,10 +12,10 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import wording
 from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.fitting import Fit
+from tensorlab.diagnosis.pair import UNCHANGED, Change, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
-from tensorlab.diagnosis.reference import Reference, Reordering
-from tensorlab.diagnosis.values import UNCHANGED, Change
+from tensorlab.diagnosis.reference import Reference, Reordering, constant
 from tensorlab.diagnosis.vocabulary import engine_names
 
 
@@ -138,26 +137,17 @@ class Match:
         return self._mending(self.placement.code(self.reading.code, size))
 
     def _mending(self, line: str) -> str:
-        undo = self.change.undo or "x"
-        if undo != "x":
+        axes, is_narrow = self.reference.shape.axes, self.dump.dtype.itemsize < 4
+        if self.change.undo != "x" or (self.fit.numbers and self.reading.dtype):
             line += ".astype(float)"
-        elif self.fit.numbers and (self.dump.dtype.itemsize < 4 or self.reading.dtype):
-            line += ".astype(np.float32)" if self.dump.dtype.itemsize < 4 else ".astype(float)"
+        elif self.fit.numbers and is_narrow:
+            line += ".astype(np.float32)"
         if self.offset != 0:
-            line = f"{line} - {self._constant(self.offset)}".replace(" - -", " + ")
+            line = f"{line} - {constant(self.fit.offset, axes)}".replace(" - -", " + ")
         if self.scale != 1:
             line = f"({line})" if self.offset != 0 else line
-            line += f" / {self._constant(self.scale)}"
-        before, *after = re.split(r"\bx\b", undo)
-        if undo == "x" or (len(after) == 1 and not self.fit.numbers):
-            return before + line + after[0]
-        return f"(lambda x: {undo})({line})"
-
-    def _constant(self, values: float | list[float]) -> str:
-        later_axes = self.reference.shape.axes.partition("C")[2]
-        if isinstance(values, list) and later_axes:
-            return f"np.reshape({values}, (-1{', 1' * len(later_axes)}))"
-        return f"np.array({values})" if isinstance(values, list) else str(values)
+            line += f" / {constant(self.fit.scale, axes)}"
+        return compose(self.change.undo, line)
 
 
 def _one_or_each(values: Array) -> float | list[float]:

@@ -4,97 +4,143 @@ Along each axis, the first four show the reference's position `zoom * i + start`
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from PIL import Image
 
-from tensorlab.core.layouts.layout import Layout
-from tensorlab.core.layouts.shape import Array, Shape, arrange
-from tensorlab.diagnosis.placement import divisors
-from tensorlab.diagnosis.reference import Reference
-from tensorlab.diagnosis.values import Change, are_related
+from tensorlab.core.layouts.layout import round_up
+from tensorlab.core.layouts.shape import Array, arrange
+from tensorlab.diagnosis.frames import SMALLEST, frames, poses
+from tensorlab.diagnosis.pair import UNCHANGED, Change, Pair, disorder, evaluate
+from tensorlab.diagnosis.placement import Placement
+from tensorlab.diagnosis.reference import Reference, by_channel
 
-_SMALLEST = 12  # pixels along a side
 _THUMBNAIL = 32
 # Zooms and starts, for a picture that runs from 0 to 1. Each keeps one of five points in place.
 _TRIED = np.array([(z, (1 - z) * at / 4) for z in np.geomspace(0.5, 2, 25) for at in range(5)])
 RESIZED = "resized by another rule (nearest against bilinear, antialiasing or aligned corners)"
+_BILINEAR = {
+    "bilinear": "({i} + 0.5) / {r} - 0.5",
+    "bilinear with aligned corners": "{i} * {end} / {last}",
+    "asymmetric bilinear": "{i} / {r}",
+}
+
+Proposal = tuple[Placement, Pair]
 
 
-def frames(dump: Array, shape: Shape) -> list[tuple[Layout, Shape]]:
-    """How the dump may hold a picture. Of another size, it is the one that looks smoothest."""
-    height, width = shape.extent("H"), shape.extent("W")
-    pixels, rest = divmod(dump.size, shape.size // height // width)
-    if rest or min(height, width) < (4 if dump.size == shape.size else _SMALLEST):
-        return []
-    layouts = [Layout("NCHW"), Layout("NHWC")][: 1 + (shape.extent("C") > 1)]
-    if dump.size == shape.size:
-        return [(layout, shape) for layout in layouts]
-    roughness = {}
-    for layout, columns in itertools.product(layouts, divisors(pixels)):
-        if min(columns, pixels // columns) >= _SMALLEST:
-            sides = {"H": pixels // columns, "W": columns}
-            size = Shape([sides.get(axis, shape.extent(axis)) for axis in shape.axes], shape.axes)
-            strides = dict(zip(shape.axes, layout.strides(size), strict=True))
-            at = np.linspace(0, dump.size - strides["H"] - 1, 4096).astype(int)
-            steps = [dump[at + strides[axis]] - dump[at].astype(float) for axis in "HW"]
-            roughness[layout, size] = np.abs(steps).mean()
-    return sorted(roughness, key=roughness.__getitem__)[:2]
+def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list[Proposal]]:
+    """Likeliest first, each with its likely orders of the colours.
 
-
-def warps(
-    reference: Reference, values: Array, blurred: bool
-) -> Iterator[tuple[Change, Array, Array]]:
-    """Each with two arrays that must then agree, both NaN where the pictures do not overlap."""
-    axes = reference.shape.axes
-    if axes.endswith("CHW") and values.shape == reference.shape:
-        yield from _pixel_shuffles(reference, values)
-    if min(map(reference.shape.extent, "HW")) < _SMALLEST:
+    A pair is NaN where the pictures do not overlap. `is_close` tells that the dump is known to be
+    within the tolerance already, so that it takes more to call it resized.
+    """
+    axes, pictures = reference.shape.axes, []
+    for frame in frames(dump, reference.shape):
+        values = frame.take(dump)
+        if frame.shape == reference.shape:
+            pair = Pair(reference.values, values, axes)
+            yield [(frame, each) for each in (*_upsamplings(pair), *_pixel_shuffles(pair))]
+        if min(*map(frame.shape.extent, "HW"), *map(reference.shape.extent, "HW")) >= SMALLEST:
+            pictures.append((frame, _grey(values, axes)))
+    if not pictures:
         return
-    sides = axes.index("H"), axes.index("W")
-    ours, theirs = (
-        np.nan_to_num(arrange(each, axes, "SRNCTDHW").mean(axis=tuple(range(6)), dtype=np.float32))
-        for each in (reference.values, values)
-    )
+    ours = _grey(reference.values, axes)
+    posed = [pose for each in pictures for pose in poses(*each)]
+    guesses = [(0.0, _TRIED[:2])] * len(posed)
+    if reference.is_smooth:
+        small = (pose for frame, each in pictures for _, pose in poses(frame, _shrink(each)))
+        guesses = list(_likenesses(_shrink(ours), small))
+    order = np.argsort([-round(likeness, 3) for likeness, _ in guesses], kind="stable")
+    for rank, number in enumerate(order[: 8 if ours.size > 2**16 else None]):
+        (placement, theirs), (likeness, mapping) = posed[number], guesses[number]
+        shift = _shift(ours, theirs)
+        if shift and (
+            any(shift) or len(ours) != len(theirs) or ours.size >= theirs.size
+        ):  # no pitch
+            moved = np.array([[1, -shift[0]], [1, -shift[1]]])
+            change = _shifted(*shift, ours.shape, theirs.shape, axes)
+            yield _proposals(dump, reference, placement, moved, change)
+        if rank < 3 and likeness > 0.7 and (mapping := _refine(ours, theirs, mapping)) is not None:
+            words = _words(mapping, ours.shape, theirs.shape)
+            is_moved = np.abs(mapping[:, 0] - 1).max() * max(ours.shape) > 0.2 + is_close / 5
+            if words != RESIZED or is_moved or _is_resampled(ours, theirs, is_close):
+                change = Change(words, numbers=4, is_lossy=True, is_blurred=True)
+                yield _proposals(dump, reference, placement, mapping, change)
+        if shift == (0, 0) and ours.shape == theirs.shape and not rank:
+            return  # The edges lie on each other, so no other pose can be right.
 
-    def pair(mapping: Array) -> tuple[Array, Array]:
-        expected = reference.values.astype(np.float32)
-        for axis, (zoom, start) in zip(sides, mapping, strict=True):
-            expected = _resample(expected, axis, zoom * np.arange(values.shape[axis]) + start)
-        return expected, np.where(np.isnan(expected), np.nan, values.astype(np.float32))
 
-    shift = _shift(ours, theirs)
-    down, right = shift or (0, 0)
-    if shift and ours.shape != theirs.shape:
-        words = "cropped" if theirs.size < ours.size else "padded"
-        words += " to {}×{}".format(*theirs.shape) + f" from row {-down}, column {-right}"
-        yield (
-            Change(words + ", so the rest is lost" * (theirs.size < ours.size), "", 2),
-            *pair(np.array([[1, -down], [1, -right]])),
+def _grey(values: Array, axes: str) -> Array:
+    planes = arrange(np.where(np.isfinite(values), values, 0), axes, "SRNCTDHW")
+    return np.asarray(planes.mean(axis=tuple(range(6)), dtype=np.float32))
+
+
+def _proposals(
+    dump: Array, reference: Reference, placement: Placement, mapping: Array, change: Change
+) -> list[Proposal]:
+    axes, expected, found = reference.shape.axes, reference.values, placement.take(dump)
+    if change != UNCHANGED:
+        for axis, (zoom, start) in zip(map(axes.index, "HW"), mapping, strict=True):
+            expected = _resample(expected, axis, zoom * np.arange(found.shape[axis]) + start)
+        found = np.where(np.isnan(expected), np.float32("nan"), found)
+    proposals = [(placement, pair := Pair(expected, found, axes, change))]
+    if (count := placement.shape.extent("C")) in (3, 4):
+        axis = axes.index("C")
+        x, y = (by_channel(each, axes) for each in blurred(pair).sample(axis)[:2])
+        unlike = np.array([[disorder(ours, theirs) for theirs in y] for ours in x]) + 1e-6
+        order = min(
+            itertools.permutations(range(count)), key=lambda o: unlike[range(count), o].prod()
         )
-    elif down or right:
-        moves = [(down, "down", "up"), (right, "right", "left")]
-        words = " and ".join(f"{abs(n)} {ways[n < 0]}" for n, *ways in moves if n)
-        undo = f"np.roll(x, ({-down}, {-right}), {sides})"
-        yield (
-            Change(f"shifted by {words}, in pixels", undo, 2),
-            *pair(np.array([[1, -down], [1, -right]])),
-        )
-
-    # Two rules of resizing differ at sharp edges, and agree once both are blurred.
-    mapping = _zoom(ours, theirs) if blurred else None
-    if mapping is not None:
-        expected, found = pair(mapping)
-        if _differs_only_at_edges(expected, found, sides):
-            for axis in sides:
-                expected, found = (_blur(each, axis) for each in (expected, found))
-            yield Change(_words(mapping, ours.shape, theirs.shape), "", 4, True), expected, found
+        if order != tuple(range(count)):
+            tables = [t[[*order]] if at == axis else t for at, t in enumerate(placement.tables)]
+            swapped = Placement(placement.shape, tables, placement.base)
+            proposals.append((swapped, pair._replace(found=found.take(order, axis))))
+    return proposals
 
 
-def _pixel_shuffles(reference: Reference, values: Array) -> Iterator[tuple[Change, Array, Array]]:
+def _shifted(
+    down: int, right: int, ours: tuple[int, ...], theirs: tuple[int, ...], axes: str
+) -> Change:
+    if ours != theirs:
+        is_cut = any(np.less(theirs, ours))
+        words = "cropped" if is_cut else "padded (letterboxed)"
+        words += " to {}×{}".format(*theirs) + f" from row {-down}, column {-right}"
+        if is_cut or min(down, right) < 0:
+            return Change(f"{words}, so the rest is lost", numbers=2, is_lossy=True)
+        spans = {"H": f"{down}:{down + ours[0]}", "W": f"{right}:{right + ours[1]}"}
+        return Change(words, f"x[{', '.join(spans.get(axis, ':') for axis in axes)}]", 2)
+    moves = [(down, "down", "up"), (right, "right", "left")]
+    words = " and ".join(f"{abs(n)} {ways[n < 0]}" for n, *ways in moves if n)
+    undo = f"np.roll(x, ({-down}, {-right}), {axes.index('H'), axes.index('W')})"
+    return Change(f"shifted by {words}, in pixels", undo, 2) if words else UNCHANGED
+
+
+def _upsamplings(pair: Pair) -> Iterator[Pair]:
+    """A picture that was enlarged by repeating its pixels still shows what it was made from."""
+    for r, grey in itertools.product(
+        [8, 4, 3, 2], greys := [_grey(x, pair.axes) for x in pair[:2]]
+    ):
+        if not np.ptp(grey) or not np.array_equal(grey, grey[::r, ::r].repeat(r, 0).repeat(r, 1)):
+            continue
+        for rule, place in _BILINEAR.items():
+            code, words = "x", f"resized by another rule: enlarged {r} times as"
+            for axis, n in zip(map(pair.axes.index, "HW"), grey.shape, strict=True):
+                at = place.format(i=f"np.arange({n})", r=r, last=n - 1, end=n // r - 1)
+                line = f"lambda v: np.interp({at}, np.arange({n // r}), v[::{r}])"
+                code = f"np.apply_along_axis({line}, {axis}, {code})"
+            if grey is greys[1]:
+                change = Change(f"{words} nearest, not as {rule}", code, 1, is_undone=True)
+                yield pair._replace(found=evaluate(code, pair.found), change=change)
+            else:
+                change = Change(f"{words} {rule}, not as nearest", numbers=1, is_lossy=True)
+                yield pair.after(change, evaluate(code, pair.expected))
+
+
+def _pixel_shuffles(pair: Pair) -> Iterator[Pair]:
     """The two modes of depth-to-space trade channels for places, which no address formula does."""
-    c, h, w = reference.shape[-3:]
+    reference, values, axes, _ = pair
+    c, h, w = reference.shape[-3:] if axes.endswith("CHW") else (1, 1, 1)
     for r in [r for r in (2, 3, 4) if c > 1 and h % r == w % r == 0]:
         cut, h_w = f"x.reshape(-1, {c}, {h // r}, {r}, {w // r}, {r})", f"{h // r}, {w // r}"
         code = f"{cut}.transpose{{}}.reshape(-1, {{}}, {h_w}).transpose{{}}.reshape{values.shape}"
@@ -103,10 +149,18 @@ def _pixel_shuffles(reference: Reference, values: Array) -> Iterator[tuple[Chang
             "CRD": code.format((0, 3, 5, 1, 2, 4), f"{c}, {r}, {r}", (0, 1, 4, 2, 5, 3)),
         }
         for mode, other in itertools.permutations(to):
-            expected = eval(to[mode], {"x": reference.values})
-            if are_related(expected, values):
-                words = f"a pixel shuffle (depth to space) by {r} in mode {mode}, not {other}"
-                yield Change(words, to[other], 1), expected, values
+            words = f"a pixel shuffle (depth to space) by {r} in mode {mode}, not {other}"
+            moved = pair.after(Change(words, to[other], 1), eval(to[mode], {"x": reference}))
+            if disorder(*moved.sample()[:2]) < 0.5 * disorder(*pair.sample()[:2]):
+                yield moved
+
+
+def flat_parts(pair: Pair) -> Pair:
+    """Without the steeper half, which is where two rules of resizing differ."""
+    greys = (_grey(each, pair.axes) for each in pair[:2])
+    slope = np.add(*(np.hypot(*np.gradient(each / each.std())) for each in greys))
+    is_steep = arrange(slope > np.median(np.append(slope[slope > 0][::7], 0)), "HW", pair.axes)
+    return pair._replace(found=np.where(is_steep, np.float32("nan"), pair.found))
 
 
 def _resample(values: Array, axis: int, positions: Array) -> Array:
@@ -115,26 +169,29 @@ def _resample(values: Array, axis: int, positions: Array) -> Array:
     column = (-1, *[1] * (values.ndim - 1 - axis))
     below = np.floor(positions.clip(0, last)).astype(int)
     weight = np.where(
-        np.abs(positions - last / 2) <= last / 2 + 0.5, positions.clip(0, last) - below, np.nan
+        np.abs(positions - last / 2) <= last / 2 + 0.4, positions.clip(0, last) - below, np.nan
     )
-    low, high = values.take(below, axis), values.take(below + 1, axis, mode="clip")
+    low, high = (values.take(below + n, axis, mode="clip").astype(np.float32) for n in (0, 1))
     return np.asarray(low + (high - low) * weight.astype(np.float32).reshape(column))
 
 
-def _blur(values: Array, axis: int) -> Array:
-    """Means of eight pixels, four apart."""
-    starts = np.arange(0, values.shape[axis] - 7, 4)
-    return np.asarray(sum(values.take(starts + step, axis) for step in range(8)) / 8)
+def blurred(pair: Pair) -> Pair:
+    """If it was resized: in means of eight pixels by eight, four apart."""
+    for axis in map(pair.axes.index, "HW" * pair.change.is_blurred):
+        starts = np.arange(0, pair.found.shape[axis] - 7, 4)
+        ours, theirs = (np.mean([x.take(starts + n, axis) for n in range(8)], 0) for x in pair[:2])
+        pair = pair._replace(expected=ours, found=theirs)
+    return pair
 
 
 def _shift(ours: Array, theirs: Array) -> tuple[int, int] | None:
     """The whole number of pixels at which their edges agree best."""
-    size = list(map(max, ours.shape, theirs.shape))
+    size = [round_up(each, 32) for each in map(max, ours.shape, theirs.shape)]
     first, second = (
         np.fft.rfft2(np.sign(np.diff(np.diff(each).T).T), size) for each in (ours, theirs)
     )
     votes = np.abs(np.fft.irfft2(first.conj() * second, size))
-    if votes.max() < 6 * votes.mean():
+    if votes.max() <= 7 * np.sqrt(np.square(votes).mean()):
         return None
     peak = np.unravel_index(votes.argmax(), size)
     middle = (np.array(theirs.shape) - ours.shape - size) // 2
@@ -142,32 +199,34 @@ def _shift(ours: Array, theirs: Array) -> tuple[int, int] | None:
     return int(down), int(right)
 
 
-def _shrink(picture: Array, side: int) -> Array:
-    return np.asarray(Image.fromarray(picture).resize((side, side), Image.Resampling.BILINEAR))
+def _shrink(picture: Array, side: int = _THUMBNAIL) -> Array:
+    image = Image.fromarray(np.ascontiguousarray(picture))
+    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
 
 
-def _zoom(ours: Array, theirs: Array) -> Array | None:
-    """Each axis's zoom and start: tried out on thumbnails, and then refined at larger sizes."""
+def _likenesses(ours: Array, others: Iterable[Array]) -> Iterator[tuple[float, Array]]:
+    """For each other thumbnail: its best correlation, and each axis's zoom and start for that."""
     centres = (np.arange(_THUMBNAIL) + 0.5) / _THUMBNAIL
     positions = (_TRIED[:, :1] * centres + _TRIED[:, 1:]) * _THUMBNAIL - 0.5
     warp = _resample(np.eye(_THUMBNAIL), 0, positions.ravel()).reshape(*positions.shape, -1)
     inside, warp = np.isfinite(warp[..., 0]).astype(np.float32), np.nan_to_num(warp)
-    x, y = (each - each.mean() for each in (_shrink(ours, _THUMBNAIL), _shrink(theirs, _THUMBNAIL)))
-    count = np.outer(*[inside.sum(axis=1)] * 2)
-    weights = warp.sum(axis=1)
-    sx, sxx, sy, syy = (
-        w @ a @ w.T / count
-        for w, a in [(weights, x), (weights, x * x), (inside, y), (inside, y * y)]
-    )
-    sxy = (warp @ x).reshape(len(_TRIED), -1) @ (y @ warp).reshape(len(_TRIED), -1).T / count
-    likeness = np.nan_to_num((sxy - sx * sy) / np.sqrt((sxx - sx**2) * (syy - sy**2)), posinf=0)
-    if likeness.max() < 0.7:
-        return None
-    mapping = _TRIED[list(np.unravel_index(likeness.argmax(), likeness.shape))]
-    for side in _THUMBNAIL, min(256, max(_THUMBNAIL, *theirs.shape)):
+    count, weights, x = np.outer(*[inside.sum(axis=1)] * 2), warp.sum(axis=1), ours - ours.mean()
+    sx, sxx = (weights @ each @ weights.T / count for each in (x, x * x))
+    zoomed = (warp @ x).reshape(len(_TRIED), -1)
+    for y in (theirs - theirs.mean() for theirs in others):
+        sy, syy = (inside @ each @ inside.T / count for each in (y, y * y))
+        sxy = zoomed @ (y @ warp).reshape(len(_TRIED), -1).T / count
+        likeness = np.abs(sxy - sx * sy) / np.sqrt((sxx - sx**2) * (syy - sy**2))
+        best = np.nan_to_num(likeness, posinf=0).argmax()
+        yield float(np.nan_to_num(likeness.flat[best])), _TRIED[[*divmod(best, len(_TRIED))]]
+
+
+def _refine(ours: Array, theirs: Array, mapping: Array) -> Array | None:
+    """Each axis's zoom and start in pixels, from a guess that was made on thumbnails."""
+    for side, rounds in (_THUMBNAIL, 8), (int(np.clip(min(theirs.shape), _THUMBNAIL, 192)), 4):
         x, y = _shrink(ours, side), _shrink(theirs, side)
         at = (np.arange(side) + 0.5) / side
-        for _ in range(8):  # Gauss-Newton: a small move changes a picture by its slope.
+        for _ in range(rounds):  # Gauss-Newton: a small move changes a picture by its slope.
             moved = x
             for axis, (zoom, start) in enumerate(mapping):
                 moved = _resample(moved, axis, (zoom * at + start) * side - 0.5)
@@ -182,17 +241,18 @@ def _zoom(ours: Array, theirs: Array) -> Array | None:
     return np.column_stack([zooms, mapping[:, 1] * ours.shape + zooms / 2 - 0.5])
 
 
-def _differs_only_at_edges(expected: Array, found: Array, sides: tuple[int, int]) -> bool:
-    """Noise is everywhere, and a wrong curve is smooth. Resampling changes only the steep parts."""
-    slope = np.hypot(*np.gradient(expected, axis=sides))
-    x, y = (np.gradient(each, axis=sides[1]) for each in (expected, found))
-    known = np.isfinite(slope + y)
-    if known.mean() < 0.2:
+def _is_resampled(ours: Array, theirs: Array, is_close: bool) -> bool:
+    """Resampling changes fine detail, where it is steep or bent. Noise does not care for either."""
+    ours, theirs = (each[len(each) // 4 :][:256, :512] for each in (ours, theirs))
+    # Matching the values by rank takes out any curve, so that it cannot pass for this.
+    left = np.sort(ours, None)[theirs.argsort(None).argsort()].reshape(ours.shape) - ours
+    if left.std() < 0.002 * ours.std() or np.diff(left).std() < 0.5 * left.std():
         return False
-    slope, x, y = slope[known], x[known], y[known]
-    error = np.abs(y / np.abs(y).mean() - x / np.abs(x).mean())
-    low, high = np.quantile(slope[:: slope.size // 4096 | 1], [0.25, 0.75])
-    return bool(error[slope <= low].mean() < 0.4 * error[slope >= high].mean())
+    dy, dx = np.gradient(ours)
+    bend = np.diff(ours, 2, axis=0)[:, 1:-1] + np.diff(ours, 2, axis=1)[1:-1]
+    sharpening = abs(np.corrcoef(bend.ravel(), left[1:-1, 1:-1].ravel())[0, 1])
+    edginess = np.corrcoef(np.hypot(dy, dx).ravel(), np.abs(left).ravel())[0, 1]
+    return bool(sharpening > 0.5 or (max(sharpening, edginess) > 0.25 and not is_close))
 
 
 def _words(mapping: Array, ours: tuple[int, ...], theirs: tuple[int, ...]) -> str:

@@ -20,12 +20,13 @@ class LostTrackError(Exception):
 class Finder:
     """A `probe` lists indices of `values`, and its `offsets` say how they lie in `dump`."""
 
-    shortest = 7  # run that tells anything in a large dump
+    shortest = 3, 7  # run that tells anything, in a small dump and in a large one
     enough = LONGEST  # A shorter probe is worth making longer.
 
     def __init__(self, dump: Array, values: Array) -> None:
         self.dump, self.values = dump, values
-        self.effort = 5 * dump.size + int(np.clip(200 * dump.size, 7e5, 5e6))  # until it gives up
+        self.effort = 3 * dump.size + int(np.clip(100 * dump.size, 8e5, 4e6))  # until it gives up
+        self._reserve = max(dump.size, 2_000_000)
         strides = np.unique([*divisors(dump.size), *divisors(values.size), *range(1, 9)])
         self._strides = np.append(strides, -strides)
         self._allowed = 0.0
@@ -52,7 +53,10 @@ class Finder:
         if misfit > min(0.005 * len(probe), 0.1):  # A short run fits loosely by chance.
             raise LostTrackError
         self._allowed = 3 * misfit + 0.01
-        self.effort += self.dump.size * (self.dump.size > LARGE and misfit < 0.02)  # It looks real.
+        if (3 * misfit + 0.02) ** (
+            len({*self.values[probe]}) - 2
+        ) * places.size * strides.size < 1e-3:  # It is no chance.
+            self.effort, self._reserve = self.effort + self._reserve, self._reserve // 2
         return start, stride
 
     def reach(self, probes: Array, guesses: Array, offsets: Array) -> Array:
@@ -68,12 +72,21 @@ class Finder:
         if misfit > self._allowed:
             address, _, misfit = self._locate(probe, offsets, np.arange(self.dump.size), 1)
         if misfit > min(5 * self._allowed + 0.03, 0.25) or address in table[-64:]:
-            due = int(2 * table[-1] - table[-2:][0])
-            if len(table) == 1 or np.ptp(self.dump.take(due + offsets, mode="clip")):
-                raise LostTrackError
-            return due  # The values were lost, and all that is left there is a constant.
+            return self._hole(offsets, table, periods)
         self._allowed = max(self._allowed, 1.5 * misfit)
         return address
+
+    def _hole(self, offsets: Array, table: Array, periods: Array) -> int:
+        """Where values were lost: a constant, where the pattern has them or else closest by."""
+        due = table[-periods] + table[-1] - table[-1 - periods]
+        near = table[-1] + self._strides[np.argsort(np.abs(self._strides), kind="stable")]
+        places = np.r_[due[::-1], near, np.add.outer(table[:64], self._strides).ravel()]
+        places = places[~np.isin(places, table)]
+        places = places[(places + offsets.min() >= 0) & (places + offsets.max() < self.dump.size)]
+        is_flat = np.ptp(self.dump[places[:, None] + offsets], axis=1) == 0
+        if not is_flat.any():
+            raise LostTrackError
+        return int(places[is_flat.argmax()])
 
     def _locate(
         self, probe: Array, offsets: Array, starts: Array, strides: Array | int
@@ -136,7 +149,13 @@ class ByLevel(Finder):
         return np.asarray(np.abs(found[0] - wanted[0]) < 0.25 * self._spread)
 
     def _misfit(self, wanted: Array, found: Array) -> Array:
-        return np.asarray(np.sqrt(np.square(found - wanted).mean(axis=-1)) / self._spread)
+        squares = np.square(found - wanted)
+        worst = squares.max(axis=-1) * (
+            squares.shape[-1] >= 32
+        )  # One may have just wrapped around.
+        return np.asarray(
+            np.sqrt((squares.sum(axis=-1) - worst) / squares.shape[-1]) / self._spread
+        )
 
 
 def _carry(values: Array, knots: Array, targets: Array) -> tuple[Array, Array]:
@@ -149,8 +168,8 @@ def _carry(values: Array, knots: Array, targets: Array) -> tuple[Array, Array]:
 class ByTrend(Finder):
     """Ups and downs outlast what levels do not: a scale for each channel, or rubbish as padding."""
 
-    shortest = 12
-    enough = 12  # A longer one would span rows, which a softmax scales differently.
+    shortest = 5, 12
+    enough = 12  # A longer one would span rows, each of which may have its own scale.
 
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
         count = min(max(2048, self.dump.size // 250), self.dump.size - 1)
@@ -179,7 +198,17 @@ class ByTrend(Finder):
         disorder, energy = found - np.sort(found), row_dot(found, found)
         # Of two that rise alike, the one that is closer to a straight line is better.
         bend = 1 - row_dot(wanted, found) / np.sqrt(row_dot(wanted, wanted) * energy)
-        misfit = np.nan_to_num(np.sqrt(row_dot(disorder, disorder) / energy) + 0.1 * bend, nan=1)
+        misfit = np.sqrt(row_dot(disorder, disorder) / energy) + 0.1 * bend
+        if wanted.shape[-1] < 9:  # So few rise alike by chance, and must lie on a line.
+            misfit = np.sqrt(np.abs(bend))
+        misfit = np.nan_to_num(misfit, nan=1)
         return np.where(
             (np.ptp(wanted, axis=-1) == 0) & (np.ptp(found, axis=-1) == 0), 0.009, misfit
         )
+
+
+class ByRun(ByTrend):
+    """One run alone, for values that have another offset in every row."""
+
+    shortest = 5, 7
+    enough = 0

@@ -20,6 +20,7 @@ _TYPES = {name: f"{{}}.view('{name}')" for name in _NUMPY_TYPES} | {
     "float8_e4m3fn": "{}.view(__import__('ml_dtypes').float8_e4m3fn).astype('float32')",
     "float8_e5m2": "({}.astype('uint16') << 8).view('float16')",
 }
+_BENEFIT = 0.003  # of the doubt, for the dump as it came
 
 
 class Reading(NamedTuple):
@@ -37,24 +38,30 @@ class Reading(NamedTuple):
 AS_IT_CAME = Reading()
 
 
-def readings(dump: Array, reference: Array) -> list[Reading]:
+def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     """The dump as it came and the few other readings that are as likely, likeliest first."""
-    wanted, words = _quantiles(reference), dump.view(np.uint8)[: dump.nbytes // 8 * 8]
+    wanted, words = quantiles(reference), dump.view(np.uint8)[: dump.nbytes // 8 * 8]
     words = words.reshape(-1, 8)[:: words.size // 2**16 | 1].ravel()
-    unlikeness = {AS_IT_CAME: _unlikeness(_quantiles(words.view(dump.dtype)), wanted)}
+    own = _unlikeliness(quantiles(words.view(dump.dtype)), wanted)
+    if own < _BENEFIT:
+        yield AS_IT_CAME
+    scores = {}
     for reading, width in _every_reading(dump.dtype):
         count, rest = divmod(dump.nbytes, width)
         # Part of a wider value looks like a value too, but leaves the other parts over.
         is_part = dump.size >= reference.size and dump.itemsize > 2 * width
-        if not rest and count >= min(reference.size, dump.size) and not is_part:
+        if not rest and (width > 1 or count >= reference.size) and not is_part:
             values, spare = reading.of(words), 1e-3 * abs(np.log2(count / reference.size))
+            spare += 0.01 * (count < reference.size)
             if not np.array_equal(values, words.view(dump.dtype), equal_nan=True):
-                unlikeness[reading] = _unlikeness(_quantiles(values), wanted) + spare
-    limit = min(1.2 * unlikeness[AS_IT_CAME] + 0.01, 0.9)
-    others = sorted((each for each in unlikeness if each.dtype), key=unlikeness.__getitem__)
+                scores[reading] = _unlikeliness(quantiles(values), wanted) + spare
+    others = sorted(scores, key=scores.__getitem__)
     others[2:] = [each for each in others[2:] if each.dtype == reference.dtype.name]
-    likely = [AS_IT_CAME, *(each for each in others if unlikeness[each] < limit)]
-    return sorted(likely, key=lambda each: unlikeness[each] + 0.003 * bool(each.dtype))
+    likely = {each: scores[each] for each in others if scores[each] < min(1.2 * own + 0.01, 0.9)}
+    # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
+    is_sane = dump.dtype == np.float32 and dump.size >= reference.size
+    likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}
+    yield from sorted(likely, key=likely.__getitem__)
 
 
 def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:
@@ -72,18 +79,28 @@ def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:
             yield Reading(swapped, words, code.format("dump.ravel()") + ".byteswap()"), width
 
 
-def _quantiles(values: Array) -> Array:
+def quantiles(values: Array, count: int = 32) -> Array:
     """Of a sample without its commonest value, which may be padding."""
     sample = values.flat[:: values.size // 2**16 | 1].astype(float)
     levels, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
     if len(levels) < 2:
-        return np.zeros(32)
+        return np.zeros(count)
     rest = np.repeat(levels, np.where(np.arange(len(levels)) == counts.argmax(), 1, counts))
-    return np.asarray(rest[np.rint(np.linspace(0.01, 0.99, 32) * (rest.size - 1)).astype(int)])
+    return np.asarray(
+        rest[
+            np.rint(np.linspace(0.3 / count, 1 - 0.3 / count, count) * (rest.size - 1)).astype(int)
+        ]
+    )
 
 
-def _unlikeness(found: Array, wanted: Array) -> float:
-    """0 for the same distribution. Another scale counts for little, unless it is absurd."""
+def unlikeness(found: Array, wanted: Array) -> float:
+    """Of two sets of quantiles: 0 for the same distribution, at any scale."""
+    x, y = found - found.mean(), wanted - wanted.mean()
+    unlike = 1 - x @ y / np.sqrt((x @ x) * (y @ y))
+    return float(unlike) if np.isfinite(unlike) else 2.0
+
+
+def _unlikeliness(found: Array, wanted: Array) -> float:
+    """Another scale counts for little, unless it is absurd."""
     stretch = abs(np.log10(np.ptp(found) / np.ptp(wanted)))
-    unlike = 1 - np.corrcoef(found, wanted)[0, 1] + 0.02 * stretch + (stretch > 5.5)
-    return float(np.nan_to_num(unlike, nan=2, posinf=2))
+    return float(np.fmin(unlikeness(found, wanted) + 0.02 * stretch + (stretch > 5.5), 9))

@@ -34,10 +34,10 @@ class Reference:
 
     is_one_row = False
 
-    def __init__(self, values: Array, shape: Shape, *, may_pool: bool = True) -> None:
+    def __init__(self, values: Array, shape: Shape) -> None:
         self.values, self.shape = values, shape
         # A long vector has a C axis, but its elements are no channels with spreads of their own.
-        self.is_one_row = may_pool and max(4096, shape.size // 3) < shape.extent("C")
+        self.is_one_row = max(4096, shape.size // 3) < shape.extent("C")
         self.rows = self.by_channel(values)
         own = self.moments(self.rows)
         self.means, self.deviations = own.expected_mean, np.sqrt(own.expected_variance)
@@ -58,14 +58,13 @@ class Reference:
     @cached_property
     def is_smooth(self) -> bool:
         """Whether neighbours along a row are alike, as in a picture or a ramp."""
-        _, _, later = self.shape.axes.partition("W")
-        return roughness(self.values.ravel(), math.prod(map(self.shape.extent, later))) < 0.6
+        step = math.prod(map(self.shape.extent, self.shape.axes.partition("W")[2]))
+        return roughness(self.values.ravel(), step) < 0.75 * roughness(
+            self.values.ravel(), 5 * step
+        )
 
     def by_channel(self, array: Array) -> Array:
-        """An array of the reference's shape as a matrix with one row for each channel."""
-        if "C" not in self.shape.axes or self.is_one_row:
-            return array.reshape(1, -1)
-        return np.moveaxis(array, self.shape.axes.index("C"), 0).reshape(self.shape.extent("C"), -1)
+        return by_channel(array, "" if self.is_one_row else self.shape.axes)
 
     def blocks(self, rows: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Some channels, and new float64 copies of their expected and found values."""
@@ -78,28 +77,19 @@ class Reference:
 
     def moments(self, rows: Array) -> Moments:
         # Sums are taken about a value of each channel: about zero, a large mean would swamp them.
-        origins = np.zeros((2, len(rows)))
-        sums = np.zeros((6, len(rows)))
-        for channels, expected, found in self.blocks(rows):
-            finite = np.isfinite(expected) & np.isfinite(found)
-            first = np.arange(len(finite)), finite.argmax(axis=1)
-            for values, origin in zip((expected, found), origins[:, channels], strict=True):
-                np.copyto(
-                    origin,
-                    np.nan_to_num(values[first], posinf=0, neginf=0),
-                    where=sums[0, channels] == 0,
-                )
-                values -= origin[:, None]
-                values[~finite] = 0
-            sums[:, channels] += [
-                *(values.sum(axis=1) for values in (finite, expected, found)),
-                *map(row_dot, (expected, found, expected), (expected, found, found)),
-            ]
-        e, f, ee, ff, ef = sums[1:] / np.maximum(sums[0], 1)
-        variances = np.maximum([ee - e * e, ff - f * f], 0)
-        return Moments(
-            sums[0], origins[0] + e, origins[1] + f, variances[0], variances[1], ef - e * f
+        first = np.arange(len(rows)), (np.isfinite(self.rows) & np.isfinite(rows)).argmax(axis=1)
+        origins = np.nan_to_num(
+            np.array([self.rows[first], rows[first]], float), posinf=0, neginf=0
         )
+        sums = np.zeros((6, len(rows)))
+        for channels, *both in self.blocks(rows):
+            finite = np.isfinite(both).all(axis=0)
+            e, f = np.where(finite, both - origins[:, channels, None], 0)
+            sums[:3, channels] += finite.sum(axis=1), e.sum(axis=1), f.sum(axis=1)
+            sums[3:, channels] += row_dot(e, e), row_dot(f, f), row_dot(e, f)
+        e, f, ee, ff, ef = sums[1:] / np.maximum(sums[0], 1)
+        variances = np.maximum(ee - e * e, 0), np.maximum(ff - f * f, 0)
+        return Moments(sums[0], origins[0] + e, origins[1] + f, *variances, ef - e * f)
 
 
 def row_dot(first: Array, second: Array) -> Array:
@@ -107,14 +97,30 @@ def row_dot(first: Array, second: Array) -> Array:
     return products
 
 
-def unexplained(expected: Array, found: Array) -> Array:
-    """The squared error, along the last axis, that no scale and offset of `found` removes."""
-    valid = np.isfinite(expected + found)
+def by_channel(array: Array, axes: str) -> Array:
+    """A matrix with one row for each channel."""
+    if "C" not in axes:
+        return array.reshape(1, -1)
+    return np.moveaxis(array, axes.index("C"), 0).reshape(array.shape[axes.index("C")], -1)
+
+
+def constant(numbers: Array, axes: str) -> str:
+    """NumPy for a number that may differ from channel to channel."""
+    values, later = numbers.astype(float).tolist(), axes.partition("C")[2]
+    if len(set(values)) == 1:
+        return str(values[0])
+    return f"np.reshape({values}, (-1{', 1' * len(later)}))" if later else f"np.array({values})"
+
+
+def lines(x: Array, y: Array) -> tuple[Array, Array, Array]:
+    """Along the last axis, where both are finite: y's slope, its offset and its variance."""
+    valid = np.isfinite(x + y)
     count = np.maximum(valid.sum(axis=-1, keepdims=True), 1)
-    e, f = (np.where(valid, each, 0) for each in (expected, found))
-    e, f = ((x - x.sum(axis=-1, keepdims=True) / count) * valid for x in (e, f))
-    explained = np.nan_to_num(row_dot(e, f) ** 2 / row_dot(f, f))
-    return np.asarray(np.maximum(row_dot(e, e) - explained, 0))
+    x, y = np.where(valid, x, 0), np.where(valid, y, 0)
+    x_mean, y_mean = (each.sum(axis=-1, keepdims=True) / count for each in (x, y))
+    x, y = (x - x_mean) * valid, (y - y_mean) * valid
+    slope = (row_dot(x, y) / np.maximum(row_dot(x, x), 1e-300))[..., None]
+    return slope, y_mean - slope * x_mean, row_dot(y, y)[..., None] / count
 
 
 def roughness(flat: Array, stride: int) -> float:

@@ -17,6 +17,10 @@ def verdict(matching: Matching) -> str:
         return f"The dump is {matching.explanations[0].description}."
     if near := matching.closest:
         return f"Nothing fits. The order looks like {near.description}, but the values differ."
+    if not matching.matches and matching.dump.size > 1 and not np.ptp(matching.dump.astype(float)):
+        return (
+            f"Nothing fits. All is lost: every element is {matching.dump[0]}, as if never written."
+        )
     if not matching.matches:
         return "Nothing fits: no other type, order or change of values explains the dump."
     first, count = matching.matches[0], len(matching.matches)
@@ -58,7 +62,8 @@ def _agreement(match: Match) -> str:
     if match.change.is_blurred:
         return (
             f"The pictures differ at sharp edges. Blurred over 8 pixels, they agree to "
-            f"{percent(fit.error)} of their spread. Finer detail was not checked."
+            f"{percent(fit.error)} of their spread. Finer detail was not checked: a mild blur, "
+            "sharpening or JPEG compression looks the same."
         )
     if match.change.words or match.lost:
         values += ", with that allowed for,"
@@ -97,7 +102,9 @@ def _padding(match: Match, dump: Array) -> list[str]:
             content = f"{spare[0]}, as an alpha channel might"
         lines.append(f"{spare.size:,} of {size:,} elements are padding, and hold {content}.")
     if dump.size > size:
-        lines.append(f"The {dump.size - size:,} elements after the tensor are ignored.")
+        is_plane = (dump.size - size) * placement.shape.extent("C") == size
+        like = ", and may be one more channel, such as alpha" * is_plane
+        lines.append(f"The {dump.size - size:,} elements after the tensor are ignored{like}.")
     return lines
 
 
@@ -155,8 +162,6 @@ def _plain_facts(matching: Matching) -> list[str]:
         )
     if dump.size < shape.size:
         lines.append("That is too few for any layout: it is cut short, or it is another tensor.")
-    if dump.size > 1 and (dump == dump[0]).all():
-        lines.append(f"Every element is {dump[0]}: the buffer was probably never written.")
     odd = [np.count_nonzero(~np.isfinite(values)) for values in (dump, reference.values)]
     if any(odd):
         lines.append(f"NaN or infinite: {odd[0]:,} in the dump, {odd[1]:,} in the reference.")

@@ -13,7 +13,7 @@ _REVERSED = {
     "C": "channels in reverse order",
 }
 _COLOURS = {(2, 1, 0): "RGB swapped with BGR", (2, 1, 0, 3): "RGBA swapped with BGRA"}
-_UNITS = {"H": "rows", "C": "channels", "N": "items"}
+UNITS = {"H": "row", "C": "channel", "N": "item"}
 
 
 def moves(placement: Placement) -> list[str]:
@@ -48,7 +48,8 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
         blocks = order[::block] // block
         if len(blocks) > 4 and (np.diff(blocks) % len(blocks) == 1).all():
             return f"shifted along {axis} by {order.argmin()}, wrapping around"
-        what = _UNITS.get(axis, axis) if block == 1 else f"the {len(blocks)} blocks of {axis}"
+        each = f"{UNITS[axis]}s" if axis in UNITS else axis
+        what = each if block == 1 else f"the {len(blocks)} blocks of {axis}"
         like = {2: " (halves swapped)", 3: " (as gates are)", 4: " (as gates are)"}
         return f"{what} in the order {blocks.tolist()}" + like.get(len(blocks), "") * (block > 1)
     extents = tuple(len(piece.picks) for piece in pieces)

@@ -191,12 +191,15 @@ def _pick(names: Collection[str], file: Path, name: str | None) -> str:
     return name
 
 
+def read_npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    npy = np.lib.format
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
+
+
 def _read_array(stream: IO[bytes], file: Path, dtype: np.dtype[Any] | None) -> NDArray[Any]:
     """Look at the header first: NumPy would allocate whatever it claims."""
-    npy = np.lib.format
-    first_version = npy.read_magic(stream) == (1, 0)
-    read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-    shape, _, stored = read_header(stream)
+    shape, _, stored = read_npy_header(stream)
     if stored.hasobject:
         raise InvalidValueError(
             f"{file} holds pickled objects, which could run code and are never read. "
@@ -204,7 +207,7 @@ def _read_array(stream: IO[bytes], file: Path, dtype: np.dtype[Any] | None) -> N
         )
     check_size(math.prod(shape) * stored.itemsize, MAX_BINARY_BYTES, f"The array in {file}")
     stream.seek(0)
-    array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
+    array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
     if stored.kind != "V":
         return array.astype(stored.newbyteorder("="), copy=False)
     if dtype is None or dtype.itemsize != stored.itemsize:

@@ -1,0 +1,180 @@
+"""The curves that values may have gone through: activations, a gamma, a mix of colours."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.pair import UNCHANGED, Change, Pair, compose, evaluate, is_inside, residual
+from tensorlab.diagnosis.reference import constant, lines
+
+_SUM = ".sum({axis}, keepdims=True)"
+_EXP = "np.exp(x - x.max({axis}, keepdims=True))"
+# Each activation of x and, where there is one, its inverse.
+ACTIVATIONS = {
+    "ReLU": ("np.maximum(x, 0)", ""),
+    "ReLU6": ("np.clip(x, 0, 6)", ""),
+    "sigmoid": ("1 / (1 + np.exp(-x))", "np.log(x / (1 - x))"),
+    "tanh": ("np.tanh(x)", "np.arctanh(x)"),
+    "softmax": (
+        f"{_EXP} / {_EXP}{_SUM}",
+        "np.log(x) - np.log(x).mean({axis}, keepdims=True) + {mean}",
+    ),
+    "log-softmax": ("x - np.logaddexp.reduce(x, {axis}, keepdims=True)", ""),
+    "L2 normalisation": (f"x / np.sqrt((x * x){_SUM})", ""),
+    "exp": ("np.exp(x)", "np.log(x)"),
+    "square root": ("np.sqrt(x)", "np.square(x)"),
+    "abs": ("np.abs(x)", ""),
+    "softplus": ("np.logaddexp(x, 0)", "np.log(np.expm1(x))"),
+    "SiLU (swish)": ("x / (1 + np.exp(-x))", ""),
+    "GELU": ("x / (1 + np.exp(-1.5957691 * (x + 0.044715 * x * x * x)))", ""),
+    "Mish": ("x * np.tanh(np.logaddexp(x, 0))", ""),
+    "ELU": ("np.where(x > 0, x, np.expm1(x))", "np.where(x > 0, x, np.log1p(x))"),
+    "hard swish": ("x * np.clip(x / 6 + 0.5, 0, 1)", ""),
+    "hard sigmoid": ("np.clip(x / 6 + 0.5, 0, 1)", ""),
+} | {
+    f"leaky ReLU of slope {a}": (f"np.maximum(x, {a} * x)", f"np.minimum(x, x / {a})")
+    for a in (0.01, 0.1, 0.2)
+}
+# Those that are also tried with a scale before them, such as a temperature or an int8's.
+_TEMPERED = ("ReLU", "ReLU6", "sigmoid", "tanh", "softmax", "leaky ReLU of slope 0.1")
+_TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
+_TO_SRGB = "np.where(x > 0.0031308, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)"
+_YUV = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]])
+_MIXES = {
+    "the chroma planes U and V swapped (NV12 against NV21)": np.linalg.inv(_YUV) @ _YUV[[0, 2, 1]],
+    "YUV in place of RGB": _YUV,
+    "YUV converted to RGB once too often": np.linalg.inv(_YUV),
+}
+
+Sampler = Callable[[int | None], Pair]
+
+
+class Curve(NamedTuple):
+    """`code` gives the dump from the reference, unless the change is tested by undoing it."""
+
+    change: Change = UNCHANGED
+    code: str = "x"
+    axis: int | None = None  # along which it needs all the values
+
+    def apply(self, pair: Pair) -> Pair:
+        if self.change.is_undone:
+            pair = pair._replace(found=evaluate(self.change.undo, pair.found))
+        return pair.after(self.change, evaluate(self.code, pair.expected))
+
+
+def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
+    low, high = (float(end.reduce(pair.expected, axis=None)) for end in (np.fmin, np.fmax))
+    yield from _gammas(pair, sample(None), low, high)
+    if "C" in pair.axes and pair.found.shape[pair.axes.index("C")] == 3:
+        yield from _mixes(sample(pair.axes.index("C")))
+    if pair.change.is_blurred:
+        return  # It would take finer detail to tell the others apart.
+    ends = [end if (sample(None).expected == end).sum() > 2 else None for end in (low, high)]
+    if np.isfinite(low + high) and (said := [f"{end:.4g}" for end in ends if end is not None]):
+        words, undo = f"a missing clip at {' and '.join(said)}", "np.clip(x, {}, {})".format(*ends)
+        yield Curve(Change(words, undo, 1, is_undone=True))
+    mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
+    along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
+    for name, codes in ACTIVATIONS.items():
+        for axis in along[::-1] if "{axis}" in codes[0] else [None]:
+            code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
+            what = name if axis is None else f"{name} along {pair.axes[axis]}"
+            is_again = low >= 0 and high <= 1 and name in ("sigmoid", "softmax")
+            extra = f"an extra {what}" + ", so applied twice" * is_again
+            extra += ", so that some detail is lost" * (not inverse)
+            yield Curve(Change(extra, inverse or "x", 0.5, is_lossy=not inverse), code, axis)
+            yield Curve(Change(f"a missing {what}", code, 0.5, is_undone=True), axis=axis)
+            if name not in _TEMPERED:
+                continue
+            # The inverse brings a line before the activation to light. A softmax forgets a mean.
+            expected, found, *_ = sample(axis)
+            plain = "x" if axis is None else compose(inverse, code)
+            if inverse and (line := _line(evaluate(plain, expected), _undone(inverse, found))):
+                change = Change(f"{line[0]}, and then {extra}", compose(line[2], inverse), 2.5)
+                yield Curve(change, compose(code, line[1]), axis)
+            if line := _line(_undone(inverse or "x", expected), evaluate(plain, found)):
+                words = f"a missing {what}, and then {line[0]}"
+                yield Curve(Change(words, compose(code, line[2]), 2.5, is_undone=True), "x", axis)
+
+
+def _undone(inverse: str, values: Array) -> Array:
+    """An activation's input, but for where it may have been saturated."""
+    return np.where(is_inside(values.ravel()), evaluate(inverse, values).ravel(), np.nan)
+
+
+def _line(before: Array, after: Array) -> tuple[str, str, str] | None:
+    """In words, as NumPy, and as the NumPy that undoes it."""
+    scale, offset, variance = (each.item() for each in lines(before.ravel(), after.ravel()))
+    words = f"scaled by {scale:.4g}" + f" and offset by {offset:.4g}" * (offset**2 > variance / 1e4)
+    codes = f"x * {scale:.7g} + {offset:.7g}", f"(x - {offset:.7g}) / {scale:.7g}"
+    return (words, *codes) if scale and np.isfinite(scale + offset) else None
+
+
+def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve]:
+    """These bend the range from black to white. A normalised picture is taken to have both."""
+    black, white = np.array([0.0]), np.array([255.0 if high > 1.01 else 1.0])
+    if low < 0 and "H" in pair.axes and len(rows := pair.rows()[0]) in (1, 3):
+        black, white = np.fmin.reduce(rows, axis=1), np.fmax.reduce(rows, axis=1)
+    if not (low >= black.min() and np.isfinite(white - black).all()):
+        return
+    start, span = constant(black, pair.axes), constant(white - black, pair.axes)
+    unit = f"np.maximum((x - {start}) / {span}, 0)"
+    x, y = sample._replace(expected=evaluate(unit, sample.expected)).rows()
+    power, y = 1.0, np.where(is_inside(y), y, np.nan)
+    for reach in 4 ** (0.25 ** np.arange(7)):
+        powers = power * reach ** np.linspace(-1, 1, 9)
+        power = powers[np.nansum(residual(x ** powers[:, None, None], y) ** 2, (1, 2)).argmin()]
+    power = float(f"{power:.4g}")
+    for words, code, undo in [
+        ("sRGB made linear (a gamma of about 2.2)", _TO_LINEAR, _TO_SRGB),
+        ("linear made sRGB (a gamma of about 0.45)", _TO_SRGB, _TO_LINEAR),
+        (f"a gamma of {power:.3g}", f"x ** {power}", f"x ** (1 / {power})"),
+    ]:
+        code, undo = (f"{compose(each, unit)} * {span} + {start}" for each in (code, undo))
+        yield Curve(Change(words, undo, 1), code)
+
+
+def _mixes(sample: Pair) -> Iterator[Curve]:
+    x, y = sample.rows()
+    inside = (is_inside(y) & np.isfinite(x)).all(axis=0)
+    if len(x) != 3 or inside.sum() < 24:
+        return
+    terms = np.vstack([x, np.ones(x.shape[1])])
+    matrix, offset = np.hsplit(np.linalg.lstsq(terms.T[inside], y.T[inside], 1e-6)[0].T, [3])
+    size = np.linalg.norm(matrix, axis=1, keepdims=True)
+    strength = np.abs(matrix / size)
+    if not size.all() or (strength > 0.04).sum() == 3 == len({*strength.argmax(axis=1)}):
+        return  # The channels are only scaled, or put in another order.
+    x, y, shown = x[:, inside], y[:, inside], (matrix / size.max()).round(2) + 0
+    words, numbers = f"colour channels mixed in the proportions {shown.tolist()}", 12
+    known = {
+        name + f", with its channels in the order {[*order]}" * (order != (0, 1, 2)): each[[*order]]
+        for order in itertools.permutations(range(3))
+        for name, each in _MIXES.items()
+    }
+    *errors, fitted, plain = residual(np.array([*known.values(), matrix, np.eye(3)]) @ x, y).std(
+        (1, 2)
+    )
+    if min(errors) < min(1.5 * fitted + 0.03, 0.7 * plain):
+        words = [*known][np.argmin(errors)]
+        numbers, scale = 2 + ("order" in words), lines(known[words] @ x, y)[0]
+        if not np.allclose(scale, 1, atol=0.07):  # It was normalised too.
+            matrix, offset = matrix / scale, 0 * offset
+    axis, change = sample.axes.index("C"), Change(words, numbers=numbers, is_lossy=True)
+    if np.linalg.cond(matrix) < 100:
+        back = np.linalg.inv(matrix)
+        change = Change(words, _mix(back, -back @ offset, axis), numbers)
+    elif np.allclose(strength, strength[0], atol=0.03):
+        change = Change("turned grey, so that all colour is lost", numbers=2, is_lossy=True)
+    if change.numbers < 12 or not sample.change.is_blurred:  # Any matrix would be a guess.
+        yield Curve(change, _mix(matrix, offset, axis), axis)
+
+
+def _mix(matrix: Array, offset: Array, axis: int) -> str:
+    weights, bias = (
+        each.astype("f").astype(str).astype(float).tolist() for each in (matrix.T, offset[:, 0])
+    )
+    return f"np.moveaxis(np.moveaxis(x, {axis}, -1) @ np.array({weights}) + {bias}, -1, {axis})"

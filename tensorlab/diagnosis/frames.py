@@ -1,0 +1,61 @@
+"""How a dump may hold a picture of any size, read off the dump alone: neighbours are alike."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.placement import Placement, divisors
+from tensorlab.diagnosis.reference import roughness
+
+SMALLEST = 12  # pixels along a side
+
+
+def frames(dump: Array, shape: Shape) -> list[Placement]:
+    """The smoothest, in planes or interleaved. In noise, those most like the reference's shape."""
+    channels, height, width = map(shape.extent, "CHW")
+    item, rest = divmod(dump.size, shape.size // (channels * height * width))
+    smallest = min(height, width, SMALLEST)
+    if rest or smallest < (4 if dump.size == shape.size else SMALLEST):
+        return []
+    scores = {}
+    for lanes in {1, channels, 4 if channels == 3 else 1}:
+        plane, rest = divmod(item, channels if lanes == 1 else 1)
+        across = min(roughness(dump, lanes), 0.8)
+        for pitch in [] if rest else divisors(plane):
+            rows, columns = plane // pitch, pitch // lanes
+            if min(rows, columns) >= smallest:
+                unlike = abs(math.log(rows / height)) + abs(math.log(columns / width))
+                down = min(roughness(dump, pitch), 0.8)
+                scores[lanes, pitch, rows] = across + down + 0.01 * unlike
+    best = sorted(scores, key=scores.__getitem__)
+    good = [each for each in best if scores[each] <= 1.25 * scores[best[0]]]
+    return [_frame(dump, shape, item, *each) for each in good[:4]]
+
+
+def _frame(dump: Array, shape: Shape, item: int, lanes: int, pitch: int, rows: int) -> Placement:
+    columns, grid = pitch // lanes, dump.reshape(-1, pitch)[:: dump.size // pitch // 64 + 1]
+    is_used = (np.nan_to_num(grid) != 0).any(axis=0)
+    if is_used[:lanes].any() and {rows, columns} != {shape.extent("H"), shape.extent("W")}:
+        # Zeros after each row are padding. With zeros before it too, they are a letterbox's bars.
+        columns = max(min(columns, int(np.flatnonzero(is_used)[-1]) // lanes + 1), 4)
+    extents = {axis: shape.extent(axis) for axis in shape.axes} | {"H": rows, "W": columns}
+    strides = {"C": 1 if lanes > 1 else rows * pitch, "H": pitch, "W": lanes}
+    for axis in reversed([axis for axis in shape.axes if axis not in strides]):
+        strides[axis], item = item, item * extents[axis]
+    has_alpha_first = lanes > shape.extent("C") and not np.ptp(grid[:, : columns * lanes : lanes])
+    tables = [np.arange(extents[axis]) * strides[axis] for axis in shape.axes]
+    return Placement(Shape([*extents.values()], shape.axes), tables, int(has_alpha_first))
+
+
+def poses(frame: Placement, picture: Array) -> Iterator[tuple[Placement, Array]]:
+    """A frame and its picture in each of the eight ways to turn and mirror them."""
+    axes = frame.shape.axes
+    sides = [frame.tables[axes.index(axis)] for axis in "HW"]
+    for turn, down, right in itertools.product([1, -1], repeat=3):
+        turned = {"H": sides[::turn][0][::down], "W": sides[::turn][1][::right]}
+        tables = [turned.get(axis, table) for axis, table in zip(axes, frame.tables, strict=True)]
+        placement = Placement(Shape([*map(len, tables)], axes), tables, frame.base)
+        yield placement, (picture if turn > 0 else picture.T)[::down, ::right]

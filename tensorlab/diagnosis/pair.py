@@ -1,0 +1,109 @@
+"""A dump in the reference's order, beside what it would hold if a guess were right."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.reference import by_channel, lines
+
+
+class Change(NamedTuple):
+    """A fault in words, the NumPy in `x` that undoes what can be undone, and the numbers fitted."""
+
+    words: str = ""
+    undo: str = "x"
+    numbers: float = 0
+    is_lossy: bool = False
+    is_blurred: bool = False  # whether it is tested on blurred pictures
+    is_undone: bool = False  # whether it is tested by undoing it, so that no scale can follow
+
+    def then(self, other: "Change") -> "Change":
+        words = ", ".join(filter(None, [self.words, other.words]))
+        flags = map(max, self[3:], other[3:])
+        return Change(words, compose(self.undo, other.undo), self.numbers + other.numbers, *flags)
+
+
+UNCHANGED = Change()
+
+
+class Pair(NamedTuple):
+    """Two arrays that agree, but for a scale and an offset, if `change` is all that happened."""
+
+    expected: Array
+    found: Array
+    axes: str
+    change: Change = UNCHANGED
+
+    def after(self, change: Change, expected: Array) -> "Pair":
+        return self._replace(expected=expected, change=self.change.then(change))
+
+    def rows(self) -> tuple[Array, Array]:
+        """With a row for each channel, if that is long enough to have a line of its own."""
+        shape = Shape(self.found.shape, self.axes)
+        axes = self.axes if shape.size >= 16 * shape.extent("C") else ""
+        return by_channel(self.expected, axes), by_channel(self.found, axes)
+
+    def sample(self, whole: int | None = None) -> "Pair":
+        """Some values from all over, and the extremes. One axis may be kept whole."""
+        shape, random = self.found.shape, np.random.default_rng(0)
+        thinned = self.expected.flat[:: (step := self.found.size // 2**17 | 1)]
+        ends = np.nan_to_num(thinned).argmin(), np.nan_to_num(thinned).argmax()
+        where = [np.arange(extent) for extent in shape]
+        room = 1024 / (1 if whole is None else shape[whole])
+        others = sorted(set(range(len(shape))) - {whole}, key=lambda axis: shape[axis])
+        for done, axis in enumerate(others):
+            count = min(shape[axis], int(np.ceil(room ** (1 / (len(others) - done)))))
+            extremes = np.unravel_index(np.multiply(ends, step), shape)[axis][: 2 * (count > 1)]
+            where[axis] = np.union1d(random.choice(shape[axis], count, replace=False), extremes)
+            room /= len(where[axis])
+        expected, found = (each[np.ix_(*where)].astype(float) for each in self[:2])
+        return self._replace(expected=expected, found=found)
+
+
+def compose(outer: str, inner: str) -> str:
+    """An expression in `x`, with another in the place of `x`.
+
+    >>> compose("np.log(x)", "x - 1"), compose("x * x", "x - 1")
+    ('np.log(x - 1)', '(lambda x: x * x)(x - 1)')
+    """
+    before, *after = re.split(r"\bx\b", outer)
+    if "x" in (outer, inner):
+        return inner if outer == "x" else outer
+    if len(after) == 1 and before.endswith("(") and after[0][0] in ",)":
+        return before + inner + after[0]
+    return f"(lambda x: {outer})({inner})"
+
+
+def evaluate(code: str, x: Array) -> Array:
+    return np.asarray(eval(code, {"np": np, "x": x.astype(float, copy=False)}))
+
+
+def disorder(expected: Array, found: Array) -> float:
+    """0 if `found` is any function of `expected`, and about 1 if they are unrelated."""
+    finite = np.isfinite(expected + found)
+    ranks = np.unique(found[finite], return_inverse=True)[1][np.argsort(expected[finite])]
+    if ranks.size < 8 or not ranks.any():
+        return 1.0
+    return float(np.square(np.diff(ranks)).mean() / 2 / ranks.var())
+
+
+def are_related(sample: Pair) -> bool:
+    x, y = sample.rows()
+    limit = max(0.8 - 1.5 / y.size**0.5, 0.3)
+    return disorder(x, y) < limit or (len(y) == 3 and disorder(x, y[::-1]) < limit)  # if mixed
+
+
+def residual(expected: Array, found: Array) -> Array:
+    """What each row's line leaves, as a fraction of its spread or, if more, of a typical row's."""
+    scale, offset, variance = lines(expected, found)
+    spread = np.sqrt(np.maximum(variance, np.median(variance, axis=-2, keepdims=True)))
+    return np.where(np.isfinite(spread), (found - scale * expected - offset) / spread, np.nan)
+
+
+def is_inside(values: Array) -> Array:
+    """Whether each is clear of the ends of its row's range, where it may have been clipped."""
+    finite = np.where(np.isfinite(values), values, np.nan)
+    low, high = (end.reduce(finite, axis=-1, keepdims=True) for end in (np.fmin, np.fmax))
+    return np.asarray(np.abs(values - (low + high) / 2) < 0.494 * (high - low))
