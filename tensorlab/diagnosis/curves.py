@@ -121,7 +121,9 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
     if not (low >= black.min() and np.isfinite(white - black).all()):
         return
     start, span = constant(black, pair.axes), constant(white - black, pair.axes)
-    unit = f"np.maximum((x - {start}) / {span}, 0)"
+    unit = f"np.maximum((x - {start}) / {span}, 0)".replace("(x - 0.0)", "x").replace(
+        " / 1.0,", ","
+    )
     x, y = sample._replace(expected=evaluate(unit, sample.expected)).rows()
     power, y = 1.0, np.where(is_inside(y), y, np.nan)
     for reach in 4 ** (0.25 ** np.arange(7)):
@@ -133,7 +135,8 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
         ("linear made sRGB (a gamma of about 0.45)", _TO_SRGB, _TO_LINEAR),
         (f"a gamma of {power:.3g}", f"x ** {power}", f"x ** (1 / {power})"),
     ]:
-        code, undo = (f"{compose(each, unit)} * {span} + {start}" for each in (code, undo))
+        back = f" * {span}" * (span != "1.0") + f" + {start}" * (start != "0.0")
+        code, undo = (compose(each, unit) + back for each in (code, undo))
         yield Curve(Change(words, undo, 1), code)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import Folder, are_numbered, plain
-from tensorlab.diagnosis.layer_scores import Dump, distances
+from tensorlab.diagnosis.layer_scores import Dump, distances, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.errors import InvalidValueError
 from tensorlab.words import first_few
@@ -102,7 +102,8 @@ def _fusion(dump: Dump, name: str, run: Run, named: Container[str]) -> tuple[str
     for chain in run.fusions(name) if name in run.epilogues else ():
         # With no graph to say what can be fused, a value that has its own dump was not.
         if run.steps[name].op or not any(each in named for each in chain[1:]):
-            noise = dump.compare(run.values[chain[-1]])[0].noise
+            read = dump.compare(value := run.values[chain[-1]])
+            noise = score(read[0], value).noise if read else np.inf
             if noise < 0.8 * least and (len(chain) == 1 or noise < 1):
                 best, least = chain, noise
     return best

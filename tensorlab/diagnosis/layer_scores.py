@@ -17,6 +17,7 @@ from tensorlab.core.layouts.copying import unpack
 from tensorlab.core.layouts.dtypes import numpy_dtype
 from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.reference import lines
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric, read_dump
 from tensorlab.io.sizes import check_elements, count_elements
@@ -60,16 +61,14 @@ class Dump:
                 if flat.size == addressing.size:
                     yield flat, addressing, _finite(flat[places])
 
-    def compare(self, value: Array) -> tuple[Score, Array | None, str | None]:
-        """The score in the way that is most like a value, with that way's reading and axes."""
+    def compare(self, value: Array) -> tuple[Array, Array, str] | None:
+        """In the way that is most like a value: the elements in order, the reading, the axes."""
         expected, least, best = _sample(value)[None], np.inf, None
         # Small int32 values also read as int8 in packs of four, so the fewest elements go first.
         for flat, addressing, sample in sorted(self.ways(value.shape), key=lambda way: way[0].size):
             if (distance := _distances(sample[None], expected).item()) < 0.8 * least:
                 least, best = distance, (flat, addressing)
-        if best is None:
-            return Score(), None, None
-        return score(unpack(*best), value), best[0], best[1].shape.axes
+        return best and (dequantised(unpack(*best), value), best[0], best[1].shape.axes)
 
 
 def distances(dumps: list[Dump], values: list[Array]) -> Array:
@@ -132,9 +131,17 @@ def _finite(values: Array) -> Array:
     return np.where(np.isfinite(values), values.astype(float), 0)
 
 
+def dequantised(found: Array, value: Array) -> Array:
+    """Integers that stand for floats get the scale that suits them best."""
+    found = found.reshape(value.shape).astype(float)
+    if np.ptp(found) > 2 and not (found % 1).any() and (_finite(value) % 1).any():
+        scale, offset, _ = lines(found.ravel(), value.astype(float).ravel())
+        return np.asarray(found * scale[0] + offset[0] if scale > 0 else found)
+    return found
+
+
 def score(found: Array, value: Array) -> Score:
-    """Compare every element. Integers that stand for floats get the scale that suits them best."""
-    is_quantised = "float" in value.dtype.name
+    """Compare every element."""
     found, expected = found.astype(float).ravel(), value.astype(float).ravel()
     finite = np.isfinite(found) & np.isfinite(expected)
     if not np.array_equal(found[~finite], expected[~finite], equal_nan=True):
@@ -142,9 +149,6 @@ def score(found: Array, value: Array) -> Score:
     found, expected = found[finite], expected[finite]
     if np.array_equal(found, expected):
         return Score(1.0, np.inf, 0.0, 0.0)
-    if is_quantised and np.ptp(found) > 2 and not (found % 1).any() and (expected % 1).any():
-        found = found - found.mean()
-        found = found * max(found @ expected / (found @ found), 0) + expected.mean()
     error, power = np.linalg.norm(found - expected), np.linalg.norm(expected)
     spread = expected.std() or np.abs(expected).max()
     # A grid that is coarse for the size of the values is a loss, and not a way to store them.

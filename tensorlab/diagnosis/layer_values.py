@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -44,6 +44,8 @@ class Run:
     notes: list[str] = field(default_factory=list)
     spent: set[Path] = field(default_factory=set)  # dumps that served as the inputs
     has_order: bool = True
+    # Each step's result again, computed from the values given in place of the reference's own.
+    replay: Callable[[Mapping[str, Array]], Iterable[tuple[str, Array]]] = lambda _: ()
     epilogues: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, name: str, value: Any, step: Step) -> None:
@@ -94,7 +96,15 @@ def model_run(
     files = folder.by_name(aliases)
     spent = {name: files[name] for name in model.inputs if name in files and name not in inputs}
     feeds, notes = _feeds(model, folder.path, {**spent, **inputs}, dtype)
-    run = Run(notes=notes, spent=set(spent.values()))
+
+    def replay(port: Mapping[str, Array]) -> Iterator[tuple[str, Array]]:
+        for _, results in node_outputs(model, feeds | {n: port[n] for n in feeds if n in port}):
+            for name in port.keys() & results:
+                if results[name].shape == port[name].shape:
+                    yield name, results[name]
+                    results[name] = port[name]
+
+    run = Run(notes=notes, spent=set(spent.values()), replay=replay)
     for name in model.inputs:
         run.add(name, feeds[name], Step("input", name))
     for node, results in node_outputs(model, feeds):

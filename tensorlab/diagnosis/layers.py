@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
+from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
 from tensorlab.diagnosis.layer_scores import Score, score
 from tensorlab.diagnosis.layer_values import Run, folder_run, model_run
 from tensorlab.diagnosis.layout import TOLERANCE, Diagnosis, check_tolerance, diagnose_layout
-from tensorlab.errors import InvalidValueError
+from tensorlab.errors import InvalidValueError, TensorLabError
 from tensorlab.io.files import FilePath, as_path
 from tensorlab.words import counted, first_few
 
@@ -165,7 +167,8 @@ def diagnose_layers(
 def _judge_all(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
     """Judge each dump, and then ask whether its error is only what it was handed."""
     layers: dict[str, Layer] = {}
-    # For each value: the noise in the dumps behind it, and a layer where that began unexplained.
+    own_errors = cache(partial(_own_errors, pairs, run))
+    # For each value: the most noise in the dumps behind it, and where that began unexplained.
     handed: dict[str, tuple[float, str]] = {}
     for name, step in run.steps.items():
         reads = (read for each in pairs.chains.get(name, [name]) for read in run.steps[each].reads)
@@ -176,7 +179,12 @@ def _judge_all(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
         noise, origin = max(behind, default=(0.0, ""))
         layer, found = _judge(pairs, name, run, noise, tolerance)
         allowed = max(noise if behind else min(found.noise, tolerance), found.rounding)
-        is_drift = COARSE <= allowed < math.inf and found.noise <= JUMP * allowed
+        error, limit = found.noise, max(2 * allowed, min(JUMP * allowed, 0.2))
+        if COARSE <= noise < math.inf and not origin and name in (own := own_errors()):
+            usual = min(median_low([each for each in own.values() if each > 1e-4] or [0]), allowed)
+            limit = max(JUMP * usual, JUMP * found.rounding, min(2 * allowed, JUMP**2 * usual))
+            error = own[name]
+        is_drift = COARSE <= allowed < math.inf and error <= limit
         if layer.status == "differs" and is_drift and found.sqnr_db >= LEAST_SQNR_DB:
             # What an output has lost matters to its user, however small the error.
             is_named = name in run.required and step.op and _has_fault(layer.diagnosis)
@@ -188,8 +196,22 @@ def _judge_all(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             origin = name
         layers[name] = layer
         if step.reads or found.noise:  # An exact input says nothing of the port's precision.
-            handed[name] = math.inf if layer.status == "differs" else found.noise, origin
+            most = max(found.noise, noise if noise < math.inf else 0)
+            handed[name] = math.inf if layer.status == "differs" else most, origin
     return list(layers.values())
+
+
+def _own_errors(pairs: Pairs, run: Run) -> dict[str, float]:
+    """What each layer adds: its dump against the model's layer, run on the port's own inputs."""
+    ends = {chain[-1]: name for name, chain in pairs.chains.items()}
+    port = {}
+    for end, name in ends.items():
+        read = pairs.dumps[name].compare(value := run.values[end])
+        if read and "float" in value.dtype.name and np.isfinite(read[0]).all():
+            port[end] = read[0].astype(value.dtype)
+    with suppress(TensorLabError):  # The model may refuse what a broken layer gave.
+        return {ends[end]: score(port[end], value).noise for end, value in run.replay(port)}
+    return {}
 
 
 def _judge(
@@ -197,7 +219,8 @@ def _judge(
 ) -> tuple[Layer, Score]:
     dump, chain = pairs.dumps[name], pairs.chains[name]
     value = run.values[chain[-1]]
-    found, flat, axes = dump.compare(value)
+    ordered, flat, axes = dump.compare(value) or (None, None, None)
+    found = Score() if ordered is None else score(ordered, value)
     is_known = found.noise < 0.7 or (flat is not None and handed == math.inf)  # in type and order
     source = flat if is_known else dump.file if dump.is_raw else dump.readings[0]
     explain = partial(

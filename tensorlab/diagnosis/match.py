@@ -80,7 +80,8 @@ class Match:
     @cached_property
     def _moves(self) -> list[str]:
         placement = self.placement
-        moves = [wording.splits(placement)] * self.is_split + wording.moves(placement)
+        moves = [wording.splits(placement)] * self.is_split
+        moves += wording.moves(placement, self.reference.is_smooth)
         return moves + [f"starting at element {placement.base:,}"] * bool(placement.base)
 
     @property

@@ -235,7 +235,8 @@ def _best(matches: list[Match]) -> list[Match]:
     """
     if not matches:
         return []
-    factor = 1.4 if all(match.change.is_blurred for match in matches) else MUCH_BETTER
+    # It takes more to claim a change at all than to choose among changes.
+    factor = 1.35 if all(match.change.words for match in matches) else MUCH_BETTER
     limit = max(factor * min(match.error for match in matches), NEGLIGIBLE)
     matches = [match for match in matches if match.error <= limit]
     leader = min(matches, key=lambda match: (_numbers(match), match.error))

@@ -1,5 +1,6 @@
 """A dump in the reference's order, beside what it would hold if a guess were right."""
 
+import ast
 import re
 from typing import NamedTuple
 
@@ -71,9 +72,9 @@ def compose(outer: str, inner: str) -> str:
     before, *after = re.split(r"\bx\b", outer)
     if "x" in (outer, inner):
         return inner if outer == "x" else outer
-    if len(after) == 1 and before.endswith("(") and after[0][0] in ",)":
-        return before + inner + after[0]
-    return f"(lambda x: {outer})({inner})"
+    if len(after) > 1:
+        return f"(lambda x: {outer})({inner})"
+    return ast.unparse(ast.parse(f"{before}({inner}){after[0]}"))  # with just the brackets needed
 
 
 def evaluate(code: str, x: Array) -> Array:

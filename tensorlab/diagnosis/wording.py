@@ -16,7 +16,7 @@ _COLOURS = {(2, 1, 0): "RGB swapped with BGR", (2, 1, 0, 3): "RGBA swapped with 
 UNITS = {"H": "row", "C": "channel", "N": "item"}
 
 
-def moves(placement: Placement) -> list[str]:
+def moves(placement: Placement, is_picture: bool) -> list[str]:
     """What was done inside each axis. The order of the axes is the layout's to tell."""
     axes = placement.shape.axes
     found = {}
@@ -29,7 +29,8 @@ def moves(placement: Placement) -> list[str]:
         down, across = (placement.tables[axes.index(axis)].max() for axis in "HW")
         if 0 < down < across and len(turned) == 1:  # Columns are stored where rows should be.
             way = "clockwise" if turned == ["H"] else "anticlockwise"
-            found[turned[0]] += f" (which with H and W exchanged is turned by 90° {way})"
+            also = f"{found[turned[0]]} (which with H and W exchanged is turned by 90° {way})"
+            found[turned[0]] = f"turned by 90° {way}" if is_picture else also
         elif down > across and len(turned) == 2:
             found["H"] = "turned by 180°"
             del found["W"]

@@ -27,7 +27,8 @@ _MARKS = ",;|[](){}<>\"'"
 _ANY_MARK = rf"\s{re.escape(_MARKS)}"
 _MARK = rf"(?:(?!\n)[{_ANY_MARK}])"
 _NUMBER = (
-    r"(?>[-+−]?(?:(?:0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[-+−]?\d+)?)[ful]*|inf(?:inity)?"
+    r"(?>[-+−]?(?:(?:0x[\da-f]+(?:\.?[\da-f]*p[-+]?\d+)?"
+    r"|(?:\d+\.?\d*|\.\d+)(?:e[-+−]?\d+)?)[ful]*|inf(?:inity)?"
     rf"|nan(?:\(\w+\))?)|true|false)(?=[{_ANY_MARK}#]|/[/*]|\Z)"
 )
 _VALUE = rf"{_NUMBER}(?! \*|,(?:\d+,){{0,6}}\.,)"  # and not the start of a factor or a place
@@ -43,7 +44,7 @@ _TOKENS = {
     "shape": r"(?:\*\*Tensor |torch\.)?(?:shape|size|dims|dimensions?)\b[*\"']*[ :=]*"
     r"(?:(?:torch\.Size)?[(\[\"]+[\d, x]*[)\]\"]|\d[\d, x]*$)|[a-z]+Type\{[\d,]*\}",
     # MNN's rules and headings; a call such as `array(`; an option such as `dtype=float32`.
-    "frame": r"=+ Tensor .*|-{4,}|batch \d+:|Data:|[a-z][\w.]*\("
+    "frame": r"=+ Tensor .*|-{4,}|batch \d+:|Data:|id=\d+, |[a-z][\w.]*\((?!\d+\) +[a-z])"
     r"|(?:, *)?\w+=(?:<?[a-z][\w.]*+(?!\()|'[a-z][\w:]*')",
     "marks": rf"\n|{_MARK}",
     # A word includes the :0 of a quoted name, and the extents of a C array.
@@ -205,7 +206,7 @@ def _value(word: str) -> float:
     if word in ("true", "false"):
         return word == "true"
     if "x" in word:
-        return int(word.rstrip("ul"), 16)
+        return float.fromhex(word.rstrip("fl")) if "p" in word else int(word.rstrip("ul"), 16)
     return float(word if word.endswith("inf") else word.rstrip("ful"))
 
 

@@ -178,7 +178,8 @@ class Graph:
         values, last = {**self.constants, **feeds}, last_users(self.nodes)
         for node in self.nodes:
             values.update(self.compute(node, values))
-            yield node, {name: values[name] for name in node.writes}
+            yield node, (results := {name: values[name] for name in node.writes})
+            values.update(results)  # The caller may have put others in their place.
             for name in node.reads + node.writes:
                 if last[name] is node:
                     del values[name]

@@ -46,6 +46,14 @@ RAMP = np.arange(360, dtype=np.float32).reshape(1, 3, 10, 12)
 BGRA = np.dstack([PHOTO[..., ::-1], OPAQUE]).reshape(53, -1)
 PROBABILITIES = softmax(3 * normal(1, 1000))
 HEAD = np.abs(normal(1, 200, 20)) * np.where(np.arange(20) < 4, 150, 0.2)
+BOXES = np.random.default_rng(0).random((1, 200, 5)) * [416, 416, 416, 416, 1]
+NEAREST = photo(53, 45, Image.Resampling.NEAREST)
+YUV = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]])
+NV21 = PHOTO @ (np.linalg.inv(YUV) @ YUV[[0, 2, 1]]).T
+SMALL = np.uint8(PHOTO[:48:4, :44:4])
+BILINEAR = np.dstack(
+    [Image.fromarray(np.float32(c)).resize((22, 24), 2) for c in SMALL.transpose(2, 0, 1)]
+)
 
 # What the verdict must say: the dump, the reference, and how close the fix must come.
 MENDABLE = {
@@ -80,6 +88,23 @@ MENDABLE = {
     "a missing softmax along W": (X, softmax(X), 1e-6),
     "extra sigmoid, so applied twice": (sigmoid(sigmoid(X)).astype("float16"), sigmoid(X), 0.002),
     "wrapped around": (np.float32(PHOTO.view("int8")), PHOTO, 1e-9),
+    "float8_e5m2 read as uint8": (X.astype(ml_dtypes.float8_e5m2).view("uint8"), X, 1.5),
+    "NCHW, int64 read as int32": (
+        np.int64(X * 999 + 2e4).view("int32"),
+        np.int64(X * 999 + 2e4),
+        0,
+    ),
+    "a gamma of 2.2, scaled": (np.rot90((PHOTO / 255) ** 2.2), PHOTO, 0.01),
+    "(NV12 against NV21), scaled": ((NV21[:, ::-1] / 255 - MEAN) / DEVIATION, PHOTO, 0.01),
+    "scaled by 0.25, and then an extra sigmoid": (sigmoid(X / 4), X, 1e-3),
+    "NWCH, a missing softmax along W": (X.transpose(0, 3, 1, 2), softmax(X), 1e-6),
+    "enlarged 2 times as nearest, not as bilinear.": (
+        SMALL.repeat(2, 0).repeat(2, 1),
+        BILINEAR,
+        1e-3,
+    ),
+    "padded (letterboxed) to 53×60": (letterboxed(PHOTO, 60), PHOTO, 0),
+    "quantised to steps of 0.5": (np.round(X / 1.5) / 2, X / 3, 0.26),
     "quantised to steps of 1.3": (np.round(X / 1.3) * 1.3, X, 0.66),
 }
 LOSSY = {
@@ -93,6 +118,23 @@ LOSSY = {
     "turned grey": (np.repeat(PHOTO @ [0.299, 0.587, 0.114], 3), PHOTO),
     "cropped to 32×30 from row 10, column 13": (PHOTO[10:42, 13:43], PHOTO),
     "shifted by 3 right": (np.pad(PHOTO[:, :-3], [(0, 0), (3, 0), (0, 0)]), PHOTO),
+    "RGB swapped with BGR, resized by another rule": (np.rot90(NEAREST[..., ::-1]) / 255, PHOTO),
+    "float16 read as float32, mirrored left to right, resized to 40×36": (
+        np.float16(photo(40, 36)[:, ::-1]).ravel().view("float32"),
+        PHOTO,
+    ),
+    "NHWC, resized by another rule": (photo(96, 96, Image.Resampling.LANCZOS), photo(96, 96, 3)),
+    "below the dump's 0 and above the dump's 1": (
+        ((PHOTO / 255 - MEAN) / DEVIATION).clip(0, 1),
+        PHOTO,
+    ),
+    "an extra tanh, clipped": (np.tanh(X).clip(-0.5, 0.9), X),
+    "NWHC, wrapped around": (np.int32(X * 20).astype("int8").swapaxes(1, 3), np.int32(X * 20)),
+    "mirrored left to right, channel 1 lost": (
+        X[..., ::-1] * (np.arange(12) != 1)[:, None, None],
+        X,
+    ),
+    "W index 4 lost (next to nothing": (np.round(BOXES / 1.7) * 1.7, BOXES),
     "resized to 40×40": (photo(40, 40), PHOTO),
     "resized by another rule": (photo(96, 96, Image.Resampling.NEAREST), photo(96, 96)),
     "letterboxed": (letterboxed(photo(96, 82), 96), photo(96, 96)),
@@ -118,7 +160,9 @@ def test_a_fault_that_cannot_be_undone_is_named_and_is_no_match(words):
     found = diagnose(dump, reference)
     assert words in found.verdict
     assert (found.ok, found.status, found.matches) == (False, "differs", [])
-    assert eval(found.closest.fix, {"np": np, "dump": dump.ravel()}).size == dump.size
+    assert eval(found.closest.fix, {"np": np, "dump": dump.ravel()}).size == dump.size * (
+        1 + ("read as" in words)
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,7 +188,10 @@ def test_a_pitch_is_storage_and_keeps_the_engines_names():
 
 
 def test_a_picture_without_its_axes_is_also_told_as_one():
-    assert "turned by 90°" in str(tl.diagnose_layout(np.rot90(PHOTO), PHOTO))
+    for picture in PHOTO, PHOTO[..., 0]:
+        found = tl.diagnose_layout(np.rot90(picture), picture)
+        assert "turned by 90°" in found.verdict
+        assert "is taken as axes='HW" in found.evidence[0]
 
 
 def huge_file(path, count=2**26 + 1):

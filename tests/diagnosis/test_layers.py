@@ -363,6 +363,22 @@ def test_a_real_model_in_half_precision_with_one_border_wrong(tmp_path, data_dir
     assert found.first.diagnosis.closest.layout == tl.NC4HW4
 
 
+def test_a_fault_under_the_noise_is_found_by_running_the_layer_on_the_ports_inputs(tmp_path):
+    """Noise of 6% arrives at a layer that adds a bias of 8%, which is no jump in the total."""
+    steps = " ".join(f"v{n + 1} = Neg(v{n})" for n in range(5))
+    source = f"{HEADS.partition('net')[0]} n (float[4000] v0) => (float[4000] v5) {{{steps}}}"
+    model, x = load_model(onnx.parser.parse_model(source)), RANDOM.standard_normal(4000).astype("f")
+
+    def first(bias):
+        dumps, values = {}, x
+        for n, step in enumerate([0.2, 0.01, 0.011, 0.012, 0.013], 1):
+            dumps[f"v{n}"] = values = np.round((bias * (n == 4) - values) / step) * step
+        return diagnose_layers(write(tmp_path, dumps), model, inputs={"v0": x}).first
+
+    assert first(0) is None
+    assert first(0.08).name == "v4"
+
+
 @pytest.mark.slow
 def test_a_broken_layer_is_found_in_a_real_port_to_mnn(tmp_path, data_dir):
     if not find_spec("MNN"):

@@ -104,6 +104,8 @@ def test_one_of_several_arrays_is_chosen_by_name(saved):
         "\t1.5\t\t-2\n\t0.25\t\t300",
         "1.5, -2, 0.25,\n300,\n",
         "static const float out[] = {1.5f, -2,\n 0.25F, 300UL};\n",
+        "float out[] = {0x1.8p+0f, -0x1p1, 0x1p-2, 300};",
+        "<tf.Tensor: id=12, shape=(4,), dtype=float32, numpy=array([1.5, -2., 0.25, 300.])>",
         "#pragma once\n/* 2 rows */\nfloat out[2][2] = {\n\t{1.5, -2},\n\t{0.25, 0x12c},\n};",
         "[np.float32(1.5), np.int8(-2), np.float64(0.25), np.int64(300)]",
         "tensor([[  1.5000,  -2.0000],\n  [0.2500, 300.0000]], device='cuda:0', grad_fn=<Add0>)",
@@ -351,3 +353,9 @@ def test_bad_arguments(saved, tmp_path):
     ]:
         with pytest.raises(tl.TensorLabError, match=message):
             read_dump(path, **options)
+
+
+def test_a_number_in_a_specifier_is_not_the_array(tmp_path):
+    (tmp_path / "k.txt").write_text("alignas(16) static const int8_t k[2][2] = {{1,-2},{3,4}};")
+    with pytest.warns(UserWarning, match="'16' in line 1"):
+        assert read_dump(tmp_path / "k.txt").tolist() == [1, -2, 3, 4]
