@@ -7,6 +7,8 @@ and compare it with the reference once.
 import time
 
 import numpy as np
+from faults import photo, softmax
+from PIL import Image
 
 import tensorlab as tl
 from tensorlab.diagnosis.layout import diagnose_layout
@@ -16,7 +18,7 @@ REPEATS = 1
 
 
 def cases(reference):
-    """Each case's dump, its reference, and whether a match is the right answer."""
+    """Each case's dump, its reference, and whether it is explained."""
     random = np.random.default_rng(1)
     packed = tl.NC4HW4.pack(reference)
     scales = random.uniform(0.5, 2, (reference.shape[1], 1, 1))
@@ -24,6 +26,8 @@ def cases(reference):
     last = reference.transpose(0, 2, 3, 1)
     bent = 1 / (1 + np.exp(-reference.reshape(len(reference), 4, 16, -1).swapaxes(2, 3)))
     zeros = np.zeros_like(reference)
+    side = int((reference.size / 3) ** 0.5)
+    picture, nearest = photo(side, side), photo(side, side, Image.Resampling.NEAREST)
     return {
         "NC4HW4, exact": (packed, reference, True),
         "C8NHW8, flipped, scaled by channel, float16": (
@@ -33,7 +37,10 @@ def cases(reference):
         ),
         "heads split off, an extra sigmoid, float16": (bent.astype(np.float16), reference, True),
         "channels last, against a flat reference": (last, reference.reshape(1, -1), True),
-        "cut short": (packed[: packed.size // 2], reference, False),
+        "an extra softmax, transposed": (softmax(reference).swapaxes(1, 2), reference, True),
+        "a photograph with a gamma": ((picture / 255) ** 2.2, picture, True),
+        "a photograph, turned and resized by another rule": (np.rot90(nearest), picture, True),
+        "cut short": (packed[: packed.size // 2], reference, True),
         "shuffled": (random.permutation(packed), reference, False),
         "all zeros, so everything ties": (zeros, zeros, True),
     }
@@ -61,7 +68,7 @@ def main():
         reference = np.random.default_rng(0).standard_normal(shape, dtype=np.float32).clip(0)
         for name, (dump, expected, fits) in cases(reference).items():
             seconds, found = best_seconds(diagnose_layout, dump, expected)
-            assert bool(found.matches) == fits, found
+            assert found.verdict.startswith("The dump") == fits, found
             rows.setdefault(name, []).append(seconds)
         seconds, _ = best_seconds(check_known_answer, tl.NC4HW4.pack(reference), reference)
         rows.setdefault(peer, []).append(seconds)

@@ -32,6 +32,7 @@ class Case:
     axes: str | None
     is_picture: bool
     dump: np.ndarray = None
+    missing: object = None  # the activation that the dump lacks
     faults: list = field(default_factory=list)
     says: list = field(default_factory=list)
     may: set = field(default_factory=set)
@@ -97,6 +98,7 @@ def bend(case, x, random):
     x = random.normal(0, 2, x.shape).astype(np.float32)
     case.faults[-1] += f" {name}"
     case.says += [[name], ["missing" if kind == "missing" else "extra"]]
+    case.missing = curves[name] if kind == "missing" else None
     case.reference = x if kind == "extra" else curves[name](x)
     return x if kind == "missing" else curves[name](case.reference)
 
@@ -106,10 +108,15 @@ def limit(case, x, random):
     kind = random.choice(["clip", "wrap", "lose"])
     case.faults.append(kind)
     if kind == "clip":
+        clipped = x.clip(*np.quantile(x, random.uniform([0, 0.75], [0.2, 0.97])))
+        before, after = map(case.missing or np.asarray, (x, clipped))
+        if (before - after).std() < 0.02 * before.std():  # An activation had flattened that part.
+            case.may.add("clip")
+            return clipped
         case.says += [["clip"], ["lost"]]
         if "extra relu" in case.faults:  # The two are one clip.
             case.says, case.may = case.says[2:], case.may | {"relu"}
-        return x.clip(*np.quantile(x, random.uniform([0, 0.75], [0.2, 0.97])))
+        return clipped
     if kind == "wrap":
         case.says.append(["wrapped"])
         case.may |= {"overflow", "offset", "read as", "scaled"}

@@ -7,6 +7,7 @@ almost empty or cut short.
 import itertools
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,8 @@ class Candidate(NamedTuple):
     addressing: Addressing
 
 
-def _candidates(shape: Shape, dump_size: int, *orders: str) -> list[Candidate]:
+@lru_cache(maxsize=16)  # Shapes compare without their axes, so those are passed too.
+def _candidates(shape: Shape, axes: str, dump_size: int, *orders: str) -> list[Candidate]:
     """Each distinct placement among the engines' layouts and some `orders`, simplest first."""
     packs = [1, *PACKS] if len(orders) <= 120 else [1]
     whole = [n for n in packs if address(Layout(f"NCHW{n}c"), shape).size == dump_size]
@@ -42,7 +44,7 @@ def _candidates(shape: Shape, dump_size: int, *orders: str) -> list[Candidate]:
     ]
     padded = [layout for layout in _PADDED_CHANNELS if address(layout, shape).has_padding]
     known = [NCHW, NHWC, *_PACKED, RGBA_IMAGE, *padded]
-    known.sort(key=lambda layout: layout != Layout(shape.axes))
+    known.sort(key=lambda layout: layout != Layout(axes))
     groups: dict[object, dict[Layout, Addressing]] = {}
     for layout in [*known, *others]:
         addressing = address(layout, shape)
@@ -93,7 +95,7 @@ def nearest_layouts(placement: Placement, dump_size: int) -> list[Layout]:
     some = {axis: _telling(-table, 256) for axis, table in tables.items()}
     wanted = np.concatenate([tables[axis][at] for axis, at in some.items()])
     alike = []
-    for option in _candidates(shape, dump_size, order):
+    for option in _candidates(shape, shape.axes, dump_size, order):
         offsets = np.concatenate([option.addressing.offsets({a: at}) for a, at in some.items()])
         if np.array_equal(offsets, wanted) and not placement.base:
             return option.layouts if len(shape) > 2 else option.layouts[:1]  # All would tie.
@@ -111,7 +113,7 @@ def likely_layouts(
     """
     shape, ways = reference.shape, reorderings(reference.shape)
     orders = itertools.permutations(_long_axes(shape)) if in_any_order else ()
-    options = _candidates(shape, dump.size, *(_spelt(shape, order) for order in orders))
+    options = _candidates(shape, shape.axes, dump.size, *(_spelt(shape, each) for each in orders))
     last = {axis: np.array([[shape.extent(axis) - 1]]) for axis in shape.axes}
     last["C"] = np.arange(shape.extent("C"))[-32:]
     options = [each for each in options if (np.max(each[1].offsets(last)) >= dump.size) == cut]

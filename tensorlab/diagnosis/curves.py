@@ -108,7 +108,9 @@ def _undone(inverse: str, values: Array) -> Array:
 def _line(before: Array, after: Array) -> tuple[str, str, str] | None:
     """In words, as NumPy, and as the NumPy that undoes it."""
     scale, offset, variance = (each.item() for each in lines(before.ravel(), after.ravel()))
-    words = f"scaled by {scale:.4g}" + f" and offset by {offset:.4g}" * (offset**2 > variance / 1e4)
+    words = f"scaled by {scale:.4g}" + f" and offset by {offset:.4g}" * (
+        abs(offset) > variance**0.5 / 100
+    )
     codes = f"x * {scale:.7g} + {offset:.7g}", f"(x - {offset:.7g}) / {scale:.7g}"
     return (words, *codes) if scale and np.isfinite(scale + offset) else None
 
@@ -121,9 +123,8 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
     if not (low >= black.min() and np.isfinite(white - black).all()):
         return
     start, span = constant(black, pair.axes), constant(white - black, pair.axes)
-    unit = f"np.maximum((x - {start}) / {span}, 0)".replace("(x - 0.0)", "x").replace(
-        " / 1.0,", ","
-    )
+    unit = "x" + f" - {start}" * bool(black.any())
+    unit = f"np.maximum({unit}, 0)" + f" / {span}" * (span != "1.0")
     x, y = sample._replace(expected=evaluate(unit, sample.expected)).rows()
     power, y = 1.0, np.where(is_inside(y), y, np.nan)
     for reach in 4 ** (0.25 ** np.arange(7)):
@@ -158,9 +159,8 @@ def _mixes(sample: Pair) -> Iterator[Curve]:
         for order in itertools.permutations(range(3))
         for name, each in _MIXES.items()
     }
-    *errors, fitted, plain = residual(np.array([*known.values(), matrix, np.eye(3)]) @ x, y).std(
-        (1, 2)
-    )
+    tried = np.array([*known.values(), matrix, np.eye(3)])
+    *errors, fitted, plain = residual(tried @ x, y).std(axis=(1, 2))
     if min(errors) < min(1.5 * fitted + 0.03, 0.7 * plain):
         words = [*known][np.argmin(errors)]
         numbers, scale = 2 + ("order" in words), lines(known[words] @ x, y)[0]
@@ -177,7 +177,6 @@ def _mixes(sample: Pair) -> Iterator[Curve]:
 
 
 def _mix(matrix: Array, offset: Array, axis: int) -> str:
-    weights, bias = (
-        each.astype("f").astype(str).astype(float).tolist() for each in (matrix.T, offset[:, 0])
-    )
+    short = np.vectorize(lambda number: float(f"{number:.7g}"))
+    weights, bias = short(matrix.T).tolist(), short(offset[:, 0]).tolist()
     return f"np.moveaxis(np.moveaxis(x, {axis}, -1) @ np.array({weights}) + {bias}, -1, {axis})"

@@ -45,7 +45,8 @@ def _frame(dump: Array, shape: Shape, item: int, lanes: int, pitch: int, rows: i
     strides = {"C": 1 if lanes > 1 else rows * pitch, "H": pitch, "W": lanes}
     for axis in reversed([axis for axis in shape.axes if axis not in strides]):
         strides[axis], item = item, item * extents[axis]
-    has_alpha_first = lanes > shape.extent("C") and not np.ptp(grid[:, : columns * lanes : lanes])
+    first_lane = grid[:, : columns * lanes : lanes]
+    has_alpha_first = lanes > shape.extent("C") and (first_lane == dump[0]).all()
     tables = [np.arange(extents[axis]) * strides[axis] for axis in shape.axes]
     return Placement(Shape([*extents.values()], shape.axes), tables, int(has_alpha_first))
 

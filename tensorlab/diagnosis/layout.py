@@ -181,14 +181,12 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
     """The simplest explanation under any likely reading of the bytes; else the dump as it came."""
     tried: list[Matching] = []
     for each in readings(dump, reference.values):
-        infer = not tried or dump.size < _QUICK_ELEMENTS
+        infer = (not tried or dump.size < _QUICK_ELEMENTS) and not each.splits_values(dump)
         tried.append(Matching(dump, reference, tolerance, each, infer=infer))
-        is_good = tried[-1].complexity < (0.5 if dump.size < _QUICK_ELEMENTS else 100)
-        best = tried[-1].explanations[:1]
-        if (
-            best
-            and "wrapped" not in best[0].change.words
-            and (is_good or not (best[0].change.words or best[0].lost))
+        # A curve or a loss may be a wrong type's disguise, as a wrap-around is a wrong sign's.
+        faults = [match.change.words + match.lost for match in tried[-1].explanations]
+        if faults and (
+            not faults[0] or not (dump.size < _QUICK_ELEMENTS or "wrapped" in faults[0])
         ):
             break
     return min(tried, key=lambda each: each.complexity + 2 * tried.index(each))

@@ -139,7 +139,7 @@ class Matching:
         tries = self.dump.size**placement.numbers
         layouts, fit = nearest_layouts(placement, self.dump.size), self._fit(pair, tries)
         is_half = math.gcd(*(piece.stride for piece in placement.pieces)) == 2
-        if is_half and (self.reading.dtype or fit.max_error or self.dump.dtype.kind in "iu"):
+        if is_half and (fit.max_error or self.dump.dtype.kind in "iu"):
             return []  # Half of a wider value follows that value, and the type is the fault.
         match = partial(self._match, inferred=placement, is_split=not layouts, change=pair.change)
         alike = [match(each, Reordering(), fit) for each in layouts or [Layout(pair.axes)]]
@@ -161,7 +161,7 @@ class Matching:
             for each in changes(pair, trusted, self._allowed(pair.change), is_close=bool(options)):
                 if (fit := self._fit(each, tries, gone)).is_convincing:
                     options.append(replace(match, fit=fit, change=each.change))
-        for best in _best(options)[:1]:
+        for best in itertools.filterfalse(_is_doubtful, _best(options)[:1]):
             if not best.change.is_lossy and not slices:
                 best = replace(best, lost=lost_range(pair))
             return [replace(best, layout=each.layout) for each in alike]
@@ -176,8 +176,8 @@ class Matching:
         reference = self.reference if is_own else Reference(expected, Shape(expected.shape, axes))
         comparison = Comparison(reference, found, self._allowed(change), tries)
         fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit()
-        is_dimmed = change.is_blurred and fit.plain_error < 2.5 * fit.error  # by resizing alone
-        return comparison.measure(Form()) if is_dimmed and fit.numbers else fit
+        is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
+        return comparison.measure(Form()) if is_dimmed else fit
 
     def _allowed(self, change: Change) -> float:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:
@@ -192,6 +192,13 @@ class Matching:
             return not match.lost and not match.change.is_lossy
         tolerance = max(self.tolerance, 2 * match.error)
         return Comparison(self.reference, match.mended(), tolerance, 1).measure(Form()).is_close
+
+
+def _is_doubtful(match: Match) -> bool:
+    """Once blurred, a gamma with an offset fits any curve, and a slight scale is a misfit."""
+    form, change = match.fit.form, match.change
+    is_slight = form.scaled and np.allclose(match.fit.scale, 1, atol=0.1)
+    return change.is_blurred and (is_slight or ("gamma" in change.words and form.shifted))
 
 
 def _is_near(match: Match) -> bool:
@@ -235,12 +242,16 @@ def _best(matches: list[Match]) -> list[Match]:
     """
     if not matches:
         return []
-    # It takes more to claim a change at all than to choose among changes.
-    factor = 1.35 if all(match.change.words for match in matches) else MUCH_BETTER
-    limit = max(factor * min(match.error for match in matches), NEGLIGIBLE)
-    matches = [match for match in matches if match.error <= limit]
+    least = min(matches, key=lambda match: match.error)
+
+    def is_beaten(match: Match) -> bool:
+        """It takes more to claim a change at all, or many numbers, than to choose among changes."""
+        is_rival = match.change.words and _numbers(least) <= _numbers(match) + 2
+        return match.error > max((1.35 if is_rival else MUCH_BETTER) * least.error, NEGLIGIBLE)
+
+    matches = [match for match in matches if not is_beaten(match)]
     leader = min(matches, key=lambda match: (_numbers(match), match.error))
     luck = 1.02 + 4 / math.sqrt(leader.fit.compared + 1)  # How much noise alone varies an error.
     limit = luck * leader.error + 1e-7
     tied = [each for each in matches if _numbers(each) == _numbers(leader) and each.error <= limit]
-    return sorted(tied, key=lambda match: len(match.faults))
+    return sorted(tied, key=lambda match: len(tied) > 1 and len(match.faults))

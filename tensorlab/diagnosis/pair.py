@@ -78,7 +78,8 @@ def compose(outer: str, inner: str) -> str:
 
 
 def evaluate(code: str, x: Array) -> Array:
-    return np.asarray(eval(code, {"np": np, "x": x.astype(float, copy=False)}))
+    names = {"np": np, "nan": np.nan, "inf": np.inf}  # A guess at rubbish may have such numbers.
+    return np.asarray(eval(code, names, {"x": x.astype(float, copy=False)}))
 
 
 def disorder(expected: Array, found: Array) -> float:

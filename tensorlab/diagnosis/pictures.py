@@ -1,24 +1,17 @@
-"""Was the picture shifted, letterboxed, cropped or resized, or were its pixels shuffled wrongly?
-
-Along each axis, the first four show the reference's position `zoom * i + start` at position i.
-"""
+"""Was the picture shifted, letterboxed, cropped or resized, or wrongly enlarged?"""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
-from PIL import Image
 
-from tensorlab.core.layouts.layout import round_up
 from tensorlab.core.layouts.shape import Array, arrange
+from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resample, shrink
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, by_channel
 
-_THUMBNAIL = 32
-# Zooms and starts, for a picture that runs from 0 to 1. Each keeps one of five points in place.
-_TRIED = np.array([(z, (1 - z) * at / 4) for z in np.geomspace(0.5, 2, 25) for at in range(5)])
 RESIZED = "resized by another rule (nearest against bilinear, antialiasing or aligned corners)"
 _BILINEAR = {
     "bilinear": "({i} + 0.5) / {r} - 0.5",
@@ -47,24 +40,26 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
         return
     ours = _grey(reference.values, axes)
     posed = [pose for each in pictures for pose in poses(*each)]
-    guesses = [(0.0, _TRIED[:2])] * len(posed)
+    guesses = [(0.0, np.empty(0))] * len(posed)
     if reference.is_smooth:
-        small = (pose for frame, each in pictures for _, pose in poses(frame, _shrink(each)))
-        guesses = list(_likenesses(_shrink(ours), small))
+        small = (pose for frame, each in pictures for _, pose in poses(frame, shrink(each)))
+        guesses = list(likenesses(shrink(ours), small))
     order = np.argsort([-round(likeness, 3) for likeness, _ in guesses], kind="stable")
     for rank, number in enumerate(order[: 8 if ours.size > 2**16 else None]):
         (placement, theirs), (likeness, mapping) = posed[number], guesses[number]
-        shift = _shift(ours, theirs)
-        if shift and (
-            any(shift) or len(ours) != len(theirs) or ours.size >= theirs.size
-        ):  # no pitch
+        shift = find_shift(ours, theirs)
+        is_pitch = shift == (0, 0) and len(ours) == len(theirs) and ours.size < theirs.size
+        if shift and not is_pitch:
             moved = np.array([[1, -shift[0]], [1, -shift[1]]])
             change = _shifted(*shift, ours.shape, theirs.shape, axes)
             yield _proposals(dump, reference, placement, moved, change)
-        if rank < 3 and likeness > 0.7 and (mapping := _refine(ours, theirs, mapping)) is not None:
+        if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
             words = _words(mapping, ours.shape, theirs.shape)
             is_moved = np.abs(mapping[:, 0] - 1).max() * max(ours.shape) > 0.2 + is_close / 5
-            if words != RESIZED or is_moved or _is_resampled(ours, theirs, is_close):
+            is_cut = shift and ours.shape != theirs.shape and np.allclose(mapping[:, 0], 1, 0.015)
+            if not is_cut and (
+                words != RESIZED or is_moved or _is_resampled(ours, theirs, is_close)
+            ):
                 change = Change(words, numbers=4, is_lossy=True, is_blurred=True)
                 yield _proposals(dump, reference, placement, mapping, change)
         if shift == (0, 0) and ours.shape == theirs.shape and not rank:
@@ -82,16 +77,15 @@ def _proposals(
     axes, expected, found = reference.shape.axes, reference.values, placement.take(dump)
     if change != UNCHANGED:
         for axis, (zoom, start) in zip(map(axes.index, "HW"), mapping, strict=True):
-            expected = _resample(expected, axis, zoom * np.arange(found.shape[axis]) + start)
+            expected = resample(expected, axis, zoom * np.arange(found.shape[axis]) + start)
         found = np.where(np.isnan(expected), np.float32("nan"), found)
     proposals = [(placement, pair := Pair(expected, found, axes, change))]
     if (count := placement.shape.extent("C")) in (3, 4):
         axis = axes.index("C")
         x, y = (by_channel(each, axes) for each in blurred(pair).sample(axis)[:2])
         unlike = np.array([[disorder(ours, theirs) for theirs in y] for ours in x]) + 1e-6
-        order = min(
-            itertools.permutations(range(count)), key=lambda o: unlike[range(count), o].prod()
-        )
+        orders = itertools.permutations(range(count))
+        order = min(orders, key=lambda each: unlike[range(count), each].prod())
         if order != tuple(range(count)):
             tables = [t[[*order]] if at == axis else t for at, t in enumerate(placement.tables)]
             swapped = Placement(placement.shape, tables, placement.base)
@@ -118,9 +112,8 @@ def _shifted(
 
 def _upsamplings(pair: Pair) -> Iterator[Pair]:
     """A picture that was enlarged by repeating its pixels still shows what it was made from."""
-    for r, grey in itertools.product(
-        [8, 4, 3, 2], greys := [_grey(x, pair.axes) for x in pair[:2]]
-    ):
+    greys = [_grey(each, pair.axes) for each in pair[:2]]
+    for r, grey in itertools.product([8, 4, 3, 2], greys):
         if not np.ptp(grey) or not np.array_equal(grey, grey[::r, ::r].repeat(r, 0).repeat(r, 1)):
             continue
         for rule, place in _BILINEAR.items():
@@ -163,18 +156,6 @@ def flat_parts(pair: Pair) -> Pair:
     return pair._replace(found=np.where(is_steep, np.float32("nan"), pair.found))
 
 
-def _resample(values: Array, axis: int, positions: Array) -> Array:
-    """Linear interpolation. More than half a pixel outside, there is NaN."""
-    last = values.shape[axis] - 1
-    column = (-1, *[1] * (values.ndim - 1 - axis))
-    below = np.floor(positions.clip(0, last)).astype(int)
-    weight = np.where(
-        np.abs(positions - last / 2) <= last / 2 + 0.4, positions.clip(0, last) - below, np.nan
-    )
-    low, high = (values.take(below + n, axis, mode="clip").astype(np.float32) for n in (0, 1))
-    return np.asarray(low + (high - low) * weight.astype(np.float32).reshape(column))
-
-
 def blurred(pair: Pair) -> Pair:
     """If it was resized: in means of eight pixels by eight, four apart."""
     for axis in map(pair.axes.index, "HW" * pair.change.is_blurred):
@@ -182,63 +163,6 @@ def blurred(pair: Pair) -> Pair:
         ours, theirs = (np.mean([x.take(starts + n, axis) for n in range(8)], 0) for x in pair[:2])
         pair = pair._replace(expected=ours, found=theirs)
     return pair
-
-
-def _shift(ours: Array, theirs: Array) -> tuple[int, int] | None:
-    """The whole number of pixels at which their edges agree best."""
-    size = [round_up(each, 32) for each in map(max, ours.shape, theirs.shape)]
-    first, second = (
-        np.fft.rfft2(np.sign(np.diff(np.diff(each).T).T), size) for each in (ours, theirs)
-    )
-    votes = np.abs(np.fft.irfft2(first.conj() * second, size))
-    if votes.max() <= 7 * np.sqrt(np.square(votes).mean()):
-        return None
-    peak = np.unravel_index(votes.argmax(), size)
-    middle = (np.array(theirs.shape) - ours.shape - size) // 2
-    down, right = (peak - middle) % size + middle
-    return int(down), int(right)
-
-
-def _shrink(picture: Array, side: int = _THUMBNAIL) -> Array:
-    image = Image.fromarray(np.ascontiguousarray(picture))
-    return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
-
-
-def _likenesses(ours: Array, others: Iterable[Array]) -> Iterator[tuple[float, Array]]:
-    """For each other thumbnail: its best correlation, and each axis's zoom and start for that."""
-    centres = (np.arange(_THUMBNAIL) + 0.5) / _THUMBNAIL
-    positions = (_TRIED[:, :1] * centres + _TRIED[:, 1:]) * _THUMBNAIL - 0.5
-    warp = _resample(np.eye(_THUMBNAIL), 0, positions.ravel()).reshape(*positions.shape, -1)
-    inside, warp = np.isfinite(warp[..., 0]).astype(np.float32), np.nan_to_num(warp)
-    count, weights, x = np.outer(*[inside.sum(axis=1)] * 2), warp.sum(axis=1), ours - ours.mean()
-    sx, sxx = (weights @ each @ weights.T / count for each in (x, x * x))
-    zoomed = (warp @ x).reshape(len(_TRIED), -1)
-    for y in (theirs - theirs.mean() for theirs in others):
-        sy, syy = (inside @ each @ inside.T / count for each in (y, y * y))
-        sxy = zoomed @ (y @ warp).reshape(len(_TRIED), -1).T / count
-        likeness = np.abs(sxy - sx * sy) / np.sqrt((sxx - sx**2) * (syy - sy**2))
-        best = np.nan_to_num(likeness, posinf=0).argmax()
-        yield float(np.nan_to_num(likeness.flat[best])), _TRIED[[*divmod(best, len(_TRIED))]]
-
-
-def _refine(ours: Array, theirs: Array, mapping: Array) -> Array | None:
-    """Each axis's zoom and start in pixels, from a guess that was made on thumbnails."""
-    for side, rounds in (_THUMBNAIL, 8), (int(np.clip(min(theirs.shape), _THUMBNAIL, 192)), 4):
-        x, y = _shrink(ours, side), _shrink(theirs, side)
-        at = (np.arange(side) + 0.5) / side
-        for _ in range(rounds):  # Gauss-Newton: a small move changes a picture by its slope.
-            moved = x
-            for axis, (zoom, start) in enumerate(mapping):
-                moved = _resample(moved, axis, (zoom * at + start) * side - 0.5)
-            dy, dx = (np.gradient(moved, axis=axis) * side / mapping[axis, 0] for axis in (0, 1))
-            terms = np.stack([dy * at[:, None], dy, dx * at, dx, moved, np.ones_like(y)], axis=-1)
-            known = np.isfinite(terms).all(axis=-1)
-            if known.mean() < 0.2:
-                return None
-            step = np.linalg.lstsq(terms[known], y[known])[0]
-            mapping = mapping + np.nan_to_num(step[:4] / step[4]).reshape(2, 2).clip(-0.1, 0.1)
-    zooms = mapping[:, 0] * ours.shape / theirs.shape
-    return np.column_stack([zooms, mapping[:, 1] * ours.shape + zooms / 2 - 0.5])
 
 
 def _is_resampled(ours: Array, theirs: Array, is_close: bool) -> bool:
@@ -266,7 +190,6 @@ def _words(mapping: Array, ours: tuple[int, ...], theirs: tuple[int, ...]) -> st
     if np.abs(mapping[:, 0] - 1).max() < 0.01 and not size:
         return "shifted by {:.1f} down and {:.1f} right, in pixels".format(*-first)
     how = "letterboxed" if margins.max() < 1.5 else "cropped" if margins.min() > -1.5 else "moved"
-    spans = "rows {:.0f} to {:.0f} and columns {:.0f} to {:.0f}".format(
-        *np.c_[first, last].round().ravel() + 0
-    )
+    top, left, bottom, right = np.rint([*first, *last]).astype(int)
+    spans = f"rows {top} to {bottom} and columns {left} to {right}"
     return f"{how} and resized{size}, so that it shows the reference's {spans}"

@@ -98,10 +98,11 @@ class Finder:
         self.effort -= starts.size + _CALL_COST
         wanted = self.values[probe]
         for test in self._tests(wanted):
-            if starts.size > 100:
-                found = [self.dump.take(starts + strides * offsets[i], mode="clip") for i in test]
-                kept = np.flatnonzero(self._passes(wanted[test], found))
-                starts, strides = starts[kept], strides[kept]
+            if starts.size < 50:
+                break
+            found = [self.dump.take(starts + strides * offsets[i], mode="clip") for i in test]
+            kept = np.flatnonzero(self._passes(wanted[test], found))
+            starts, strides = starts[kept], strides[kept]
         starts, strides = np.append(starts[:4096], -1), np.append(strides[:4096], 0)
         misfits = self._judge(wanted[None], starts[:, None] + strides[:, None] * offsets)
         best = misfits.argmin()
@@ -143,7 +144,7 @@ class ByLevel(Finder):
         return leads
 
     def _tests(self, wanted: Array) -> Array:
-        return np.argsort(-np.abs(wanted - np.median(wanted)))[np.r_[1 : len(wanted), 0], None]
+        return np.argsort(-np.abs(wanted - wanted.mean()))[[*range(1, len(wanted)), 0], None]
 
     def _passes(self, wanted: Array, found: list[Array]) -> Array:
         return np.asarray(np.abs(found[0] - wanted[0]) < 0.25 * self._spread)

@@ -34,6 +34,12 @@ class Reading(NamedTuple):
         values: Array = eval(self.code, {"np": np, "dump": dump})
         return values
 
+    def splits_values(self, dump: Array) -> bool:
+        """Whether it gives the two unlike halves of each value, of which one follows the value."""
+        halves = self.of(dump)
+        is_narrower = halves.size > dump.size
+        return is_narrower and unlikeness(quantiles(halves[::2]), quantiles(halves[1::2])) > 0.1
+
 
 AS_IT_CAME = Reading()
 

@@ -45,9 +45,10 @@ def _screen(
     """Each curve's error with each limit's effect set aside. The first curve does nothing."""
     step = sample.rows()[0].shape[1] // 2048 + 1
     x, y = np.stack([np.array(each.apply(sample).rows())[..., ::step] for each in group], axis=1)
-    jumps = laps(x[0], y[0]) * np.ptp(np.nan_to_num(y[0]))
-    views = {rounded: y, clipped: np.where(is_inside(y[0]), y, np.nan)}
-    views |= {wrapped: y + jumps} if 0 < np.ptp(jumps) < 20 * np.ptp(np.nan_to_num(y[0])) else {}
+    jumps = _laps(x[0], y[0]) * np.ptp(np.nan_to_num(y[0]))
+    views = {_rounded: y, _clipped: np.where(is_inside(y[0]), y, np.nan)}
+    if 0 < np.ptp(jumps) < 20 * np.ptp(np.nan_to_num(y[0])) and not sample.change.is_blurred:
+        views[_wrapped] = y + jumps
     errors = {}
     for limit, view in views.items():
         left = residual(x, view).reshape(len(group), -1)
@@ -55,15 +56,13 @@ def _screen(
         errors[limit] = own = np.sqrt(np.square(left).sum(1, where=np.isfinite(left)) / counts)
         # A stage that does little better than none would fit anything.
         is_felt = np.r_[group[-1].axis is None, own[1:] < 0.8 * own[0]]
-        is_felt &= (own < 0.9 * errors[rounded]) | (limit is rounded or sample.change.is_blurred)
+        is_felt &= (own < 0.9 * errors[_rounded]) | (limit is _rounded or sample.change.is_blurred)
         for at in np.flatnonzero(is_felt & (counts >= max(0.9 * counts[0], 8))):
             change = group[at].change
-            if limit is wrapped and (
-                change.is_undone or (change.is_lossy and group[at].axis is not None)
-            ):
-                continue
-            if is_coarse or limit is wrapped or not _is_bent(x[at], left[at]):
-                numbers = change.numbers + (limit is not rounded)
+            if limit is _wrapped and (change.is_undone or "L2" in change.words):
+                continue  # Jumps in what these give are their own.
+            if is_coarse or limit is _wrapped or not _is_bent(x[at], left[at]):
+                numbers = change.numbers + (limit is not _rounded)
                 yield own[at] + numbers * (0.1 * own[at] + 1e-6), group[at], limit
 
 
@@ -75,26 +74,19 @@ def _is_bent(expected: Array, left: Array) -> bool:
     return bool(runs.size >= 64 and 1e-6 < left.var() < 2.5 * runs.mean(axis=1).var())
 
 
-def clipped(pair: Pair) -> Iterator[Pair]:
+def _clipped(pair: Pair) -> Iterator[Pair]:
     """The limits are the same in every channel, either before their scales or after them."""
     x, y = (each.astype(float, copy=False) for each in pair.rows())
     step = x.shape[1] * len(x) // 2**17 + 1 if x.shape[1] > 4096 else 1
     scale, offset, _ = lines(x[:, ::step], np.where(is_inside(y[:, ::step]), y[:, ::step], np.nan))
-    unscaled, spread, said = (
-        (y - offset) / scale,
-        x[:, ::step].std(where=np.isfinite(x[:, ::step])),
-        [],
-    )
+    unscaled, spread, said = (y - offset) / scale, np.nan_to_num(x[:, ::step]).std(), []
     for side, sign in ("below", -1), ("above", 1):
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
         past = np.nonzero((sign * x > end + 1e-5 * np.abs(end)) & np.isfinite(unscaled))
         if past[0].size:
             limit, own = np.median(unscaled[past]), np.median(y[past])
-            is_zero = abs(limit) < 0.003 * spread
-            said.append(
-                f"{side} {limit * (not is_zero) + 0:.4g}"
-                + " (as by a ReLU)" * bool(is_zero and sign < 0)
-            )
+            zero = "0 (as by a ReLU)" if sign < 0 else "0"
+            said.append(f"{side} {zero if abs(limit) < 0.003 * spread else f'{limit:.4g}'}")
             if unscaled[past].std() > 0.01 * spread + 2 * y[past].std() / abs(scale).mean():
                 limit, said[-1] = (own - offset) / scale, f"{side} the dump's {own:.4g}"
             x = sign * np.where(sign * x > sign * limit, sign * limit, sign * x)
@@ -113,7 +105,7 @@ def _from_rows(rows: Array, pair: Pair) -> Array:
     return np.moveaxis(rows.reshape(np.moveaxis(pair.found, axis, 0).shape), 0, axis)
 
 
-def laps(expected: Array, found: Array) -> Array:
+def _laps(expected: Array, found: Array) -> Array:
     """How often each value has gone round, counted by the jumps as `expected` rises."""
     order = np.argsort(np.where(np.isnan(found), np.nan, expected), axis=None)
     span = np.fmax.reduce(found, axis=None) - np.fmin.reduce(found, axis=None)
@@ -122,9 +114,9 @@ def laps(expected: Array, found: Array) -> Array:
     return counts
 
 
-def wrapped(pair: Pair) -> Iterator[Pair]:
+def _wrapped(pair: Pair) -> Iterator[Pair]:
     x, y = pair.sample().rows()
-    turns, known = laps(x, y), np.isfinite(x + y)
+    turns, known = _laps(x, y), np.isfinite(x + y)
     row = (turns * known).var(axis=1).argmax()
     terms = np.c_[x[row], -turns[row], np.ones_like(x[row])][known[row]]
     scale, jump, offset = np.linalg.lstsq(terms, y[row, known[row]])[0]
@@ -132,10 +124,9 @@ def wrapped(pair: Pair) -> Iterator[Pair]:
     if not turns.any() or not 0.7 < jump / span < 1.5:
         return
     words = f"wrapped around every {abs(jump / scale):.4g}"
-    for bits, unit in [(8, 1), (8, scale), (16, 1), (16, scale)]:
-        if abs(abs(jump / unit) / 2**bits - 1) < 0.02:
+    for bits in 8, 16:  # in the dump's units or the reference's
+        if np.isclose(np.abs([jump, jump / scale]), 2**bits, rtol=0.02).any():
             words = f"wrapped around, by an overflow of {bits} bits"
-            break
     period = float(f"{jump / scale:.7g}")
     start = np.median((x - period * (turns - round(offset / jump) + (y - low) / span))[known])
     turns = np.rint((pair.expected - start) / period - (pair.found - low) / span)
@@ -144,7 +135,7 @@ def wrapped(pair: Pair) -> Iterator[Pair]:
     yield pair.after(Change(words, undo, 1), pair.expected - period * turns)
 
 
-def rounded(pair: Pair) -> Iterator[Pair]:
+def _rounded(pair: Pair) -> Iterator[Pair]:
     """Finer steps than these are a way to store values, and no fault."""
     yield pair
     expected, found, *_ = pair.sample()
