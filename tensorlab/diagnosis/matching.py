@@ -195,10 +195,11 @@ class Matching:
 
 
 def _is_doubtful(match: Match) -> bool:
-    """Once blurred, a gamma with an offset fits any curve, and a slight scale is a misfit."""
+    """Once blurred, an offset beside a gamma or a loss fits much, and a slight scale misfits."""
     form, change = match.fit.form, match.change
     is_slight = form.scaled and np.allclose(match.fit.scale, 1, atol=0.1)
-    return change.is_blurred and (is_slight or ("gamma" in change.words and form.shifted))
+    is_free = form.shifted and bool("gamma" in change.words or match.lost)
+    return change.is_blurred and (is_slight or is_free)
 
 
 def _is_near(match: Match) -> bool:
@@ -246,8 +247,9 @@ def _best(matches: list[Match]) -> list[Match]:
 
     def is_beaten(match: Match) -> bool:
         """It takes more to claim a change at all, or many numbers, than to choose among changes."""
-        is_rival = match.change.words and _numbers(least) <= _numbers(match) + 2
-        return match.error > max((1.35 if is_rival else MUCH_BETTER) * least.error, NEGLIGIBLE)
+        is_bend = match.fit.numbers and least.change.words and not least.change.is_lossy
+        is_rival = (match.change.words or is_bend) and _numbers(least) <= _numbers(match) + 2
+        return match.error > max((1.2 if is_rival else MUCH_BETTER) * least.error, NEGLIGIBLE)
 
     matches = [match for match in matches if not is_beaten(match)]
     leader = min(matches, key=lambda match: (_numbers(match), match.error))

@@ -23,8 +23,8 @@ def changes(pair: Pair, trusted: Pair, tolerance: float, *, is_close: bool) -> I
     sample = cache(trusted.sample)
     x, y = sample(None).rows()
     left = np.nan_to_num(residual(x, y))
-    is_noise = is_close and disorder(x, left) > 0.7 and np.abs(left).max() < 8 * left.std()
-    if is_noise or not are_related(sample(None)):
+    is_noise = is_close and disorder(x, left) > 0.9 and np.abs(left).max() < 8 * left.std()
+    if is_noise or not (are_related(sample(None)) or (len(x) > 1 and 0 < left.std() < 0.5)):
         return
     is_coarse = len(np.unique(y)) < 32  # Steps this large are errors and bends themselves.
     every = [Curve(), *curves(trusted, sample)]
@@ -55,12 +55,13 @@ def _screen(
         counts = np.isfinite(left).sum(axis=1)
         errors[limit] = own = np.sqrt(np.square(left).sum(1, where=np.isfinite(left)) / counts)
         # A stage that does little better than none would fit anything.
-        is_felt = np.r_[group[-1].axis is None, own[1:] < 0.8 * own[0]]
+        is_felt = np.r_[group[-1].axis is None, own[1:] < 0.85 * own[0]]
         is_felt &= (own < 0.9 * errors[_rounded]) | (limit is _rounded or sample.change.is_blurred)
         for at in np.flatnonzero(is_felt & (counts >= max(0.9 * counts[0], 8))):
             change = group[at].change
-            if limit is _wrapped and (change.is_undone or "L2" in change.words):
-                continue  # Jumps in what these give are their own.
+            is_loose = change.is_undone or (change.is_lossy and group[at].axis is not None)
+            if limit is _wrapped and is_loose:
+                continue  # Together they would fit the bits of a misread float.
             if is_coarse or limit is _wrapped or not _is_bent(x[at], left[at]):
                 numbers = change.numbers + (limit is not _rounded)
                 yield own[at] + numbers * (0.1 * own[at] + 1e-6), group[at], limit

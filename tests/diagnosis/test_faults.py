@@ -96,6 +96,11 @@ MENDABLE = {
     ),
     "a gamma of 2.2, scaled": (np.rot90((PHOTO / 255) ** 2.2), PHOTO, 0.01),
     "(NV12 against NV21), scaled": ((NV21[:, ::-1] / 255 - MEAN) / DEVIATION, PHOTO, 0.01),
+    "applied twice, scaled by 3 to 14 by channel": (
+        (sigmoid(sigmoid(X)) + 1) * np.arange(3, 15)[:, None, None],
+        sigmoid(X),
+        1e-4,
+    ),
     "scaled by 0.25, and then an extra sigmoid": (sigmoid(X / 4), X, 1e-3),
     "NWCH, a missing softmax along W": (X.transpose(0, 3, 1, 2), softmax(X), 1e-6),
     "enlarged 2 times as nearest, not as bilinear.": (
