@@ -24,7 +24,7 @@ from tensorlab.diagnosis.pair import Change, Pair
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import Reading
 from tensorlab.diagnosis.reference import Reference, Reordering
-from tensorlab.diagnosis.values import changes
+from tensorlab.diagnosis.values import changes, hides_a_clip
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.
 _BLURRED_TOLERANCE = 0.12
@@ -118,6 +118,8 @@ class Matching:
 
     def _pictured(self, found: list[Match]) -> list[Match]:
         for proposals in pictures.warps(self.dump, self.reference, is_close=bool(found)):
+            if found and found[0].fit.rounding:
+                break  # Rounding accounts for the error. A blur would only average it away.
             found = _best(found + [match for each in proposals for match in self._propose(*each)])
             # One that is merely within the tolerance may yet be resized.
             if found and (found[0].change.words or found[0].error < 0.003):
@@ -156,12 +158,15 @@ class Matching:
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
             match = replace(match, lost=lost, fit=self._fit(pair, tries, gone))
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
+        options *= not hides_a_clip(pair)
         if not options or match.error > NEGLIGIBLE:
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             for each in changes(pair, trusted, self._allowed(pair.change), is_close=bool(options)):
-                if (fit := self._fit(each, tries, gone)).is_convincing:
+                if (fit := self._fit(each, tries, gone)).is_convincing and not hides_a_clip(each):
                     options.append(replace(match, fit=fit, change=each.change))
-        for best in itertools.filterfalse(_is_doubtful, _best(options)[:1]):
+        for best in _best(options)[:1]:
+            if best.change.is_blurred and _is_doubtful(best, np.nanmax(np.abs(pair.expected))):
+                break
             if not best.change.is_lossy and not slices:
                 best = replace(best, lost=lost_range(pair))
             return [replace(best, layout=each.layout) for each in alike]
@@ -194,12 +199,16 @@ class Matching:
         return Comparison(self.reference, match.mended(), tolerance, 1).measure(Form()).is_close
 
 
-def _is_doubtful(match: Match) -> bool:
-    """Once blurred, an offset beside a gamma or a loss fits much, and a slight scale misfits."""
+def _is_doubtful(match: Match, reach: float) -> bool:
+    """Once blurred, an offset beside a gamma or a loss fits much, and a slight scale misfits.
+
+    An offset far beyond the reference's `reach` is the sign of floats read as integers.
+    """
     form, change = match.fit.form, match.change
     is_slight = form.scaled and np.allclose(match.fit.scale, 1, atol=0.1)
     is_free = form.shifted and bool("gamma" in change.words or match.lost)
-    return change.is_blurred and (is_slight or is_free)
+    is_far = np.max(np.abs(match.fit.offset)) > 5 * np.max(np.abs(match.fit.scale)) * reach
+    return bool(is_slight or is_free or is_far)
 
 
 def _is_near(match: Match) -> bool:

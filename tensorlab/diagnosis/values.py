@@ -92,11 +92,24 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
                 limit, said[-1] = (own - offset) / scale, f"{side} the dump's {own:.4g}"
             x = sign * np.where(sign * x > sign * limit, sign * limit, sign * x)
     change = Change(f"clipped, so that all detail {' and '.join(said)} is lost", "x", 1, True)
-    if pair.change.is_blurred:  # The error hardly tells, but values that pile up at an end do.
-        ours, theirs = ((~is_inside(each) & np.isfinite(y)).mean() for each in pair.rows())
-        change, said = change._replace(numbers=-0.1), said * bool(theirs > 0.02 + 2 * ours)
+    if pair.change.is_blurred:
+        change, said = change._replace(numbers=-0.1), said * _piles_up(pair)
     if said:
         yield pair.after(change, _from_rows(x, pair))
+
+
+def _piles_up(pair: Pair) -> bool:
+    """Whether the dump has far more values at one of its ends than the reference has."""
+    rows = pair.rows()
+    ends = [~is_inside(each) & np.isfinite(rows[1]) for each in rows]
+    is_high = 2 * rows[1] > sum(end.reduce(rows[1], axis=1)[:, None] for end in (np.fmin, np.fmax))
+    return any((ends[1] & s).mean() > 0.02 + 2 * (ends[0] & s).mean() for s in (is_high, ~is_high))
+
+
+def hides_a_clip(pair: Pair) -> bool:
+    """Once blurred, the error hardly tells of a clip. But values that pile up at an end do."""
+    is_open = pair.change.is_blurred and not any(w in pair.change.words for w in ("clip", "chroma"))
+    return is_open and _piles_up(pair)
 
 
 def _from_rows(rows: Array, pair: Pair) -> Array:
@@ -130,10 +143,16 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
             words = f"wrapped around, by an overflow of {bits} bits"
     period = float(f"{jump / scale:.7g}")
     start = np.median((x - period * (turns - round(offset / jump) + (y - low) / span))[known])
-    turns = np.rint((pair.expected - start) / period - (pair.found - low) / span)
+
+    def wrapped(expected: Array, found: Array) -> Array:
+        turns: Array = np.rint((expected - start) / period - (found - low) / span)
+        return expected - period * turns
+
+    if _is_bent(x, residual(wrapped(x, y), y).ravel()):
+        return  # There is a curve too, and it has not been named rightly.
     least = float(f"{np.nanmin(pair.expected) - 0.6 * abs(period) / 256:.7g}")
     undo = f"(x - {least}) % {abs(period)} + {least}"
-    yield pair.after(Change(words, undo, 1), pair.expected - period * turns)
+    yield pair.after(Change(words, undo, 1), wrapped(pair.expected, pair.found))
 
 
 def _rounded(pair: Pair) -> Iterator[Pair]:

@@ -248,4 +248,9 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
     for seed in range(40):
         seeds[FAULTS["judge"](FAULTS["make_case"](seed))[0]].append(seed)
     assert seeds["wrong"] == []
-    assert len(seeds["explained"]) >= 32
+    assert {*seeds["unexplained"]} <= {12, 21, 25, 29, 33}  # Each has three faults or more.
+
+
+@pytest.mark.parametrize("seed", [20266, 40593, 41734, 50254])
+def test_a_wrap_around_or_a_resize_neither_hides_a_fault_nor_stands_in_for_one(seed):
+    assert FAULTS["judge"](FAULTS["make_case"](seed))[0] != "wrong"
