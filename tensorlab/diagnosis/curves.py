@@ -12,6 +12,7 @@ from tensorlab.diagnosis.reference import constant, lines
 
 _SUM = ".sum({axis}, keepdims=True)"
 _EXP = "np.exp(x - x.max({axis}, keepdims=True))"
+_LEAKY, _UNLEAKY = "np.maximum(x, {} * x)", "np.minimum(x, x / {})"
 # Each activation of x and, where there is one, its inverse.
 ACTIVATIONS = {
     "ReLU": ("np.maximum(x, 0)", ""),
@@ -34,10 +35,7 @@ ACTIVATIONS = {
     "ELU": ("np.where(x > 0, x, np.expm1(x))", "np.where(x > 0, x, np.log1p(x))"),
     "hard swish": ("x * np.clip(x / 6 + 0.5, 0, 1)", ""),
     "hard sigmoid": ("np.clip(x / 6 + 0.5, 0, 1)", ""),
-} | {
-    f"leaky ReLU of slope {a}": (f"np.maximum(x, {a} * x)", f"np.minimum(x, x / {a})")
-    for a in (0.01, 0.1, 0.2)
-}
+} | {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a)) for a in (0.01, 0.1, 0.2)}
 # Those that are also tried with a scale before them, such as a temperature or an int8's.
 _TEMPERED = ("ReLU", "ReLU6", "sigmoid", "tanh", "softmax", "leaky ReLU of slope 0.1")
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
@@ -53,15 +51,16 @@ Sampler = Callable[[int | None], Pair]
 
 
 class Curve(NamedTuple):
-    """`code` gives the dump from the reference, unless the change is tested by undoing it."""
+    """`code` of the reference is `seen` of the dump, which a change that is undone supplies."""
 
     change: Change = UNCHANGED
     code: str = "x"
     axis: int | None = None  # along which it needs all the values
+    seen: str = ""
 
     def apply(self, pair: Pair) -> Pair:
         if self.change.is_undone:
-            pair = pair._replace(found=evaluate(self.change.undo, pair.found))
+            pair = pair._replace(found=evaluate(self.seen or self.change.undo, pair.found))
         return pair.after(self.change, evaluate(self.code, pair.expected))
 
 
@@ -78,7 +77,8 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         yield Curve(Change(words, undo, 1, is_undone=True))
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
     along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
-    for name, codes in ACTIVATIONS.items():
+    yield from _swaps(pair, along) if 0 <= low <= high <= 1 else []
+    for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
             what = name if axis is None else f"{name} along {pair.axes[axis]}"
@@ -98,6 +98,39 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             if line := _line(_undone(inverse or "x", expected), evaluate(plain, found)):
                 words = f"a missing {what}, and then {line[0]}"
                 yield Curve(Change(words, compose(code, line[2]), 2.5, is_undone=True), "x", axis)
+
+
+def _leak(sample: Pair) -> dict[str, tuple[str, str]]:
+    """A leaky ReLU of any other slope, from how the line bends at zero."""
+    x, y = sample.rows()
+    below, above = (lines(np.where(side, x, np.nan), y)[0] for side in (x < 0, x > 0))
+    ratio = np.median(below / above)
+    a = round(float(min(ratio, 1 / ratio)), 2)
+    is_leaky = 0.03 < a < 0.7
+    return {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a))} if is_leaky else {}
+
+
+def _swaps(pair: Pair, along: list[int]) -> Iterator[Curve]:
+    """Probabilities that were made from the right scores, in another way."""
+    (sigmoid, logit), (tanh, arctanh) = ACTIVATIONS["sigmoid"], ACTIVATIONS["tanh"]
+    change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1)
+    yield Curve(change, compose(tanh, logit))
+    for axis in along:
+        softmax, name = ACTIVATIONS["softmax"][0].format(axis=axis), pair.axes[axis]
+        code = compose(softmax, logit)
+        change = Change(f"sigmoid in place of softmax along {name}", code, 1, is_undone=True)
+        yield Curve(change, axis=axis)
+        change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
+        yield Curve(change, code, axis)
+    sums = [[a for a in along if np.allclose(each.sum(a), 1, atol=0.01)] for each in pair[:2]]
+    for right, wrong in itertools.product(*sums):
+        # The logarithms differ by a number for each row, and one for each column.
+        code = "np.log(x)"
+        for axis in right, wrong:
+            code = compose(f"x - x.mean({axis}, keepdims=True)", code)
+        words = f"softmax along the wrong axis, {pair.axes[wrong]} in place of {pair.axes[right]}"
+        if right != wrong:
+            yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
 
 
 def _undone(inverse: str, values: Array) -> Array:
@@ -130,7 +163,11 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
     for reach in 4 ** (0.25 ** np.arange(7)):
         powers = power * reach ** np.linspace(-1, 1, 9)
         power = powers[np.nansum(residual(x ** powers[:, None, None], y) ** 2, (1, 2)).argmin()]
-    power = float(f"{power:.4g}")
+    # The free line leaves the power a little uncertain. Where none is needed, logarithms tell it.
+    logs = np.log(evaluate(unit, sample.found)) / np.log(evaluate(unit, sample.expected))
+    powers = np.array([np.median(np.append(logs[np.isfinite(logs)], 1)), power])
+    plain, fitted = np.nansum(residual(x ** powers[:, None, None], y) ** 2, (1, 2))
+    power = float(f"{powers[0] if 0 < plain < 1.5 * fitted else power:.4g}")
     for words, code, undo in [
         ("sRGB made linear (a gamma of about 2.2)", _TO_LINEAR, _TO_SRGB),
         ("linear made sRGB (a gamma of about 0.45)", _TO_SRGB, _TO_LINEAR),

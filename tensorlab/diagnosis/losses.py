@@ -5,11 +5,13 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.reference import Reference
 from tensorlab.diagnosis.wording import UNITS
 from tensorlab.words import first_few
 
 _FEWEST = 8  # Fewer values than this can be alike by chance.
 _FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
+_GONE = ", where the reference's values are lost or misplaced"
 
 
 def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
@@ -35,8 +37,7 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
             fills = {*level[lost].round(6).astype(str)}
             fill = f"all {float(fills.pop()) + 0:.4g}" if len(fills) == 1 else "constant"
             fill = "next to nothing is left" if span[lost].any() else fill
-            words = f"{UNITS.get(axis, f'{axis} index')} {_listed(np.flatnonzero(lost))}"
-            return f"{words} lost ({fill})", arrange(lost, axis, shape.axes)
+            return f"{_listed(axis, lost)} lost ({fill})", arrange(lost, axis, shape.axes)
     return None
 
 
@@ -62,6 +63,43 @@ def lost_range(pair: Pair) -> str:
     )
 
 
-def _listed(numbers: Array) -> str:
+def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
+    """In words: the slices, the range or the border that all wrong values are confined to."""
+    expected, axes = reference.values.astype(float), reference.shape.axes
+    error = np.where(found == expected, 0, np.abs(found - expected)) / np.median(reference.spread)
+    noise = 30 * np.quantile(np.nan_to_num(error, posinf=1), 0.3) + 10 * _FAINT
+    wrong = ~(error <= min(noise, 6 * tolerance)) & ~np.isnan(expected)
+    if wrong.sum() < _FEWEST:
+        return ""
+    for axis in sorted(axes, key=lambda axis: axis != "C"):
+        shares = _slices(wrong, axes.index(axis))[2].mean(axis=1)
+        if (
+            not shares.all()
+            and shares[shares > 0].min() > 0.6
+            and wrong.size >= _FEWEST * len(shares)
+        ):
+            is_related = abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
+            return f"in {_listed(axis, shares > 0)}" + _GONE * (not is_related)
+    for key, what in (expected, "the reference"), (np.abs(expected), "the reference's magnitude"):
+        low, high = key[wrong].min(), key[wrong].max()
+        if wrong[(low <= key) & (key <= high)].mean() > 0.98:
+            fills = np.unique(found[wrong] + 0.0)
+            fate = (
+                f", which is lost (all became {' or '.join(f'{each:.4g}' for each in fills[:2])})"
+            )
+            return f"where {what} is from {low:.3g} to {high:.3g}" + fate * (len(fills) <= 2)
+    if "H" in axes and "W" in axes:
+        rows, columns = (np.arange(reference.shape.extent(axis)) for axis in "HW")
+        inward = np.minimum.outer(np.minimum(rows, rows[::-1]), np.minimum(columns, columns[::-1]))
+        touched = arrange(wrong, axes, "SRNCTDHW").any(axis=tuple(range(6)))
+        depth = inward[touched].max() + 1
+        if (inward < depth).mean() ** touched.sum() < 1e-4:  # by chance
+            return f"along the border, {depth} deep, as another padding would"
+    return ""
+
+
+def _listed(axis: str, mask: Array) -> str:
+    numbers = np.flatnonzero(mask)
     runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return first_few([f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs])
+    spans = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return f"{UNITS.get(axis, f'{axis} index')} {first_few(spans)}"

@@ -88,7 +88,19 @@ class Match:
     def name(self) -> str:
         name = f"{self.layout} (RGBA image)" if self.layout == RGBA_IMAGE else str(self.layout)
         has_gaps = self.placement.end != Placement.of(self.addressing).end
-        return " ".join([name, " and ".join(wording.gaps(self.placement)) * has_gaps]).strip()
+        extras = [*wording.gaps(self.placement)] * has_gaps
+        extras += [
+            "with one more channel after the last (alpha or padding)"
+        ] * self._has_spare_plane
+        return f"{name} {' and '.join(extras)}".strip()
+
+    @property
+    def _has_spare_plane(self) -> bool:
+        shape, end = self.placement.shape, self.placement.end
+        if (channels := shape.extent("C")) == 1:
+            return False
+        plane = int(self.placement.tables[shape.axes.index("C")].max()) // (channels - 1)
+        return end == channels * plane == self.reading.of(self.dump).size - plane
 
     @property
     def description(self) -> str:
@@ -110,7 +122,7 @@ class Match:
         if is_scaled or self._moves or self.change.words or self.lost:
             return "differs"
         is_plain = self.addressing.is_row_major and self.placement.end == self.addressing.size
-        is_plain &= not self.is_quantised and not self.reading.dtype
+        is_plain &= not (self.is_quantised or self.reading.dtype or self._has_spare_plane)
         return "same" if is_plain else "stored differently"
 
     def as_dict(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ desired. Each then goes the same way, through the losses and the changes of the 
 
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -66,7 +67,7 @@ class Matching:
         self.cut_short = self._find_cut() if is_open and infer else None
         self.explanations = [] if self.cut_short else found
         self.complexity = _numbers(found[0]) if found else 1e6 if self.cut_short else math.inf
-        near = sorted(filter(_is_near, self._near), key=lambda match: match.error)
+        near = sorted(filter(self._is_near, self._near), key=lambda m: (m.fit.wrong, m.error))
         self.closest = None if self.matches or self.cut_short else next(iter(found + near), None)
 
     def _named(self, *, in_any_order: bool) -> list[Match]:
@@ -155,15 +156,21 @@ class Matching:
             return alike
         if slices := lost_slices(pair, match.fit):
             lost, gone = slices  # The rest must still agree.
+            if (match.inferred or gone.mean() >= 0.5) and self._has_values_beside(match.placement):
+                return []  # What seems lost may lie in what was taken for padding.
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
             match = replace(match, lost=lost, fit=self._fit(pair, tries, gone))
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
         options *= not hides_a_clip(pair)
         if not options or match.error > NEGLIGIBLE:
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
-            for each in changes(pair, trusted, self._allowed(pair.change), is_close=bool(options)):
+            allowed, least = self._allowed(pair.change), math.inf
+            for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
+                if error > 1.3 * least + NEGLIGIBLE:
+                    break
                 if (fit := self._fit(each, tries, gone)).is_convincing and not hides_a_clip(each):
                     options.append(replace(match, fit=fit, change=each.change))
+                    least = min(least, error)
         for best in _best(options)[:1]:
             if best.change.is_blurred and _is_doubtful(best, np.nanmax(np.abs(pair.expected))):
                 break
@@ -171,6 +178,9 @@ class Matching:
                 best = replace(best, lost=lost_range(pair))
             return [replace(best, layout=each.layout) for each in alike]
         return []
+
+    def _has_values_beside(self, placement: Placement) -> bool:
+        return len(np.unique(np.delete(self.dump, placement.addresses().ravel()))) > 3
 
     def _fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
         if gone is not None:
@@ -191,6 +201,14 @@ class Matching:
             )  # The steps of a quantised dump are bent, and look like noise.
         return max(self.tolerance, _BLURRED_TOLERANCE * change.is_blurred)
 
+    def _is_near(self, match: Match) -> bool:
+        fit, rows = match.fit, self.reference.rows
+        if rows.size < 24 or not fit.compared or (self.dump == self.dump[0]).all():
+            return False  # Something is always near to a few values, or to a blank.
+        usual = np.median(np.nan_to_num(rows.flat[:: rows.size // 1000 + 1].astype(float)))
+        most = max(0.6 - 3 * self.tolerance, 0.3) * np.count_nonzero(rows != usual)
+        return bool(0 < fit.misfit < 0.5 or 0 < fit.wrong < most)
+
     def _restores(self, match: Match) -> bool:
         """Whether the fix, run on the whole dump, gives the reference."""
         if match.lost or match.change.is_lossy or not match.change.words:
@@ -200,23 +218,16 @@ class Matching:
 
 
 def _is_doubtful(match: Match, reach: float) -> bool:
-    """Once blurred, an offset beside a gamma or a loss fits much, and a slight scale misfits.
+    """Once blurred, an offset beside a gamma, a clip or a loss fits much; a slight scale misfits.
 
     An offset far beyond the reference's `reach` is the sign of floats read as integers.
     """
     form, change = match.fit.form, match.change
     is_slight = form.scaled and np.allclose(match.fit.scale, 1, atol=0.1)
-    is_free = form.shifted and bool("gamma" in change.words or match.lost)
+    is_free = form.shifted and bool(re.search("gamma|clip", change.words) or match.lost)
     is_far = np.max(np.abs(match.fit.offset)) > 5 * np.max(np.abs(match.fit.scale)) * reach
-    return bool(is_slight or is_free or is_far)
-
-
-def _is_near(match: Match) -> bool:
-    fit, rows = match.fit, match.reference.rows
-    if rows.size < 24 or not fit.compared:  # Something is always near to a few values.
-        return False
-    usual = np.median(np.nan_to_num(rows.flat[:: rows.size // 1000 + 1].astype(float)))
-    return bool(0 < fit.misfit < 0.5 or 0 < fit.wrong < 0.3 * np.count_nonzero(rows != usual))
+    is_many = form.scaled and "clip" in change.words and re.search("gamma|chroma", change.words)
+    return bool(is_slight or is_free or is_far or is_many)
 
 
 def _is_settled(found: list[Match]) -> bool:

@@ -54,8 +54,14 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
             change = _shifted(*shift, ours.shape, theirs.shape, axes)
             yield _proposals(dump, reference, placement, moved, change)
         if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
-            words = _words(mapping, ours.shape, theirs.shape)
+            if not (words := _words(mapping, ours.shape, theirs)):
+                continue
             is_moved = np.abs(mapping[:, 0] - 1).max() * max(ours.shape) > 0.2 + is_close / 5
+            if words == RESIZED and ours.shape == theirs.shape:
+                unmoved = _proposals(dump, reference, placement, mapping, UNCHANGED)
+                if _keeps_order(unmoved[-1][1]):
+                    yield unmoved
+                    return
             is_cut = shift and ours.shape != theirs.shape and np.allclose(mapping[:, 0], 1, 0.015)
             if not is_cut and (
                 words != RESIZED or is_moved or _is_resampled(ours, theirs, is_close)
@@ -165,6 +171,12 @@ def blurred(pair: Pair) -> Pair:
     return pair
 
 
+def _keeps_order(pair: Pair) -> bool:
+    """Whether in each channel the brighter pixel stays so, as it does under any curve or clip."""
+    x, y = pair.sample().rows()
+    return bool((np.diff(np.take_along_axis(y, x.argsort(), 1)) >= 0).all())
+
+
 def _is_resampled(ours: Array, theirs: Array, is_close: bool) -> bool:
     """Resampling changes fine detail, where it is steep or bent. Noise does not care for either."""
     ours, theirs = (each[len(each) // 4 :][:256, :512] for each in (ours, theirs))
@@ -179,17 +191,24 @@ def _is_resampled(ours: Array, theirs: Array, is_close: bool) -> bool:
     return bool(sharpening > 0.5 or (max(sharpening, edginess) > 0.25 and not is_close))
 
 
-def _words(mapping: Array, ours: tuple[int, ...], theirs: tuple[int, ...]) -> str:
-    """By where the dump's edges lie in the reference."""
+def _words(mapping: Array, ours: tuple[int, ...], theirs: Array) -> str:
+    """By where the dump's edges lie in the reference; or none, if two rows were taken for one."""
     first = mapping[:, 1] - mapping[:, 0] / 2 + 0.5
-    last = first + mapping[:, 0] * theirs
+    last = first + mapping[:, 0] * theirs.shape
     margins = np.array([first, ours - last]) / np.maximum(mapping[:, 0], 1)  # outside is negative
-    size = " to {}×{}".format(*theirs) * (ours != theirs)
+    size = " to {}×{}".format(*theirs.shape) * (ours != theirs.shape)
     if np.abs(margins).max() < 1.5:
         return f"resized{size}" if size else RESIZED
     if np.abs(mapping[:, 0] - 1).max() < 0.01 and not size:
         return "shifted by {:.1f} down and {:.1f} right, in pixels".format(*-first)
     how = "letterboxed" if margins.max() < 1.5 else "cropped" if margins.min() > -1.5 else "moved"
+    places = map(np.linspace, first, last, theirs.shape)
+    inside = (np.abs(at - extent / 2) < extent / 2 for at, extent in zip(places, ours, strict=True))
+    bars = theirs[~np.outer(*inside)]
+    if how == "letterboxed" and np.median(np.abs(bars - np.median(bars))) > 0.05 * theirs.std():
+        if last[1] - first[1] > 1.9 * ours[1]:
+            return ""
+        how = "zoomed out (a crop is missing)"
     top, left, bottom, right = np.rint([*first, *last]).astype(int)
     spans = f"rows {top} to {bottom} and columns {left} to {right}"
     return f"{how} and resized{size}, so that it shows the reference's {spans}"

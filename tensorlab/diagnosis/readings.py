@@ -64,6 +64,11 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     others = sorted(scores, key=scores.__getitem__)
     others[2:] = [each for each in others[2:] if each.dtype == reference.dtype.name]
     likely = {each: scores[each] for each in others if scores[each] < min(1.2 * own + 0.01, 0.9)}
+    # A float's bits are like its logarithm, so they may look righter than the float, if it is bent.
+    floats = f"float{8 * dump.itemsize}"
+    likely |= {
+        each: score for each, score in scores.items() if each.dtype == floats and score < 0.9
+    }
     # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
     is_sane = dump.dtype == np.float32 and dump.size >= reference.size
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.losses import whereabouts
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.words import first_few
@@ -16,11 +17,11 @@ def verdict(matching: Matching) -> str:
     if matching.explanations and not matching.matches:
         return f"The dump is {matching.explanations[0].description}."
     if near := matching.closest:
-        return f"Nothing fits. The order looks like {near.description}, but the values differ."
+        said = f"Nothing fits. The order looks like {near.description}, but the values differ."
+        where = whereabouts(matching.reference, near.mended(), matching.tolerance)
+        return said + f" They do so only {where}." * bool(where)
     if not matching.matches and matching.dump.size > 1 and not np.ptp(matching.dump.astype(float)):
-        return (
-            f"Nothing fits. All is lost: every element is {matching.dump[0]}, as if never written."
-        )
+        return f"Nothing fits. All is lost: every element is {matching.dump[0] + 0}, as if never written."
     if not matching.matches:
         return "Nothing fits: no other type, order or change of values explains the dump."
     first, count = matching.matches[0], len(matching.matches)
@@ -102,9 +103,7 @@ def _padding(match: Match, dump: Array) -> list[str]:
             content = f"{spare[0]}, as an alpha channel might"
         lines.append(f"{spare.size:,} of {size:,} elements are padding, and hold {content}.")
     if dump.size > size:
-        is_plane = (dump.size - size) * placement.shape.extent("C") == size
-        like = ", and may be one more channel, such as alpha" * is_plane
-        lines.append(f"The {dump.size - size:,} elements after the tensor are ignored{like}.")
+        lines.append(f"The {dump.size - size:,} elements after the tensor are ignored.")
     return lines
 
 

@@ -18,25 +18,30 @@ from tensorlab.diagnosis.reference import lines
 Limit = Callable[[Pair], Iterator[Pair]]
 
 
-def changes(pair: Pair, trusted: Pair, tolerance: float, *, is_close: bool) -> Iterator[Pair]:
-    """The likeliest few. Guesses come from `trusted`, where some values may be left out as NaN."""
+def changes(
+    pair: Pair, trusted: Pair, tolerance: float, *, is_close: bool
+) -> Iterator[tuple[float, Pair]]:
+    """The likeliest few, each with its error in a sample of `trusted`, where NaN is left out."""
     sample = cache(trusted.sample)
     x, y = sample(None).rows()
     left = np.nan_to_num(residual(x, y))
     is_noise = is_close and disorder(x, left) > 0.9 and np.abs(left).max() < 8 * left.std()
     if is_noise or not (are_related(sample(None)) or (len(x) > 1 and 0 < left.std() < 0.5)):
         return
-    is_coarse = len(np.unique(y)) < 32  # Steps this large are errors and bends themselves.
-    every = [Curve(), *curves(trusted, sample)]
+    levels = len(np.unique(y))
+    is_coarse = levels < 32  # Steps this large are errors and bends themselves.
+    every = [Curve(), *(curves(trusted, sample) if levels > 3 else [])]
     options: list[tuple[float, Curve, Limit]] = []
     for axis in {curve.axis for curve in every}:
         group = [Curve(), *(curve for curve in every[1:] if curve.axis == axis)]
         options += _screen(group, sample(axis), is_coarse)
     options.sort(key=lambda option: round(option[0], 7))
-    for error, curve, limit in options[:3]:
+    # With a line for each row, many curves pass for a softmax. It must have its turn.
+    options[3:] = [option for option in options[3:] if option[1].axis is not None][:1]
+    for error, curve, limit in options:
         if error < min(2 * options[0][0] + 1e-5, 0.7 if is_coarse else 4 * tolerance + 0.02):
             limited = limit(curve.apply(pair))
-            yield from (each for each in limited if each.change != pair.change)
+            yield from ((error, each) for each in limited if each.change != pair.change)
 
 
 def _screen(
@@ -62,17 +67,22 @@ def _screen(
             is_loose = change.is_undone or (change.is_lossy and group[at].axis is not None)
             if limit is _wrapped and is_loose:
                 continue  # Together they would fit the bits of a misread float.
-            if is_coarse or limit is _wrapped or not _is_bent(x[at], left[at]):
+            if is_coarse or limit is _wrapped or not _is_bent(x[at], left[at], y[at]):
                 numbers = change.numbers + (limit is not _rounded)
                 yield own[at] + numbers * (0.1 * own[at] + 1e-6), group[at], limit
 
 
-def _is_bent(expected: Array, left: Array) -> bool:
-    """A bend in what a line leaves is no noise: the curve is close, but wrong."""
-    left = left[np.argsort(expected, axis=None)]
+def _is_bent(expected: Array, left: Array, found: Array) -> bool:
+    """A bend in what a line leaves is no noise or rounding: the curve is close, but wrong."""
+    left = left.ravel()[np.argsort(expected, axis=None)]
     left = left[np.isfinite(left)]
     runs = left[: left.size // 8 * 8].reshape(8, -1)
-    return bool(runs.size >= 64 and 1e-6 < left.var() < 2.5 * runs.mean(axis=1).var())
+    rounding = _step(found) ** 2 / 12 / np.median(lines(expected, found)[2])
+    return runs.size >= 64 and runs.mean(axis=1).var() > max(left.var() / 2.5, rounding, 4e-7)
+
+
+def _step(values: Array) -> float:
+    return float(np.diff(np.unique(values[np.isfinite(values)])).min(initial=np.inf))
 
 
 def _clipped(pair: Pair) -> Iterator[Pair]:
@@ -81,13 +91,17 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
     step = x.shape[1] * len(x) // 2**17 + 1 if x.shape[1] > 4096 else 1
     scale, offset, _ = lines(x[:, ::step], np.where(is_inside(y[:, ::step]), y[:, ::step], np.nan))
     unscaled, spread, said = (y - offset) / scale, np.nan_to_num(x[:, ::step]).std(), []
+    errors = np.abs(unscaled - x)[:, ::step][is_inside(y[:, ::step])]
+    noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
     for side, sign in ("below", -1), ("above", 1):
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
-        past = np.nonzero((sign * x > end + 1e-5 * np.abs(end)) & np.isfinite(unscaled))
+        excess = np.where(np.isfinite(unscaled), sign * x - end - 1e-5 * np.abs(end) - noise, 0)
+        past = np.nonzero(excess > 0.1 * np.fmax.reduce(excess, None, initial=0))
         if past[0].size:
             limit, own = np.median(unscaled[past]), np.median(y[past])
-            zero = "0 (as by a ReLU)" if sign < 0 else "0"
-            said.append(f"{side} {zero if abs(limit) < 0.003 * spread else f'{limit:.4g}'}")
+            if abs(limit) < min(0.003 * spread + noise, 0.1 * np.abs(x[past]).max()):
+                limit = 0
+            said.append(f"{side} {limit:.4g}" + " (as by a ReLU)" * (sign < 0 and not limit))
             if unscaled[past].std() > 0.01 * spread + 2 * y[past].std() / abs(scale).mean():
                 limit, said[-1] = (own - offset) / scale, f"{side} the dump's {own:.4g}"
             x = sign * np.where(sign * x > sign * limit, sign * limit, sign * x)
@@ -148,7 +162,7 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
         turns: Array = np.rint((expected - start) / period - (found - low) / span)
         return expected - period * turns
 
-    if _is_bent(x, residual(wrapped(x, y), y).ravel()):
+    if _is_bent(x, residual(wrapped(x, y), y), y):
         return  # There is a curve too, and it has not been named rightly.
     least = float(f"{np.nanmin(pair.expected) - 0.6 * abs(period) / 256:.7g}")
     undo = f"(x - {least}) % {abs(period)} + {least}"
@@ -159,8 +173,7 @@ def _rounded(pair: Pair) -> Iterator[Pair]:
     """Finer steps than these are a way to store values, and no fault."""
     yield pair
     expected, found, *_ = pair.sample()
-    step = np.diff(np.unique(found[np.isfinite(found)])).min(initial=np.inf)
-    if np.inf > step > 0.7 * expected[np.isfinite(expected)].std():
+    if np.inf > (step := _step(found)) > 0.7 * expected[np.isfinite(expected)].std():
         words = f"quantised to steps of {step:.3g}, so coarse that most detail is lost"
         for to in np.round, np.trunc, np.floor:
             change = Change(words, numbers=1, is_lossy=True)

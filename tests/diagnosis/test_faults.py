@@ -87,6 +87,10 @@ MENDABLE = {
     "a missing sigmoid": (np.round(X * 10 - 3).astype("int8"), sigmoid(X), 0.02),
     "a missing softmax along W": (X, softmax(X), 1e-6),
     "extra sigmoid, so applied twice": (sigmoid(sigmoid(X)).astype("float16"), sigmoid(X), 0.002),
+    "sigmoid in place of softmax along W": (sigmoid(X), softmax(X), 1e-3),
+    "tanh in place of sigmoid": (np.tanh(X / 4), sigmoid(X / 4), 1e-5),
+    "an extra leaky ReLU of slope 0.3": (np.maximum(X, 0.3 * X), X, 1e-5),
+    "a missing leaky ReLU of slope 0.25": (X, np.maximum(X, X / 4), 1e-5),
     "wrapped around": (np.float32(PHOTO.view("int8")), PHOTO, 1e-9),
     "float8_e5m2 read as uint8": (X.astype(ml_dtypes.float8_e5m2).view("uint8"), X, 1.5),
     "NCHW, int64 read as int32": (
@@ -120,6 +124,8 @@ LOSSY = {
     "W index 4 to 19 lost": (np.round(HEAD / 2.5).astype("uint8"), HEAD),
     "channel 5 lost (all nan)": (np.where(np.arange(12)[:, None, None] == 5, np.nan, X), X),
     "of all became 0": (np.round(PROBABILITIES * 256) / 256, PROBABILITIES),
+    "softmax along W in place of sigmoid": (softmax(X / 2), sigmoid(X / 2)),
+    "wrong axis, H in place of W": (softmax(X.swapaxes(2, 3)).swapaxes(2, 3), softmax(X)),
     "turned grey": (np.repeat(PHOTO @ [0.299, 0.587, 0.114], 3), PHOTO),
     "cropped to 32×30 from row 10, column 13": (PHOTO[10:42, 13:43], PHOTO),
     "shifted by 3 right": (np.pad(PHOTO[:, :-3], [(0, 0), (3, 0), (0, 0)]), PHOTO),
@@ -143,6 +149,7 @@ LOSSY = {
     "resized to 40×40": (photo(40, 40), PHOTO),
     "resized by another rule": (photo(96, 96, Image.Resampling.NEAREST), photo(96, 96)),
     "letterboxed": (letterboxed(photo(96, 82), 96), photo(96, 96)),
+    "a crop is missing": (photo(96, 96), photo(96, 96, box=(32, 38, 480, 562))),
     "rows 12 to 84 and columns 6 to 90": (photo(96, 96, box=(32, 75, 480, 525)), photo(96, 96)),
 }
 
@@ -178,12 +185,51 @@ def test_a_fault_that_cannot_be_undone_is_named_and_is_no_match(words):
         (np.sort(X, -1), X),
         (np.random.default_rng(1).permutation(X.ravel()), X.ravel()),
         (np.random.default_rng(1).permutation(PHOTO.reshape(-1, 3)), PHOTO),
+        (np.sign(X), X),
+        (softmax(X[::-1].swapaxes(2, 3) ** 2 % 3).swapaxes(2, 3), softmax(X)),
         (PHOTO + 12 * normal(*PHOTO.shape), PHOTO),
         (X * sigmoid(2.5 * X) + 0.1 * np.sin(X), X),  # close to several activations, and none
     ],
 )
 def test_sorted_shuffled_noisy_or_strangely_bent_values_get_no_explanation(dump, reference):
     assert diagnose(dump, reference).verdict.startswith("Nothing fits")
+
+
+INNER = np.pad(np.ones((8, 10)), 2) > 0
+LARGE = normal(2, 5, 12, 14)
+LARGE.flat[:2] = -0.5, 0.5
+CONFINED = {
+    "in item 1, where the reference's values are lost": LARGE[[0, 0]],
+    "in channel 1 to 2, where": LARGE[:, [0, 0, 0, 3, 4]],
+    "in row 3.": np.where(np.arange(12)[:, None] == 3, LARGE + 2, LARGE),
+    "along the border, 2 deep": (LARGE * INNER) + ~INNER * (LARGE + 0.1 * LARGE[::-1]),
+    "is from -0.5 to 0.5, which is lost (all became 0)": LARGE * (np.abs(LARGE) > 0.5),
+    "which is lost (all became -inf or inf)": np.where(abs(LARGE) > 2, LARGE * np.inf, LARGE),
+}
+
+
+@pytest.mark.parametrize("words", CONFINED)
+def test_a_near_miss_tells_where_the_wrong_values_are(words):
+    found = diagnose(CONFINED[words].transpose(0, 2, 3, 1), LARGE)
+    assert found.verdict.startswith("Nothing fits. The order looks like NHWC, but")
+    assert words in found.verdict
+
+
+def test_wrong_values_all_over_are_confined_to_nothing():
+    dump = LARGE.ravel() + (np.random.default_rng(1).random(LARGE.size) < 0.05)
+    assert diagnose(dump, LARGE).verdict.endswith("but the values differ.")
+
+
+def test_with_no_explanation_the_dump_is_counted_as_it_came():
+    found = diagnose(np.float32(np.random.default_rng(1).random(PHOTO.shape) < 0.002) + 0, X)
+    assert f"The dump has {PHOTO.size:,} elements" in str(found)
+
+
+def test_a_plane_of_alpha_is_told():
+    planes = np.dstack([PHOTO, OPAQUE]).transpose(2, 0, 1)
+    found = diagnose(planes, PHOTO.transpose(2, 0, 1)[None])
+    assert "one more channel" in found.verdict
+    assert found.status == "stored differently"
 
 
 def test_a_pitch_is_storage_and_keeps_the_engines_names():
@@ -251,6 +297,11 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
     assert {*seeds["unexplained"]} <= {12, 21, 25, 29, 33}  # Each has three faults or more.
 
 
-@pytest.mark.parametrize("seed", [20266, 40593, 41734, 50254])
-def test_a_wrap_around_or_a_resize_neither_hides_a_fault_nor_stands_in_for_one(seed):
+@pytest.mark.parametrize("seed", [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211])
+def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_for_one(seed):
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] != "wrong"
+
+
+@pytest.mark.parametrize("seed", [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519])
+def test_rounding_or_a_misread_type_does_not_disguise_a_curve_or_a_clip(seed):
+    assert FAULTS["judge"](FAULTS["make_case"](seed))[0] == "explained"
