@@ -189,14 +189,9 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
             not faults[0] or not (dump.size < _QUICK_ELEMENTS or "wrapped" in faults[0])
         ):
             break
-    return min(
-        tried,
-        key=lambda each: (
-            each.complexity + 2 * tried.index(each),
-            not each.closest,
-            each.reading != AS_IT_CAME,
-        ),
-    )
+    if explained := [each for each in tried if each.complexity < math.inf]:
+        return min(explained, key=lambda each: each.complexity + 2 * tried.index(each))
+    return max(tried, key=lambda each: (bool(each.closest), each.reading == AS_IT_CAME))
 
 
 def _match_any_axes(

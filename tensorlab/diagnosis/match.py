@@ -118,6 +118,7 @@ class Match:
     def status(self) -> str:
         """Layout, rounding and quantisation are storage. A scale, a flip or a loss is a fault."""
         has_own_scale = self.is_quantised and self.fit.rounding == "integers"
+        has_own_scale &= self.reading.of(self.dump).dtype.kind in "iu"
         is_scaled = self.fit.numbers and not has_own_scale and self.fit.plain_error > 0.002
         if is_scaled or self._moves or self.change.words or self.lost:
             return "differs"

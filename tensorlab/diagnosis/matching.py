@@ -66,7 +66,9 @@ class Matching:
         )
         self.cut_short = self._find_cut() if is_open and infer else None
         self.explanations = [] if self.cut_short else found
-        self.complexity = _numbers(found[0]) if found else 1e6 if self.cut_short else math.inf
+        self.complexity = 1e6 if self.cut_short else math.inf
+        if found:  # A tenth of the error is worth two fitted numbers.
+            self.complexity = _numbers(found[0]) + 2 * math.log10(found[0].error + 1e-4)
         near = sorted(filter(self._is_near, self._near), key=lambda m: (m.fit.wrong, m.error))
         self.closest = None if self.matches or self.cut_short else next(iter(found + near), None)
 
@@ -141,9 +143,10 @@ class Matching:
         # Every number that was free to choose is another chance of a coincidence.
         tries = self.dump.size**placement.numbers
         layouts, fit = nearest_layouts(placement, self.dump.size), self._fit(pair, tries)
-        is_half = math.gcd(*(piece.stride for piece in placement.pieces)) == 2
-        if is_half and (fit.max_error or self.dump.dtype.kind in "iu"):
-            return []  # Half of a wider value follows that value, and the type is the fault.
+        gap = math.gcd(*(piece.stride for piece in placement.pieces))
+        is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype)
+        if is_part and (fit.max_error or self.dump.dtype.kind in "iu"):
+            return []  # Part of a wider value follows that value, and the type is the fault.
         match = partial(self._match, inferred=placement, is_split=not layouts, change=pair.change)
         alike = [match(each, Reordering(), fit) for each in layouts or [Layout(pair.axes)]]
         self._near += alike[:1] * (not pair.change.words)
@@ -173,6 +176,8 @@ class Matching:
                     least = min(least, error)
         for best in _best(options)[:1]:
             if best.change.is_blurred and _is_doubtful(best, np.nanmax(np.abs(pair.expected))):
+                break
+            if any(_is_another_guess(each, best) for each in options):
                 break
             if not best.change.is_lossy and not slices:
                 best = replace(best, lost=lost_range(pair))
@@ -228,6 +233,13 @@ def _is_doubtful(match: Match, reach: float) -> bool:
     is_far = np.max(np.abs(match.fit.offset)) > 5 * np.max(np.abs(match.fit.scale)) * reach
     is_many = form.scaled and "clip" in change.words and re.search("gamma|chroma", change.words)
     return bool(is_slight or is_free or is_far or is_many)
+
+
+def _is_another_guess(other: Match, best: Match) -> bool:
+    """Over a short stretch, and with a free scale, one smooth activation passes for another."""
+    are_alike = all(m.fit.form.scaled and "an extra" in m.change.words for m in (other, best))
+    are_alike &= other.change.numbers == best.change.numbers and best.error > NEGLIGIBLE
+    return are_alike and 1e-4 < abs(other.error / best.error - 1) < 0.3
 
 
 def _is_settled(found: list[Match]) -> bool:

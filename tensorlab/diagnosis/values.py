@@ -97,7 +97,7 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
         excess = np.where(np.isfinite(unscaled), sign * x - end - 1e-5 * np.abs(end) - noise, 0)
         past = np.nonzero(excess > 0.1 * np.fmax.reduce(excess, None, initial=0))
-        if past[0].size:
+        if past[0].size > 2 or (excess[past] > 0.03 * spread).any():
             limit, own = np.median(unscaled[past]), np.median(y[past])
             if abs(limit) < min(0.003 * spread + noise, 0.1 * np.abs(x[past]).max()):
                 limit = 0

@@ -45,6 +45,7 @@ DCR = X.reshape(2, 2, 2, 3, 6, 7).transpose(0, 3, 4, 1, 5, 2).reshape(2, 3, 12, 
 RAMP = np.arange(360, dtype=np.float32).reshape(1, 3, 10, 12)
 BGRA = np.dstack([PHOTO[..., ::-1], OPAQUE]).reshape(53, -1)
 PROBABILITIES = softmax(3 * normal(1, 1000))
+SCORES = 2 * normal(8, 1000)
 HEAD = np.abs(normal(1, 200, 20)) * np.where(np.arange(20) < 4, 150, 0.2)
 BOXES = np.random.default_rng(0).random((1, 200, 5)) * [416, 416, 416, 416, 1]
 NEAREST = photo(53, 45, Image.Resampling.NEAREST)
@@ -88,6 +89,7 @@ MENDABLE = {
     "a missing softmax along W": (X, softmax(X), 1e-6),
     "extra sigmoid, so applied twice": (sigmoid(sigmoid(X)).astype("float16"), sigmoid(X), 0.002),
     "sigmoid in place of softmax along W": (sigmoid(X), softmax(X), 1e-3),
+    "sigmoid in place of softmax along C.": (sigmoid(SCORES), softmax(SCORES), 1e-3),
     "tanh in place of sigmoid": (np.tanh(X / 4), sigmoid(X / 4), 1e-5),
     "an extra leaky ReLU of slope 0.3": (np.maximum(X, 0.3 * X), X, 1e-5),
     "a missing leaky ReLU of slope 0.25": (X, np.maximum(X, X / 4), 1e-5),
@@ -297,11 +299,15 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
     assert {*seeds["unexplained"]} <= {12, 21, 25, 29, 33}  # Each has three faults or more.
 
 
-@pytest.mark.parametrize("seed", [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211])
+@pytest.mark.parametrize(
+    "seed", [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
+)
 def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_for_one(seed):
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] != "wrong"
 
 
-@pytest.mark.parametrize("seed", [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519])
+@pytest.mark.parametrize(
+    "seed", [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519, 110260, 114098]
+)
 def test_rounding_or_a_misread_type_does_not_disguise_a_curve_or_a_clip(seed):
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] == "explained"
