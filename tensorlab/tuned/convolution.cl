@@ -28,7 +28,7 @@
 // Five sums of 16 floats fill 10 of AVX2's 16 registers, and waste little of a 7x7 image.
 #define TILE 5
 #define EACH_PIXEL UNROLLED for (int p = 0; p < TILE; p++)
-// They are only five of AVX-512's, too few to keep it busy. There a tile has BANKS = 2 of 16 filters.
+// Five of AVX-512's are too few to keep it busy. There a tile has BANKS = 2 of 16 filters.
 #define EACH_SUM UNROLLED for (int b = 0; b < BANKS; b++) EACH_PIXEL
 typedef float16 Sums[BANKS][TILE];
 
@@ -158,7 +158,7 @@ INLINE float16 sum_depthwise(float16 sum, int top, int left, global const float 
 
 // ---- The kernels. A work-item computes its filters for `span` pixels, counted across the rows.
 
-// Each group's channels and filters must start on a block, and BANKS must divide its banks.
+// Each group's channels and filters must start on a block.
 // `zeros` is four of them, to read in place of what lies outside the image.
 kernel void conv_tuned(CONV_PARAMETERS(float16), int span, global const float *zeros) {
     const Conv conv = *sizes;
@@ -166,7 +166,8 @@ kernel void conv_tuned(CONV_PARAMETERS(float16), int span, global const float *z
     int depth = conv.channels / conv.groups, filters = conv.out_channels / conv.groups;
     int banks = (filters + 15) / 16;  // of 16 filters, in each group
     long n = get_global_id(0);
-    int bank = take_digit(&n, banks / BANKS) * BANKS, group = take_digit(&n, conv.groups);
+    int bank = take_digit(&n, (banks + BANKS - 1) / BANKS) * BANKS;
+    int group = take_digit(&n, conv.groups);
     int first = take_digit(&n, (pixels + span - 1) / span) * span;
     if (n >= conv.images) return;
     int last = min(first + span, pixels);
@@ -175,9 +176,11 @@ kernel void conv_tuned(CONV_PARAMETERS(float16), int span, global const float *z
     x += offset_of(n, group * depth, 0, conv.channels, conv.height * conv.width);
     long apart = (long)conv.kernel_height * conv.kernel_width * depth;
     weights += (group * banks + bank) * apart;
-    float16 start[BANKS];
+    if (count <= 16) apart = 0;  // A last bank with no partner is computed twice, and stored once.
+    float16 start[BANKS] = {0};
     UNROLLED for (int b = 0; b < BANKS; b++)
-        start[b] = bias ? load_channels(bias + o + 16 * b, (Strides){1, 4}, count - 16 * b) : 0;
+        if (bias && count > 16 * b)
+            start[b] = load_channels(bias + o + 16 * b, (Strides){1, 4}, count - 16 * b);
 
     for (int pixel = first; pixel < last; pixel += TILE) {
         Sums sum;
@@ -192,7 +195,7 @@ kernel void conv_tuned(CONV_PARAMETERS(float16), int span, global const float *z
         EACH_PIXEL shallow = shallow && window_is_inside(top[p], left[p], conv);
         if (shallow) sum_shallow(sum, top, left, x, weights, apart, conv);
         else sum_deep(sum, top, left, x, weights, apart, zeros, conv);
-        EACH_SUM if (pixel + p < last)
+        EACH_SUM if (pixel + p < last && count > 16 * b)
             finish(sum[b][p], residual, y, conv, n, o + 16 * b, pixel + p, count - 16 * b);
     }
 }

@@ -37,14 +37,16 @@ def convolve(device: OpenCLDevice, *operands: Operand, conv: Conv, axes: dict[st
 @functools.lru_cache(maxsize=1024)
 def _choose(conv: Conv, layout: str, on_cpu: bool, lanes: int) -> Choice:
     pixels = conv.out_height * conv.out_width
-    if layout == "NC4HW4" and (choice := windowed(conv, on_cpu) or pointwise(conv, on_cpu, lanes)):
-        return choice
+    for mobile in windowed, pointwise:
+        if layout == "NC4HW4" and (choice := mobile(conv, on_cpu, lanes)):
+            return choice
     banks = math.ceil(conv.filters / BANK)
-    macros = {layout: 1, "BANKS": 2 if on_cpu and lanes >= 16 and banks % 2 == 0 else 1}
+    macros = {layout: 1, "BANKS": 2 if on_cpu and lanes >= 16 and banks > 1 else 1}
     if conv.is_depthwise:
         span = CPU_DEPTHWISE_SPAN if on_cpu else 1
         count = conv.images * math.ceil(conv.channels / BANK) * math.ceil(pixels / span)
         return Choice(__file__, "conv_depthwise", macros, WEIGHT_LAYOUT, 1, count, span)
     span = CPU_SPAN if on_cpu else TILE
-    count = conv.images * conv.groups * banks // macros["BANKS"] * math.ceil(pixels / span)
+    tiles = math.ceil(banks / macros["BANKS"])
+    count = conv.images * conv.groups * tiles * math.ceil(pixels / span)
     return Choice(__file__, "conv_tuned", macros, WEIGHT_LAYOUT, conv.groups, count, span)

@@ -81,23 +81,30 @@ typedef enum { INSIDE, MASKED, GUARDED } Edge;
 
 // A tap of four neighbouring outputs, the first of which falls on column w.
 INLINE float16 taps(global const float *row, int w, Edge edge, const Conv conv) {
-#define ONE(p) edge != GUARDED || (uint)(w + p * STRIDE) < conv.width \
-    ? LOAD(4, row + 4L * (w + p * STRIDE)) : (float4)0
-    float16 values = STRIDE == 1 && edge != GUARDED ? LOAD(16, row + 4L * w)
-                                                    : (float16)(ONE(0), ONE(1), ONE(2), ONE(3));
+#define ONE(p) \
+    (uint)(w + p * STRIDE) < conv.width ? LOAD(4, row + 4L * (w + p * STRIDE)) : (float4)0
+    if (edge == GUARDED) return (float16)(ONE(0), ONE(1), ONE(2), ONE(3));
+    float16 values = LOAD(16, row + 4L * w);
+    if (STRIDE == 2) {  // Columns 0 and 2 of these four, and 4 and 6 of those from column 3.
+        float16 more = LOAD(16, row + 4L * (w + 3));
+        values = (float16)(values.s012389ab, more.s4567cdef);
+    }
     int16 columns = w + STRIDE * PIXEL_OF_LANE;
     return edge == MASKED ? as_float16(as_int16(values) & (columns >= 0) & (columns < conv.width))
                           : values;
 }
 
-INLINE float16 window_sum(float16 sum, global const float *x, const float4 *weights, int top,
-                          int left, Edge edge, const Conv conv) {
-    UNROLLED for (int kh = 0; kh < SIZE; kh++)
-        if ((uint)(top + kh) < conv.height)
-            UNROLLED for (int kw = 0; kw < SIZE; kw++)
-                sum += taps(x + 4L * (top + kh) * conv.width, left + kw, edge, conv)
-                     * REPEATED(weights[kh * SIZE + kw]);
-    return sum;
+// Four outputs in each of ROWS rows. A tap is loaded once for all the rows that need it.
+#define EACH_ROW UNROLLED for (int r = 0; r < ROWS; r++)
+INLINE void add_windows(float16 *sum, global const float *x, const float4 *weights, int top,
+                        int left, Edge edge, const Conv conv) {
+    UNROLLED for (int h = 0; h < (ROWS - 1) * STRIDE + SIZE; h++)
+        if ((uint)(top + h) < conv.height)
+            UNROLLED for (int kw = 0; kw < SIZE; kw++) {
+                float16 values = taps(x + 4L * (top + h) * conv.width, left + kw, edge, conv);
+                EACH_ROW if ((uint)(h - r * STRIDE) < SIZE)
+                    sum[r] += values * REPEATED(weights[(h - r * STRIDE) * SIZE + kw]);
+            }
 }
 
 // For one block. The weights are in NCHW4n.
@@ -114,35 +121,44 @@ kernel void depthwise(CONV_PARAMETERS(float4), int span) {
     float4 filter[SIZE * SIZE];
     UNROLLED for (int i = 0; i < SIZE * SIZE; i++) filter[i] = weights[block * SIZE * SIZE + i];
 
-    for (int oh = first; oh < min(first + span, conv.out_height); oh++) {
-        int top = oh * STRIDE - conv.pad_top;
+    for (int oh = first; oh < min(first + span, conv.out_height); oh += ROWS) {
+        int top = oh * STRIDE - conv.pad_top, bottom = min(top + ROWS * STRIDE + SIZE, conv.height);
         // Past a row's end lies the next row, to read and mask; but past the tensor's, nothing.
-        long highest = plane * pixels + (long)top * conv.width;
-        bool has_margin = highest >= conv.pad_left
-                       && highest + (SIZE - 1L) * conv.width + STRIDE * conv.out_width + reach < total;
+        long before = plane * pixels + (long)top * conv.width;
+        long after = total - plane * pixels - (bottom - 1L) * conv.width;
+        bool has_margin = before >= conv.pad_left && after > STRIDE * conv.out_width + reach;
         long at = 4 * (plane * conv.out_height + oh) * conv.out_width;
         for (int ow = 0; ow < conv.out_width; ow += 4) {
             int left = ow * STRIDE - conv.pad_left;
-            float16 sum = left >= 0 && left + reach <= conv.width
-                ? window_sum(start, x, filter, top, left, INSIDE, conv)
-                : has_margin ? window_sum(start, x, filter, top, left, MASKED, conv)
-                             : window_sum(start, x, filter, top, left, GUARDED, conv);
-            finish(sum, residual, y, at + 4L * ow, 4 * block, 0, conv.out_width - ow, conv);
+            float16 sum[ROWS];
+            EACH_ROW sum[r] = start;
+            if (left >= 0 && left + reach <= conv.width)
+                add_windows(sum, x, filter, top, left, INSIDE, conv);
+            else if (has_margin) add_windows(sum, x, filter, top, left, MASKED, conv);
+            else add_windows(sum, x, filter, top, left, GUARDED, conv);
+            EACH_ROW if (oh + r < conv.out_height)
+                finish(sum[r], residual, y, at + 4 * ((long)r * conv.out_width + ow), 4 * block, 0,
+                       conv.out_width - ow, conv);
         }
     }
 }
 
 #ifdef CHANNELS
-// For one bank of 16 filters, where the input has a single block.
+// For one bank of 16 filters, where the input has a single block. A tile has a quad in each row.
+#define QUADS ROWS
 INLINE void sum_shallow(float16 (*sum)[BLOCKS], global const float *x, global const float4 *weights,
                         int top, int left, Edge edge, const Conv conv) {
     for (int kh = 0; kh < SIZE; kh++)
-        if ((uint)(top + kh) < conv.height)
-            UNROLLED for (int kw = 0; kw < SIZE; kw++) {
-                global const float4 *weight = weights + 4 * CHANNELS * (kh * SIZE + kw);
-                float16 values = taps(x + 4L * (top + kh) * conv.width, left + kw, edge, conv);
-                ADD_CHANNELS(values, CHANNELS);
+        UNROLLED for (int kw = 0; kw < SIZE; kw++) {
+            global const float4 *weight = weights + 4 * CHANNELS * (kh * SIZE + kw);
+            float16 values[ROWS];
+            EACH_ROW {
+                long h = top + r * STRIDE + kh;
+                bool is_row = 0 <= h && h < conv.height;
+                values[r] = is_row ? taps(x + 4 * h * conv.width, left + kw, edge, conv) : 0;
             }
+            ADD_CHANNELS(values[q], CHANNELS);
+        }
 }
 
 kernel void shallow(CONV_PARAMETERS(float4), int span) {
@@ -157,16 +173,17 @@ kernel void shallow(CONV_PARAMETERS(float4), int span) {
     float16 start[BLOCKS];
     UNROLLED for (int b = 0; b < BLOCKS; b++) start[b] = biases(bias, o + 4 * b, conv);
 
-    for (int oh = first; oh < min(first + span, conv.out_height); oh++)
+    for (int oh = first; oh < min(first + span, conv.out_height); oh += ROWS)
         for (int ow = 0; ow < conv.out_width; ow += 4) {
             int top = oh * STRIDE - conv.pad_top, left = ow * STRIDE - conv.pad_left;
+            int pixel = oh * conv.out_width + ow;
             float16 sum[QUADS][BLOCKS];
             EACH_SUM sum[q][b] = start[b];
             if (left >= 0 && left + 3 * STRIDE + SIZE <= conv.width)
                 sum_shallow(sum, x, weights, top, left, INSIDE, conv);
             else sum_shallow(sum, x, weights, top, left, GUARDED, conv);
-            EACH_SUM if (o + 4 * b < conv.out_channels)
-                finish(sum[q][b], residual, y, at + b * plane + 4L * (oh * conv.out_width + ow),
+            EACH_SUM if (o + 4 * b < conv.out_channels && oh + q < conv.out_height)
+                finish(sum[q][b], residual, y, at + b * plane + 4L * (pixel + q * conv.out_width),
                        o + 4 * b, 0, conv.out_width - ow, conv);
         }
 }

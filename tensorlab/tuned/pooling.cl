@@ -26,6 +26,20 @@ INLINE long taps_with_padding(Window window, long i) {
 #define COMBINE(a, b) ((b > a) | (b != b)) ? b : a  // Unlike max(), this keeps a NaN.
 #endif
 
+INLINE float4 pooled(global const float *x, long rows, long columns, Window down, Window across) {
+    float4 total = NOTHING;
+    _Pragma("unroll 3") for (long i = 0; i < rows; i++) {
+        global const float *row = x + 4 * i * down.dilation * across.extent;
+        float4 of_row = NOTHING;  // Summing row by row keeps the rounding error small.
+        _Pragma("unroll 3") for (long j = 0; j < columns; j++) {
+            float4 value = LOAD(4, row + 4 * j * across.dilation);
+            of_row = COMBINE(of_row, value);
+        }
+        total = COMBINE(total, of_row);
+    }
+    return total;
+}
+
 kernel void pool_blocks(global const float *x, global float *y, constant Window *windows,
                         long planes, long span, int count_padding) {
     Window down = windows[0], across = windows[1];
@@ -34,19 +48,15 @@ kernel void pool_blocks(global const float *x, global float *y, constant Window 
     if (plane >= planes) return;
 
     Taps rows = taps_within(down, h, 0, down.extent);
+    x += 4 * (plane * down.extent + rows.first) * across.extent;
     long first = (item - row * spans) * span, last = min(first + span, across.out_extent);
     for (long w = first; w < last; w++) {
         Taps columns = taps_within(across, w, 0, across.extent);
-        float4 total = NOTHING;
-        for (long i = 0; i < rows.count; i++) {
-            long pixel = (plane * down.extent + rows.first + i * down.dilation) * across.extent;
-            float4 of_row = NOTHING;  // Summing row by row keeps the rounding error small.
-            for (long j = 0; j < columns.count; j++) {
-                float4 value = LOAD(4, x + 4 * (pixel + columns.first + j * across.dilation));
-                of_row = COMBINE(of_row, value);
-            }
-            total = COMBINE(total, of_row);
-        }
+        global const float *at = x + 4 * columns.first;
+        // The usual windows get loops of a known length, which the compiler unrolls.
+        float4 total = rows.count == 2 && columns.count == 2 ? pooled(at, 2, 2, down, across)
+                     : rows.count == 3 && columns.count == 3 ? pooled(at, 3, 3, down, across)
+                     : pooled(at, rows.count, columns.count, down, across);
 #if AVERAGE
         total /= (float)(count_padding ? taps_with_padding(down, h) * taps_with_padding(across, w)
                                        : rows.count * columns.count);

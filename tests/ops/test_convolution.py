@@ -14,6 +14,8 @@ CASES = {
     "1x1": ((1, 16, 7, 9), (32, 16, 1, 1), {}),
     "photo": ((1, 3, 13, 19), (6, 3, 5, 5), {"stride": 2, "padding": 2}),
     "large window": ((1, 3, 7, 13), (17, 3, 7, 7), {}),
+    "first layer": ((2, 3, 11, 21), (18, 3, 3, 3), {"stride": 2, "padding": 1}),
+    "three banks": ((1, 5, 3, 4), (37, 5, 2, 2), {}),
     "one channel": ((2, 1, 6, 9), (1, 1, 2, 3), {}),
     "uneven": ((1, 5, 9, 8), (3, 5, 2, 3), {"stride": (2, 3), "padding": (0, 2, 1, 3)}),
     "dilated": ((1, 6, 8, 11), (5, 6, 3, 2), {"dilation": (2, 3), "padding": (1, 2)}),
@@ -94,10 +96,12 @@ def test_the_launch_shape_of_the_other_kind_of_opencl_device(opencl, monkeypatch
         check_case(opencl, case, "NC4HW4")
 
 
-def test_the_opencl_tiles_for_512_bit_vectors(opencl, monkeypatch):
-    monkeypatch.setattr(opencl, "vector_lanes", 16)
+@pytest.mark.parametrize("lanes", [8, 16])
+def test_the_opencl_tiles_for_each_width_of_vectors(opencl, monkeypatch, lanes):
+    monkeypatch.setattr(opencl, "vector_lanes", lanes)
     monkeypatch.setattr(opencl, "is_cpu", True)
-    for case in ("1x1", "narrow 1x1", "ragged 1x1", "3x3", "groups of blocks", "large window"):
+    narrow = ["1x1", "narrow 1x1", "ragged 1x1", "photo", "first layer"]
+    for case in [*narrow, "3x3", "three banks", "groups of blocks", "large window"]:
         check_case(opencl, case, "NC4HW4")
 
 
