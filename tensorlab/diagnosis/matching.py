@@ -232,7 +232,8 @@ def _is_doubtful(match: Match, reach: float) -> bool:
     is_free = form.shifted and bool(re.search("gamma|clip", change.words) or match.lost)
     is_far = np.max(np.abs(match.fit.offset)) > 5 * np.max(np.abs(match.fit.scale)) * reach
     is_many = form.scaled and "clip" in change.words and re.search("gamma|chroma", change.words)
-    return bool(is_slight or is_free or is_far or is_many)
+    is_loose = match.lost and match.error > _BLURRED_TOLERANCE / 2  # Fewer channels tell less.
+    return bool(is_slight or is_free or is_far or is_many or is_loose)
 
 
 def _is_another_guess(other: Match, best: Match) -> bool:

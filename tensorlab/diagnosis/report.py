@@ -21,7 +21,8 @@ def verdict(matching: Matching) -> str:
         where = whereabouts(matching.reference, near.mended(), matching.tolerance)
         return said + f" They do so only {where}." * bool(where)
     if not matching.matches and matching.dump.size > 1 and not np.ptp(matching.dump.astype(float)):
-        return f"Nothing fits. All is lost: every element is {matching.dump[0] + 0}, as if never written."
+        value = matching.dump[0] + 0  # No minus zero.
+        return f"Nothing fits. All is lost: every element is {value}, as if never written."
     if not matching.matches:
         return "Nothing fits: no other type, order or change of values explains the dump."
     first, count = matching.matches[0], len(matching.matches)
