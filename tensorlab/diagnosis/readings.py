@@ -17,7 +17,9 @@ _NUMPY_TYPES += ["uint8", "int8"]
 # What turns {}, an array of unsigned integers as wide as the type, into its values.
 _TYPES = {name: f"{{}}.view('{name}')" for name in _NUMPY_TYPES} | {
     "bfloat16": "({}.astype('uint32') << 16).view('float32')",
-    "float8_e4m3fn": "{}.view(__import__('ml_dtypes').float8_e4m3fn).astype('float32')",
+    # A float16 with a short exponent. Importing ml_dtypes would take longer than the diagnosis.
+    "float8_e4m3fn": "np.where({0} % 128 == 127, np.nan, "
+    "({0}.view('int8').astype('int16') << 7 & ~0x4000).view('float16') * 256)",
     "float8_e5m2": "({}.astype('uint16') << 8).view('float16')",
 }
 _BENEFIT = 0.003  # of the doubt, for the dump as it came

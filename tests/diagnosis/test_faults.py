@@ -312,3 +312,12 @@ def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_f
 )
 def test_rounding_or_a_misread_type_does_not_disguise_a_curve_or_a_clip(seed):
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] == "explained"
+
+
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
+def test_every_float8_is_read_as_ml_dtypes_reads_it(name):
+    dump = np.random.default_rng(0).permutation(1024).astype("uint8").reshape(1, 4, 16, 16)
+    reference = dump.view(getattr(ml_dtypes, name)).astype("float32")
+    found = tl.diagnose_layout(dump, reference)
+    assert name in found.verdict
+    np.testing.assert_array_equal(eval(found.best.fix), reference)
