@@ -152,6 +152,7 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
     if not turns.any() or not 0.7 < jump / span < 1.5:
         return
     words = f"wrapped around every {abs(jump / scale):.4g}"
+    is_sliver = abs(jump / scale) > 3 * np.ptp(x[known])  # of a lap, where any curve looks straight
     for bits in 8, 16:  # in the dump's units or the reference's
         if np.isclose(np.abs([jump, jump / scale]), 2**bits, rtol=0.02).any():
             words = f"wrapped around, by an overflow of {bits} bits"
@@ -162,8 +163,8 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
         turns: Array = np.rint((expected - start) / period - (found - low) / span)
         return expected - period * turns
 
-    if _is_bent(x, residual(wrapped(x, y), y), y):
-        return  # There is a curve too, and it has not been named rightly.
+    if (is_sliver and "bits" not in words) or _is_bent(x, residual(wrapped(x, y), y), y):
+        return  # There may be a curve too, which has not been named rightly.
     least = float(f"{np.nanmin(pair.expected) - 0.6 * abs(period) / 256:.7g}")
     undo = f"(x - {least}) % {abs(period)} + {least}"
     yield pair.after(Change(words, undo, 1), wrapped(pair.expected, pair.found))

@@ -301,7 +301,21 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
 
 @pytest.mark.parametrize(
     "seed",
-    [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882, 130724],
+    [
+        20266,
+        40593,
+        41734,
+        50149,
+        50254,
+        90500,
+        100024,
+        100453,
+        101211,
+        110641,
+        111882,
+        130724,
+        141673,
+    ],
 )
 def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_for_one(seed):
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] != "wrong"
