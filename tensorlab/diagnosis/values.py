@@ -122,7 +122,7 @@ def _piles_up(pair: Pair) -> bool:
 
 def hides_a_clip(pair: Pair) -> bool:
     """Once blurred, the error hardly tells of a clip. But values that pile up at an end do."""
-    is_open = pair.change.is_blurred and not any(w in pair.change.words for w in ("clip", "chroma"))
+    is_open = pair.change.is_blurred and "clip" not in pair.change.words
     return is_open and _piles_up(pair)
 
 

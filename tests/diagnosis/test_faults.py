@@ -299,24 +299,11 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
     assert {*seeds["unexplained"]} <= {12, 21, 25, 29, 33}  # Each has three faults or more.
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [
-        20266,
-        40593,
-        41734,
-        50149,
-        50254,
-        90500,
-        100024,
-        100453,
-        101211,
-        110641,
-        111882,
-        130724,
-        141673,
-    ],
-)
+DISGUISED = [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
+DISGUISED += [130724, 141673, 200351]
+
+
+@pytest.mark.parametrize("seed", DISGUISED)
 def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_for_one(seed):
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] != "wrong"
 
