@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 WEIGHT_LAYOUT = "NHWC16n"
 BANK = 16  # the filters that a work-item of a tuned kernel computes
-TILE = 5  # the pixels that it computes at once; on a GPU, that is all that it does
-CPU_SPAN = 10 * TILE
+CPU_SPAN = 50  # its pixels; on a GPU it has one tile of them
 CPU_DEPTHWISE_SPAN = 400
 
 
@@ -41,12 +40,12 @@ def _choose(conv: Conv, layout: str, on_cpu: bool, lanes: int) -> Choice:
         if layout == "NC4HW4" and (choice := mobile(conv, on_cpu, lanes)):
             return choice
     banks = math.ceil(conv.filters / BANK)
-    macros = {layout: 1, "BANKS": 2 if on_cpu and lanes >= 16 and banks > 1 else 1}
+    tile, together = (7, 2) if on_cpu and lanes >= 16 and banks > 1 else (5, 1)
+    macros = {layout: 1, "TILE": tile, "BANKS": together}
     if conv.is_depthwise:
         span = CPU_DEPTHWISE_SPAN if on_cpu else 1
         count = conv.images * math.ceil(conv.channels / BANK) * math.ceil(pixels / span)
         return Choice(__file__, "conv_depthwise", macros, WEIGHT_LAYOUT, 1, count, span)
-    span = CPU_SPAN if on_cpu else TILE
-    tiles = math.ceil(banks / macros["BANKS"])
-    count = conv.images * conv.groups * tiles * math.ceil(pixels / span)
+    span = CPU_SPAN // tile * tile if on_cpu else tile
+    count = conv.images * conv.groups * math.ceil(banks / together) * math.ceil(pixels / span)
     return Choice(__file__, "conv_tuned", macros, WEIGHT_LAYOUT, conv.groups, count, span)
