@@ -25,16 +25,8 @@
 #define STORED(channels) ((long)(channels))
 #endif
 
-// In NC4HW4 the blocks of a pixel lie too far apart for a CPU to foresee the next one. PoCL ignores
-// OpenCL's own `prefetch`.
-#if defined(NC4HW4) && defined(__x86_64__)
-#define PREFETCH(address) __builtin_prefetch(address)
-#else
-#define PREFETCH(address)
-#endif
-
-// A TILE of five sums of 16 floats fills 10 of AVX2's 16 registers, and wastes little of a 7x7 image.
-// That is too few to keep AVX-512 busy, where a tile is seven pixels by BANKS = 2 of 16 filters.
+// A TILE of five sums of 16 floats fills 10 of AVX2's 16 registers. That is too few to keep AVX-512
+// busy, where it is seven pixels by BANKS = 2 of 16 filters. Both waste little of a 7x7 image.
 #define EACH_PIXEL UNROLLED for (int p = 0; p < TILE; p++)
 #define EACH_SUM UNROLLED for (int b = 0; b < BANKS; b++) EACH_PIXEL
 typedef float16 Sums[BANKS][TILE];
@@ -119,7 +111,9 @@ INLINE void sum_deep(Sums sum, const int *top, const int *left, global const flo
                 UNROLLED for (int lane = 0; lane < LANES; lane++)
                     EACH_SUM sum[b][p] += input[p][lane] * weights[b * apart + lane];
                 EACH_PIXEL input[p] += step[p];
+#ifdef NC4HW4
                 UNROLLED for (int p = 0; p < TILE; p += 3) PREFETCH(input[p] + 3 * step[p]);
+#endif
             }
             for (int lane = 0; lane < depth % LANES; lane++, weights++)  // not the padding
                 EACH_SUM sum[b][p] += input[p][lane] * weights[b * apart];

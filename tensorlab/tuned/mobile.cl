@@ -66,6 +66,7 @@ kernel void pointwise(CONV_PARAMETERS(float4), int span) {
         float16 sum[QUADS][BLOCKS];
         EACH_SUM sum[q][b] = start[b];
         for (; c >= 4; c -= 4, input += plane, weight += 16) {
+            UNROLLED for (int q = QUADS; q < 2 * QUADS; q++) PREFETCH(input + 16 * q);  // next tile
             ADD_CHANNELS(LOAD(16, input + 16 * q), 4);
         }
         ADD_CHANNELS(LOAD(16, input + 16 * q), c);

@@ -11,6 +11,14 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
 
+// In NC4HW4 the blocks of a pixel lie too far apart for a CPU to foresee the next one, and PoCL
+// ignores OpenCL's own `prefetch`. The address may be past the end of its buffer.
+#if defined(__clang__) && defined(__x86_64__)
+#define PREFETCH(address) __builtin_prefetch(address)
+#else
+#define PREFETCH(address) (void)0
+#endif
+
 // LOAD(8, p) reads eight elements that start anywhere, and STORE(8, p, v) writes them.
 #ifdef __clang__
 // PoCL 3 makes vloadn and vstoren out of single elements, which doubles the time of a transpose.
