@@ -81,10 +81,10 @@ def contenders(proto: onnx.ModelProto, side: int, device: OpenCLDevice) -> dict[
 def mnn_run(
     proto: onnx.ModelProto, inputs: dict[str, np.ndarray], outputs: list[str], threads: int
 ) -> Run:
-    import _tools  # MNN's converter itself, without the wrapper that reports usage
-    import MNN
-
     with tempfile.TemporaryDirectory() as folder, silenced():
+        import _tools  # MNN's converter itself, without the wrapper that reports usage
+        import MNN
+
         source, converted = f"{folder}/model.onnx", f"{folder}/model.mnn"
         onnx.save(proto, source)
         _tools.mnnconvert(["", "-f", "ONNX", "--modelFile", source, "--MNNModel", converted])
