@@ -108,7 +108,8 @@ def test_the_layers_open_at_the_culprit_and_a_click_shows_another(tmp_path):
     proto = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
         net (float[2, 5, 6, 7] x) => (float[2, 210] y) {
             a = Abs(x)  b = Neg(a)  y = Flatten(b) }""")
-    dumps = {"a": tl.NC4HW4.pack(abs(VALUES)), "b": 1 - abs(VALUES), "y": VALUES}
+    unrelated = np.random.default_rng(1).standard_normal(VALUES.shape, np.float32)
+    dumps = {"a": tl.NC4HW4.pack(abs(VALUES)), "b": 1 - abs(VALUES), "y": unrelated}
     for name, values in dumps.items():
         np.save(tmp_path / name, values)
     view = show(diagnose_layers(tmp_path, load_model(proto), inputs={"x": VALUES}))
