@@ -153,10 +153,10 @@ INLINE void sum_shallow(float16 (*sum)[BLOCKS], global const float *x, global co
         UNROLLED for (int kw = 0; kw < SIZE; kw++) {
             global const float4 *weight = weights + 4 * CHANNELS * (kh * SIZE + kw);
             float16 values[ROWS];
-            EACH_ROW {
-                long h = top + r * STRIDE + kh;
-                bool is_row = 0 <= h && h < conv.height;
-                values[r] = is_row ? taps(x + 4 * h * conv.width, left + kw, edge, conv) : 0;
+            EACH_ROW {  // A row outside is masked, since rusticl gives garbage for `? taps : 0`.
+                int h = top + r * STRIDE + kh, inside = clamp(h, 0, conv.height - 1);
+                values[r] = taps(x + 4L * inside * conv.width, left + kw, edge, conv);
+                values[r] = as_float16(as_int16(values[r]) & -(h == inside));
             }
             ADD_CHANNELS(values[q], CHANNELS);
         }

@@ -29,7 +29,7 @@ def windowed(conv: Conv, on_cpu: bool, lanes: int) -> Choice | None:
     macros = {"SIZE": size, "STRIDE": stride}
     if conv.is_depthwise:
         kernel, weights, filters, tile = "depthwise", "NCHW4n", 4, 4 if on_cpu else 1
-    elif conv.groups == 1 and 0 < conv.channels <= 4:
+    elif conv.groups == 1 and 0 < conv.channels <= 4 and conv.height:
         blocks, tile = _tile(conv, on_cpu, lanes)
         kernel, weights, filters, tile = "shallow", "NHWC16n", 16, min(tile, 4)
         macros |= {"CHANNELS": conv.channels, "BLOCKS": blocks}

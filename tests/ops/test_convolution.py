@@ -253,3 +253,10 @@ def test_mistakes_are_named_and_change_nothing(device, options, message):
     with tl.Trace() as trace, pytest.raises(tl.TensorLabError, match=message):
         conv2d(x, weight, **options)
     assert not trace.events
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 0, 5), (1, 3, 5, 0)])
+def test_a_picture_that_is_all_padding_gives_the_bias(device, shape):
+    x = tl.Tensor(np.ones(shape, "float32"), layout="NC4HW4", device=device)
+    weight, bias = (tl.Tensor(np.full(size, 2, "float32")) for size in [(4, 3, 3, 3), 4])
+    assert np.unique(conv2d(x, weight, bias, padding=2).numpy()).tolist() == [2]
