@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.pair import UNCHANGED, Change, Pair, compose, evaluate, is_inside, residual
+from tensorlab.diagnosis.pair import (
+    UNCHANGED,
+    Change,
+    Kind,
+    Pair,
+    compose,
+    evaluate,
+    is_inside,
+    residual,
+)
 from tensorlab.diagnosis.reference import constant, lines
 
 _SUM = ".sum({axis}, keepdims=True)"
@@ -85,7 +94,8 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             is_again = low >= 0 and high <= 1 and name in ("sigmoid", "softmax")
             extra = f"an extra {what}" + ", so applied twice" * is_again
             extra += ", so that some detail is lost" * (not inverse)
-            yield Curve(Change(extra, inverse or "x", 0.5, is_lossy=not inverse), code, axis)
+            change = Change(extra, inverse or "x", 0.5, Kind.ACTIVATION, is_lossy=not inverse)
+            yield Curve(change, code, axis)
             yield Curve(Change(f"a missing {what}", code, 0.5, is_undone=True), axis=axis)
             if name not in _TEMPERED:
                 continue
@@ -93,8 +103,8 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             expected, found, *_ = sample(axis)
             plain = "x" if axis is None else compose(inverse, code)
             if inverse and (line := _line(evaluate(plain, expected), _undone(inverse, found))):
-                change = Change(f"{line[0]}, and then {extra}", compose(line[2], inverse), 2.5)
-                yield Curve(change, compose(code, line[1]), axis)
+                words, undo = f"{line[0]}, and then {extra}", compose(line[2], inverse)
+                yield Curve(Change(words, undo, 2.5, Kind.ACTIVATION), compose(code, line[1]), axis)
             if line := _line(_undone(inverse or "x", expected), evaluate(plain, found)):
                 words = f"a missing {what}, and then {line[0]}"
                 yield Curve(Change(words, compose(code, line[2]), 2.5, is_undone=True), "x", axis)
@@ -175,7 +185,7 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
     ]:
         back = f" * {span}" * (span != "1.0") + f" + {start}" * (start != "0.0")
         code, undo = (compose(each, unit) + back for each in (code, undo))
-        yield Curve(Change(words, undo, 1), code)
+        yield Curve(Change(words, undo, 1, Kind.GAMMA), code)
 
 
 def _mixes(sample: Pair) -> Iterator[Curve]:
@@ -210,7 +220,7 @@ def _mixes(sample: Pair) -> Iterator[Curve]:
     elif np.allclose(strength, strength[0], atol=0.03):
         change = Change("turned grey, so that all colour is lost", numbers=2, is_lossy=True)
     if change.numbers < 12 or not sample.change.is_blurred:  # Any matrix would be a guess.
-        yield Curve(change, _mix(matrix, offset, axis), axis)
+        yield Curve(change._replace(kind=Kind.MIX), _mix(matrix, offset, axis), axis)
 
 
 def _mix(matrix: Array, offset: Array, axis: int) -> str:

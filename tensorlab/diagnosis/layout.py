@@ -16,6 +16,7 @@ from tensorlab.diagnosis import report
 from tensorlab.diagnosis.frames import SMALLEST
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
+from tensorlab.diagnosis.pair import Kind
 from tensorlab.diagnosis.readings import AS_IT_CAME, readings
 from tensorlab.diagnosis.reference import Reference
 from tensorlab.errors import InvalidTypeError, InvalidValueError
@@ -184,11 +185,10 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
         infer = (not tried or dump.size < _QUICK_ELEMENTS) and not each.splits_values(dump)
         tried.append(Matching(dump, reference, tolerance, each, infer=infer))
         # A curve or a loss may be a wrong type's disguise, as a wrap-around is a wrong sign's.
-        faults = [match.change.words + match.lost for match in tried[-1].explanations]
-        if faults and (
-            not faults[0] or not (dump.size < _QUICK_ELEMENTS or "wrapped" in faults[0])
-        ):
-            break
+        if best := next(iter(tried[-1].explanations), None):
+            is_sure = dump.size >= _QUICK_ELEMENTS and Kind.WRAP not in best.change.kind
+            if is_sure or not (best.change.words or best.lost):
+                break
     if explained := [each for each in tried if each.complexity < math.inf]:
         return min(explained, key=lambda each: each.complexity + 2 * tried.index(each))
     return max(tried, key=lambda each: (bool(each.closest), each.reading == AS_IT_CAME))

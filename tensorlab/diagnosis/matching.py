@@ -6,7 +6,6 @@ desired. Each then goes the same way, through the losses and the changes of the 
 
 import itertools
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -21,7 +20,7 @@ from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, plac
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Change, Pair
+from tensorlab.diagnosis.pair import Change, Kind, Pair
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import Reading
 from tensorlab.diagnosis.reference import Reference, Reordering
@@ -227,18 +226,18 @@ def _is_doubtful(match: Match, reach: float) -> bool:
 
     An offset far beyond the reference's `reach` is the sign of floats read as integers.
     """
-    form, change = match.fit.form, match.change
+    form, kind = match.fit.form, match.change.kind
     is_slight = form.scaled and np.allclose(match.fit.scale, 1, atol=0.1)
-    is_free = form.shifted and bool(re.search("gamma|clip", change.words) or match.lost)
+    is_free = form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_far = np.max(np.abs(match.fit.offset)) > 5 * np.max(np.abs(match.fit.scale)) * reach
-    is_many = form.scaled and "clip" in change.words and re.search("gamma|chroma", change.words)
+    is_many = form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
     is_loose = match.lost and match.error > _BLURRED_TOLERANCE / 2  # Fewer channels tell less.
     return bool(is_slight or is_free or is_far or is_many or is_loose)
 
 
 def _is_another_guess(other: Match, best: Match) -> bool:
     """Over a short stretch, and with a free scale, one smooth activation passes for another."""
-    are_alike = all(m.fit.form.scaled and "an extra" in m.change.words for m in (other, best))
+    are_alike = all(m.fit.form.scaled and Kind.ACTIVATION in m.change.kind for m in (other, best))
     are_alike &= other.change.numbers == best.change.numbers and best.error > NEGLIGIBLE
     return are_alike and 1e-4 < abs(other.error / best.error - 1) < 0.3
 
@@ -248,7 +247,7 @@ def _is_settled(found: list[Match]) -> bool:
     if not found or found[0].fit.scale.min() < 0:
         return False
     if found[0].change.is_blurred:  # Neighbours that changed places would look resized too.
-        return pictures.RESIZED not in found[0].change.words
+        return Kind.RESAMPLING not in found[0].change.kind
     is_exact = found[0].error < 10 * NEGLIGIBLE or bool(
         found[0].fit.rounding or found[0].change.words
     )

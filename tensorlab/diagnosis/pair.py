@@ -1,7 +1,9 @@
 """A dump in the reference's order, beside what it would hold if a guess were right."""
 
 import ast
+import operator
 import re
+from enum import Flag, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +12,32 @@ from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.reference import by_channel, lines
 
 
+class Kind(Flag):
+    """The changes that are easily taken for something else, and so need more proof."""
+
+    OTHER = 0
+    RESAMPLING = auto()  # by another rule, with the edges in place
+    ACTIVATION = auto()  # an extra one
+    GAMMA = auto()
+    MIX = auto()
+    CLIP = auto()
+    WRAP = auto()
+
+
 class Change(NamedTuple):
     """A fault in words, the NumPy in `x` that undoes what can be undone, and the numbers fitted."""
 
     words: str = ""
     undo: str = "x"
     numbers: float = 0
+    kind: Kind = Kind.OTHER
     is_lossy: bool = False
     is_blurred: bool = False  # whether it is tested on blurred pictures
     is_undone: bool = False  # whether it is tested by undoing it, so that no scale can follow
 
     def then(self, other: "Change") -> "Change":
         words = ", ".join(filter(None, [self.words, other.words]))
-        flags = map(max, self[3:], other[3:])
+        flags = map(operator.or_, self[3:], other[3:])
         return Change(words, compose(self.undo, other.undo), self.numbers + other.numbers, *flags)
 
 

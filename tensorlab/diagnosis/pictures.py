@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resample, shrink
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
-from tensorlab.diagnosis.pair import UNCHANGED, Change, Pair, disorder, evaluate
+from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, by_channel
 
@@ -66,7 +66,8 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
             if not is_cut and (
                 words != RESIZED or is_moved or _is_resampled(ours, theirs, is_close)
             ):
-                change = Change(words, numbers=4, is_lossy=True, is_blurred=True)
+                kind = Kind.RESAMPLING if words == RESIZED else Kind.OTHER
+                change = Change(words, "x", 4, kind, is_lossy=True, is_blurred=True)
                 yield _proposals(dump, reference, placement, mapping, change)
         if shift == (0, 0) and ours.shape == theirs.shape and not rank:
             return  # The edges lie on each other, so no other pose can be right.

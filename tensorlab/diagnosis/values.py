@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import Curve, curves
-from tensorlab.diagnosis.pair import Change, Pair, are_related, disorder, is_inside, residual
+from tensorlab.diagnosis.pair import Change, Kind, Pair, are_related, disorder, is_inside, residual
 from tensorlab.diagnosis.reference import lines
 
 Limit = Callable[[Pair], Iterator[Pair]]
@@ -105,7 +105,8 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
             if unscaled[past].std() > 0.01 * spread + 2 * y[past].std() / abs(scale).mean():
                 limit, said[-1] = (own - offset) / scale, f"{side} the dump's {own:.4g}"
             x = sign * np.where(sign * x > sign * limit, sign * limit, sign * x)
-    change = Change(f"clipped, so that all detail {' and '.join(said)} is lost", "x", 1, True)
+    words = f"clipped, so that all detail {' and '.join(said)} is lost"
+    change = Change(words, "x", 1, Kind.CLIP, is_lossy=True)
     if pair.change.is_blurred:
         change, said = change._replace(numbers=-0.1), said * _piles_up(pair)
     if said:
@@ -122,7 +123,7 @@ def _piles_up(pair: Pair) -> bool:
 
 def hides_a_clip(pair: Pair) -> bool:
     """Once blurred, the error hardly tells of a clip. But values that pile up at an end do."""
-    is_open = pair.change.is_blurred and "clip" not in pair.change.words
+    is_open = pair.change.is_blurred and Kind.CLIP not in pair.change.kind
     return is_open and _piles_up(pair)
 
 
@@ -155,7 +156,7 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
     is_sliver = abs(jump / scale) > 3 * np.ptp(x[known])  # of a lap, where any curve looks straight
     for bits in 8, 16:  # in the dump's units or the reference's
         if np.isclose(np.abs([jump, jump / scale]), 2**bits, rtol=0.02).any():
-            words = f"wrapped around, by an overflow of {bits} bits"
+            words, is_sliver = f"wrapped around, by an overflow of {bits} bits", False
     period = float(f"{jump / scale:.7g}")
     start = np.median((x - period * (turns - round(offset / jump) + (y - low) / span))[known])
 
@@ -163,11 +164,11 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
         turns: Array = np.rint((expected - start) / period - (found - low) / span)
         return expected - period * turns
 
-    if (is_sliver and "bits" not in words) or _is_bent(x, residual(wrapped(x, y), y), y):
+    if is_sliver or _is_bent(x, residual(wrapped(x, y), y), y):
         return  # There may be a curve too, which has not been named rightly.
     least = float(f"{np.nanmin(pair.expected) - 0.6 * abs(period) / 256:.7g}")
     undo = f"(x - {least}) % {abs(period)} + {least}"
-    yield pair.after(Change(words, undo, 1), wrapped(pair.expected, pair.found))
+    yield pair.after(Change(words, undo, 1, Kind.WRAP), wrapped(pair.expected, pair.found))
 
 
 def _rounded(pair: Pair) -> Iterator[Pair]:
