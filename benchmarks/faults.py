@@ -242,6 +242,10 @@ def judge(case):
     for match in found.matches:
         error = eval(match.fix, {"np": np, "dump": case.dump}) - case.reference
         is_right &= bool(np.sqrt(np.mean(error**2)) < 0.1 * case.reference.std())
+    if found.closest and found.closest.change.words:  # It is laid back, though some is lost.
+        with np.errstate(all="ignore"):
+            mended = eval(found.closest.fix, {"np": np, "dump": case.dump})
+        is_right &= mended.shape == case.reference.shape
     return "explained" if is_right else "wrong", found
 
 

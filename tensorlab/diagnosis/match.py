@@ -135,7 +135,7 @@ class Match:
         values, dtype = self.mended(), self.reference.values.dtype
         if dtype.kind in "biu" and values.dtype.kind not in "biu":
             low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-            values = np.clip(np.rint(values.astype(float)), low, high)
+            values = np.clip(np.rint(np.nan_to_num(values.astype(float))), low, high)
         return np.asarray(values).astype(dtype, order="C")
 
     def mended(self) -> Array:

@@ -11,8 +11,8 @@ from tensorlab.diagnosis.frames import SMALLEST, frames, poses
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, by_channel
+from tensorlab.diagnosis.warp import Warp, interpolated
 
-RESIZED = "resized by another rule (nearest against bilinear, antialiasing or aligned corners)"
 _BILINEAR = {
     "bilinear": "({i} + 0.5) / {r} - 0.5",
     "bilinear with aligned corners": "{i} * {end} / {last}",
@@ -50,24 +50,22 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
         shift = find_shift(ours, theirs)
         is_pitch = shift == (0, 0) and len(ours) == len(theirs) and ours.size < theirs.size
         if shift and not is_pitch:
-            moved = np.array([[1, -shift[0]], [1, -shift[1]]])
-            change = _shifted(*shift, ours.shape, theirs.shape, axes)
-            yield _proposals(dump, reference, placement, moved, change)
+            moved = Warp(np.array([[1, -shift[0]], [1, -shift[1]]]), ours.shape, theirs, axes)
+            yield _proposals(dump, reference, placement, moved.mapping, moved.as_shift())
         if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
-            if not (words := _words(mapping, ours.shape, theirs)):
+            if not (change := Warp(mapping, ours.shape, theirs, axes).as_resize()):
                 continue
+            is_in_place = change.kind == Kind.RESAMPLING
             is_moved = np.abs(mapping[:, 0] - 1).max() * max(ours.shape) > 0.2 + is_close / 5
-            if words == RESIZED and ours.shape == theirs.shape:
+            if is_in_place:
                 unmoved = _proposals(dump, reference, placement, mapping, UNCHANGED)
                 if _keeps_order(unmoved[-1][1]):
                     yield unmoved
                     return
             is_cut = shift and ours.shape != theirs.shape and np.allclose(mapping[:, 0], 1, 0.015)
             if not is_cut and (
-                words != RESIZED or is_moved or _is_resampled(ours, theirs, is_close)
+                not is_in_place or is_moved or _is_resampled(ours, theirs, is_close)
             ):
-                kind = Kind.RESAMPLING if words == RESIZED else Kind.OTHER
-                change = Change(words, "x", 4, kind, is_lossy=True, is_blurred=True)
                 yield _proposals(dump, reference, placement, mapping, change)
         if shift == (0, 0) and ours.shape == theirs.shape and not rank:
             return  # The edges lie on each other, so no other pose can be right.
@@ -100,23 +98,6 @@ def _proposals(
     return proposals
 
 
-def _shifted(
-    down: int, right: int, ours: tuple[int, ...], theirs: tuple[int, ...], axes: str
-) -> Change:
-    if ours != theirs:
-        is_cut = any(np.less(theirs, ours))
-        words = "cropped" if is_cut else "padded (letterboxed)"
-        words += " to {}×{}".format(*theirs) + f" from row {-down}, column {-right}"
-        if is_cut or min(down, right) < 0:
-            return Change(f"{words}, so the rest is lost", numbers=2, is_lossy=True)
-        spans = {"H": f"{down}:{down + ours[0]}", "W": f"{right}:{right + ours[1]}"}
-        return Change(words, f"x[{', '.join(spans.get(axis, ':') for axis in axes)}]", 2)
-    moves = [(down, "down", "up"), (right, "right", "left")]
-    words = " and ".join(f"{abs(n)} {ways[n < 0]}" for n, *ways in moves if n)
-    undo = f"np.roll(x, ({-down}, {-right}), {axes.index('H'), axes.index('W')})"
-    return Change(f"shifted by {words}, in pixels", undo, 2) if words else UNCHANGED
-
-
 def _upsamplings(pair: Pair) -> Iterator[Pair]:
     """A picture that was enlarged by repeating its pixels still shows what it was made from."""
     greys = [_grey(each, pair.axes) for each in pair[:2]]
@@ -127,8 +108,7 @@ def _upsamplings(pair: Pair) -> Iterator[Pair]:
             code, words = "x", f"resized by another rule: enlarged {r} times as"
             for axis, n in zip(map(pair.axes.index, "HW"), grey.shape, strict=True):
                 at = place.format(i=f"np.arange({n})", r=r, last=n - 1, end=n // r - 1)
-                line = f"lambda v: np.interp({at}, np.arange({n // r}), v[::{r}])"
-                code = f"np.apply_along_axis({line}, {axis}, {code})"
+                code = interpolated(code, axis, at, n // r, f"v[::{r}]")
             if grey is greys[1]:
                 change = Change(f"{words} nearest, not as {rule}", code, 1, is_undone=True)
                 yield pair._replace(found=evaluate(code, pair.found), change=change)
@@ -190,26 +170,3 @@ def _is_resampled(ours: Array, theirs: Array, is_close: bool) -> bool:
     sharpening = abs(np.corrcoef(bend.ravel(), left[1:-1, 1:-1].ravel())[0, 1])
     edginess = np.corrcoef(np.hypot(dy, dx).ravel(), np.abs(left).ravel())[0, 1]
     return bool(sharpening > 0.5 or (max(sharpening, edginess) > 0.25 and not is_close))
-
-
-def _words(mapping: Array, ours: tuple[int, ...], theirs: Array) -> str:
-    """By where the dump's edges lie in the reference; or none, if two rows were taken for one."""
-    first = mapping[:, 1] - mapping[:, 0] / 2 + 0.5
-    last = first + mapping[:, 0] * theirs.shape
-    margins = np.array([first, ours - last]) / np.maximum(mapping[:, 0], 1)  # outside is negative
-    size = " to {}×{}".format(*theirs.shape) * (ours != theirs.shape)
-    if np.abs(margins).max() < 1.5:
-        return f"resized{size}" if size else RESIZED
-    if np.abs(mapping[:, 0] - 1).max() < 0.01 and not size:
-        return "shifted by {:.1f} down and {:.1f} right, in pixels".format(*-first)
-    how = "letterboxed" if margins.max() < 1.5 else "cropped" if margins.min() > -1.5 else "moved"
-    places = map(np.linspace, first, last, theirs.shape)
-    inside = (np.abs(at - extent / 2) < extent / 2 for at, extent in zip(places, ours, strict=True))
-    bars = theirs[~np.outer(*inside)]
-    if how == "letterboxed" and np.median(np.abs(bars - np.median(bars))) > 0.05 * theirs.std():
-        if last[1] - first[1] > 1.9 * ours[1]:
-            return ""
-        how = "zoomed out (a crop is missing)"
-    top, left, bottom, right = np.rint([*first, *last]).astype(int)
-    spans = f"rows {top} to {bottom} and columns {left} to {right}"
-    return f"{how} and resized{size}, so that it shows the reference's {spans}"

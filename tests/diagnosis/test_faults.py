@@ -115,6 +115,7 @@ MENDABLE = {
         1e-3,
     ),
     "padded (letterboxed) to 53×60": (letterboxed(PHOTO, 60), PHOTO, 0),
+    "from row 10, column 13 (a crop is missing": (PHOTO, PHOTO[10:42, 13:43], 0),
     "quantised to steps of 0.5": (np.round(X / 1.5) / 2, X / 3, 0.26),
     "quantised to steps of 1.3": (np.round(X / 1.3) * 1.3, X, 0.66),
 }
@@ -174,9 +175,34 @@ def test_a_fault_that_cannot_be_undone_is_named_and_is_no_match(words):
     found = diagnose(dump, reference)
     assert words in found.verdict
     assert (found.ok, found.status, found.matches) == (False, "differs", [])
-    assert eval(found.closest.fix, {"np": np, "dump": dump.ravel()}).size == dump.size * (
-        1 + ("read as" in words)
-    )
+    assert eval(found.closest.fix, {"np": np, "dump": dump.ravel()}).shape == reference.shape
+    assert found.closest.restore().dtype == reference.dtype
+
+
+WHOLE, CUT = photo(96, 90), photo(96, 90, box=(32, 38, 480, 562))
+# The dump, the reference, and the share of the reference that the dump shows.
+WARPED = {
+    "a missing crop": (WHOLE, CUT, 1),
+    "a missing crop, turned and scaled": (np.rot90(photo(120, 110)) / 255, CUT, 1),
+    "a crop": (CUT, WHOLE, 448 * 524 / (512 * 600)),
+    "a crop of whole pixels": (WHOLE[10:70, 13:73, ::-1], WHOLE, 3600 / (96 * 90)),
+    "a letterbox": (letterboxed(photo(96, 76), 90), WHOLE, 1),
+    "another size, with a gamma": (255 * (photo(130, 70) / 255) ** 2.2, WHOLE, 1),
+    "planes of another size": (photo(64, 64).transpose(2, 0, 1), WHOLE, 1),
+}
+
+
+@pytest.mark.parametrize("axes", ["HWC", "NCHW"])
+@pytest.mark.parametrize("name", WARPED)
+def test_the_fix_lays_a_picture_back_with_nan_for_what_the_dump_does_not_show(name, axes):
+    dump, reference, share = WARPED[name]
+    reference = reference if axes == "HWC" else reference.transpose(2, 0, 1)[None]
+    found = tl.diagnose_layout(dump, reference, axes=axes)
+    error = eval(found.closest.fix, {"np": np, "dump": dump.ravel()}) - reference
+    assert found.closest.fix in str(found)
+    assert np.isfinite(error).mean() == pytest.approx(share, abs=0.02 * (share < 1))
+    one_row_off = np.diff(reference, axis=axes.index("H"))
+    assert np.nanmean(error**2) ** 0.5 < one_row_off.std() / 2
 
 
 @pytest.mark.parametrize(

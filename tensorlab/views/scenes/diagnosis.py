@@ -40,7 +40,7 @@ def most_telling(found: Diagnosis) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """The number of batches and of channels, and the plane among them with the most to see."""
     planes = _planes(found.reference.values, found.reference.shape)
     interest = np.nan_to_num(planes, posinf=0, neginf=0).std(axis=(2, 3))
-    if found.closest and found.closest.placement.shape == found.reference.shape:
+    if found.closest:
         errors = _errors(_planes(found.closest.mended(), found.reference.shape), planes)
         interest = np.nan_to_num(errors, nan=np.inf).max(axis=(2, 3))
     elif found.cut_short:
@@ -97,7 +97,7 @@ def _draw_pictures(
     shape = found.reference.shape
 
     def plane(values: Array) -> Array:
-        chosen: Array = _planes(values, Shape(values.shape, shape.axes))[batch, channel]
+        chosen: Array = _planes(values, shape)[batch, channel]
         return np.moveaxis(chosen, 0, -1) if chosen.ndim == 3 else chosen
 
     misread = np.full(shape.size, np.nan)
@@ -110,7 +110,7 @@ def _draw_pictures(
         title += "" if shown.is_split else f", from {shown.layout}"
         panels[title] = restored = plane(shown.mended())
     panels["Reference"] = reference
-    if shown and shown is found.closest and restored.shape == reference.shape:
+    if shown and shown is found.closest:
         panels["Size of the difference"] = _errors(restored, reference)
 
     images, notes = {}, []
