@@ -250,11 +250,12 @@ def judge(case):
 
 
 def main(first=0, count=200):
-    outcomes = collections.Counter()
+    outcomes, losses = collections.Counter(), []
     for seed in range(first, first + count):
         case = make_case(seed)
         outcome, found = judge(case)
         outcomes[outcome] += 1
+        losses += ["lost" in found.verdict] * ("lose" in case.faults)
         if outcome != "explained":
             print(
                 seed,
@@ -270,6 +271,7 @@ def main(first=0, count=200):
             f"{outcomes[each] / count:.1%} {each}" for each in ("explained", "unexplained", "wrong")
         )
     )
+    print(f"The verdict told of a loss for {sum(losses)} of {len(losses)} lost channels.")
 
 
 if __name__ == "__main__":

@@ -68,8 +68,9 @@ class Matching:
         self.complexity = 1e6 if self.cut_short else math.inf
         if found:  # A tenth of the error is worth two fitted numbers.
             self.complexity = _numbers(found[0]) + 2 * math.log10(found[0].error + 1e-4)
-        near = sorted(filter(self._is_near, self._near), key=lambda m: (m.fit.wrong, m.error))
-        self.closest = None if self.matches or self.cut_short else next(iter(found + near), None)
+        near = filter(self._is_near, sorted(self._near, key=lambda m: (m.fit.wrong, m.error)))
+        closest = itertools.chain(found, near)
+        self.closest = None if self.matches or self.cut_short else next(closest, None)
 
     def _named(self, *, in_any_order: bool) -> list[Match]:
         judged = list(self._judge(self.dump, in_any_order=in_any_order))
@@ -211,7 +212,14 @@ class Matching:
             return False  # Something is always near to a few values, or to a blank.
         usual = np.median(np.nan_to_num(rows.flat[:: rows.size // 1000 + 1].astype(float)))
         most = max(0.6 - 3 * self.tolerance, 0.3) * np.count_nonzero(rows != usual)
-        return bool(0 < fit.misfit < 0.5 or 0 < fit.wrong < most)
+        is_mostly_right = bool(0 < fit.wrong < most)
+        return 0 < fit.misfit < 0.5 or (is_mostly_right and self._agrees_in_detail(match))
+
+    def _agrees_in_detail(self, match: Match) -> bool:
+        """Rounding excuses every value under a half, so zeros alone can seem mostly right."""
+        ours, theirs = self.reference.values, match.mended()
+        agreed = theirs[np.abs(theirs - ours.astype(float)) < self.reference.spread.max()]
+        return len(np.unique(agreed)) >= min(3, len(np.unique(ours)))
 
     def _restores(self, match: Match) -> bool:
         """Whether the fix, run on the whole dump, gives the reference."""

@@ -173,8 +173,10 @@ class ByTrend(Finder):
     enough = 12  # A longer one would span rows, each of which may have its own scale.
 
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
-        count = min(max(2048, self.dump.size // 250), self.dump.size - 1)
-        order = np.argpartition(self.dump, [count, -count])
+        is_padded = self.dump.size > self.values.size
+        used = np.flatnonzero(self.dump) if is_padded else np.arange(self.dump.size)
+        count = min(max(2048, used.size // 250), used.size - 1)
+        order = used[np.argpartition(self.dump[used], [count, -count])]
         # Which channel now has the largest values is not known, so a few take turns.
         inner = math.prod(shape[shape.axes.find("C") + 1 :])
         indices = np.arange(self.values.size).reshape(-1, shape.extent("C"), inner)

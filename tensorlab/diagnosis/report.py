@@ -3,7 +3,7 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.losses import whereabouts
+from tensorlab.diagnosis.losses import lost_in_any_order, whereabouts
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.words import first_few
@@ -16,19 +16,26 @@ def verdict(matching: Matching) -> str:
         )
     if matching.explanations and not matching.matches:
         return f"The dump is {matching.explanations[0].description}."
-    if near := matching.closest:
-        said = f"Nothing fits. The order looks like {near.description}, but the values differ."
-        where = whereabouts(matching.reference, near.mended(), matching.tolerance)
-        return said + f" They do so only {where}." * bool(where)
-    if not matching.matches and matching.dump.size > 1 and not np.ptp(matching.dump.astype(float)):
-        value = matching.dump[0] + 0  # No minus zero.
-        return f"Nothing fits. All is lost: every element is {value}, as if never written."
     if not matching.matches:
-        return "Nothing fits: no other type, order or change of values explains the dump."
+        return _unexplained(matching)
     first, count = matching.matches[0], len(matching.matches)
     if count == 1:
         return f"The dump is {first.description}."
     return f"The dump fits {first.description}. This is a tie of {count} explanations."
+
+
+def _unexplained(matching: Matching) -> str:
+    dump, reference = matching.dump, matching.reference
+    said, where = "Nothing fits: no other type, order or change of values explains the dump.", ""
+    if near := matching.closest:
+        said = f"Nothing fits. The order looks like {near.description}, but the values differ."
+        where = whereabouts(reference, near.mended(), matching.tolerance)
+        said += f" They do so only {where}." * bool(where)
+    elif dump.size > 1 and not np.ptp(dump.astype(float)):
+        value = dump[0] + 0  # No minus zero.
+        return f"Nothing fits. All is lost: every element is {value}, as if never written."
+    lost = lost_in_any_order(dump, reference)
+    return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 
 def evidence(matching: Matching) -> list[str]:

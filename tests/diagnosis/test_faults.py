@@ -243,6 +243,62 @@ def test_a_near_miss_tells_where_the_wrong_values_are(words):
     assert words in found.verdict
 
 
+def without(values, axis, *channels):
+    values = values.copy()
+    np.moveaxis(values, axis, 0)[[*channels]] = 0
+    return values
+
+
+def shuffled(values, padding=0):
+    return np.random.default_rng(2).permutation(np.pad(values.ravel(), (0, padding)))
+
+
+@pytest.mark.parametrize(
+    ("dump", "reference", "words"),
+    [
+        (shuffled(without(X, 1, 0)), X, "11 of 12"),
+        (shuffled(np.exp(without(X, 1, 3, 4, 9)), 300), X, "9 of 12"),
+        (shuffled(without(X.clip(0), 1, 5), 77), X.clip(0), "11 of 12"),
+        (
+            shuffled(np.round(20 * without(normal(4, 5, 30, 30), 1, 2))),
+            normal(4, 5, 30, 30),
+            "4 of 5",
+        ),
+        (np.sin(without(photo(70, 60), 2, 1) / 60), PHOTO, "2 of 3"),
+        (np.dstack([without(NV21, 2, 0), OPAQUE]), PHOTO, "2 of 3"),
+    ],
+)
+def test_a_lost_channel_is_told_even_with_no_explanation(dump, reference, words):
+    verdict = diagnose(dump, reference).verdict
+    assert verdict.startswith("Nothing fits")
+    assert verdict.endswith(f"part is lost: what varies in it is enough for only {words} channels.")
+
+
+@pytest.mark.parametrize(
+    ("dump", "reference"),
+    [
+        (shuffled(X, 84), X),
+        (shuffled(X.clip(0), 84), X.clip(0)),
+        (shuffled(without(X, 1, 2)), without(X, 1, 2)),
+        (shuffled(X)[:-84], X),
+        (np.dstack([np.sin(PHOTO / 9), OPAQUE]), PHOTO),
+        (np.float64(np.uint8(99 * np.sin(photo(70, 60) / 60) + 99)).view("float32"), PHOTO),
+    ],
+)
+def test_padding_a_relu_or_a_channel_that_was_always_empty_is_no_loss(dump, reference):
+    assert "lost" not in diagnose(dump, reference).verdict
+
+
+@pytest.mark.parametrize("seed", [200014, 200198])
+def test_zeros_that_round_to_small_values_are_no_near_miss(seed):
+    assert FAULTS["judge"](FAULTS["make_case"](seed))[1].closest is None
+
+
+@pytest.mark.parametrize("seed", [200666, 201273, 204819])
+def test_a_lost_channel_is_found_among_the_zeros_of_a_pitch(seed):
+    assert FAULTS["judge"](FAULTS["make_case"](seed))[0] == "explained"
+
+
 def test_wrong_values_all_over_are_confined_to_nothing():
     dump = LARGE.ravel() + (np.random.default_rng(1).random(LARGE.size) < 0.05)
     assert diagnose(dump, LARGE).verdict.endswith("but the values differ.")
