@@ -49,3 +49,12 @@ def first_few(words: Sequence[str], separator: str = ", ") -> str:
     """
     rest = len(words) - _FEW
     return separator.join(words[:_FEW]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def percent(fraction: float) -> str:
+    """A fraction to two digits.
+
+    >>> percent(0.0123), percent(1e-9), percent(1.5)
+    ('1.2%', 'under 0.001%', '150%')
+    """
+    return "under 0.001%" if fraction < 1e-5 else f"{float(f'{100 * fraction:.2g}'):g}%"

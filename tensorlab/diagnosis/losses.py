@@ -6,9 +6,9 @@ from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.pair import Pair
-from tensorlab.diagnosis.reference import Reference, roughness
+from tensorlab.diagnosis.reference import Reference, lines, roughness
 from tensorlab.diagnosis.wording import UNITS
-from tensorlab.words import first_few
+from tensorlab.words import first_few, percent
 
 _FEWEST = 8  # Fewer values than this can be alike by chance.
 _FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
@@ -21,9 +21,7 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
     Where no line fits, they may have a little noise; where the dump is quantised, two values.
     """
     shape = Shape(pair.found.shape, pair.axes)
-    for axis in sorted(shape.axes, key=lambda axis: (axis != "C", shape.extent(axis))):
-        if shape.size < _FEWEST * shape.extent(axis):
-            continue
+    for axis in _sliced_axes(shape):
         level, span, values = _slices(pair.found, shape.axes.index(axis))
         flat = span <= (0 if fit.is_close else 0.005) * span.max()
         if fit.rounding.startswith(("steps", "integers")):
@@ -42,6 +40,12 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
     return None
 
 
+def _sliced_axes(shape: Shape) -> list[str]:
+    """Those whose slices are long enough to judge: the channels, and then the shortest first."""
+    axes = [axis for axis in shape.axes if shape.size >= _FEWEST * shape.extent(axis)]
+    return sorted(axes, key=lambda axis: (axis != "C", shape.extent(axis)))
+
+
 def _slices(values: Array, axis: int) -> tuple[Array, Array, Array]:
     """The least value in each, its range, and a row of all its values."""
     rows = np.ascontiguousarray(np.moveaxis(values, axis, 0)).reshape(values.shape[axis], -1)
@@ -49,30 +53,64 @@ def _slices(values: Array, axis: int) -> tuple[Array, Array, Array]:
     return low, np.nan_to_num(high - low, posinf=1e30), rows
 
 
-def lost_range(pair: Pair) -> str:
-    """In words: a range that holds much of the reference, and became one value."""
+def lost_range(pair: Pair, fit: Fit) -> str:
+    """In words: a range that became one value, and holds many values or most of the error."""
     expected, found = (each.flat[:: each.size // 2**16 | 1].astype(float) for each in pair[:2])
     levels, counts = np.unique(found, return_counts=True)
-    merged = expected[found == levels[counts.argmax()]]
+    is_merged = found == levels[counts.argmax()]
+    merged, fewest = expected[is_merged], max(0.3 * found.size, 4 * _FEWEST)
+    if merged.size < _FEWEST:
+        return ""
     faint = _FAINT * np.ptp(np.nan_to_num(expected, posinf=0, neginf=0))
-    fewest = max(0.3 * found.size, 4 * _FEWEST)
-    if merged.size < fewest or (np.abs(merged - np.median(merged)) > faint).sum() < fewest:
+    distance = np.abs(merged - np.median(merged))
+    noise = np.inf if fit.numbers else np.fmax.reduce(abs(found - expected)[~is_merged], initial=0)
+    if (distance > faint).sum() < fewest and (distance > faint + 10 * noise).sum() < _FEWEST:
         return ""
     return (
         f"the values from {merged.min():.2g} to {merged.max():.2g} lost "
-        f"({merged.size / found.size:.0%} of all became {levels[counts.argmax()] + 0:.4g})"
+        f"({percent(is_merged.mean())} of all became {levels[counts.argmax()] + 0:.4g})"
     )
 
 
+def faint_faults(reference: Reference, found: Array) -> str:
+    """In words: slices that are wrong by their own measure, as scores can be beside boxes."""
+    shape, sizes = reference.shape, np.abs(reference.rows.astype(float))
+    faint = _FAINT * sizes.max(where=np.isfinite(sizes), initial=0)
+    for axis in _sliced_axes(shape):
+        step = shape.size // shape.extent(axis) // 512 | 1
+        x, y = (
+            _slices(each, shape.axes.index(axis))[2][:, ::step].astype(float)
+            for each in (reference.values, found)
+        )
+        stand_in = np.nan_to_num(x[:, :1], posinf=0, neginf=0)  # for values that are masked
+        x, y = np.where(np.isfinite(x + y), [x, y], stand_in)
+        slope, offset, variance = lines(x, y)
+        due, chance = x.var(axis=1), 9 / x.shape[1]
+        shared = slope[:, 0] ** 2 * due
+        is_unrelated = shared <= np.clip(chance, 0.05, 0.5) * variance[:, 0]
+        bias = np.square(slope * x + offset - x).mean(axis=1)  # Noise leaves none but by chance.
+        is_biased = bias > due / 8 + chance * (variance[:, 0] - shared)
+        varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
+        if (wrong := (is_unrelated | is_biased) & (varied >= _FEWEST)).any():
+            fate = "lost or misplaced" if is_unrelated[wrong].all() else "wrong"
+            return f"{_listed(axis, wrong)} {fate} (which larger values hide)"
+    return ""
+
+
 def lost_in_any_order(dump: Array, reference: Reference) -> str:
-    """In words: that fewer channels vary in the dump, which shows with no order to go by."""
+    """In words: that fewer channels or values vary in the dump, which takes no order to see."""
     rows = reference.rows
-    if len(rows) == 1 or min(rows.shape[1], dump.size) < _FEWEST:
+    if min(rows.shape[1], dump.size) < _FEWEST:
         return ""
     varied = (~np.isin(rows, _fills(rows, rows.shape[1])[0])).sum(axis=1)
     due = np.count_nonzero(varied)
     left = _colours_left(dump, reference) or _channels_left(dump, varied[varied > 0], rows.shape[1])
-    return f"what varies in it is enough for only {left} of {due} channels" * bool(0 < left < due)
+    if 0 < left < due:
+        return f"what varies in it is enough for only {left} of {due} channels"
+    fills, filled, _ = _fills(dump, dump.size)
+    if len(fills) == 1 and dump.size >= rows.size and 4 * (dump.size - filled) < varied.sum():
+        return f"all but {dump.size - filled:,} of its elements are {fills[0] + 0:.4g}"
+    return ""
 
 
 def _colours_left(dump: Array, reference: Reference) -> int:
@@ -115,7 +153,8 @@ def _fills(values: Array, size: int) -> tuple[Array, int, int]:
 def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
     """In words: the slices, the range or the border that all wrong values are confined to."""
     expected, axes = reference.values.astype(float), reference.shape.axes
-    error = np.where(found == expected, 0, np.abs(found - expected)) / np.median(reference.spread)
+    spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
+    error = np.where(found == expected, 0, np.abs(found - expected)) / spread
     noise = 30 * np.quantile(np.nan_to_num(error, posinf=1), 0.3) + 10 * _FAINT
     wrong = ~(error <= min(noise, 6 * tolerance)) & ~np.isnan(expected)
     if wrong.sum() < _FEWEST:

@@ -18,7 +18,7 @@ from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.losses import lost_range, lost_slices
+from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Change, Kind, Pair
 from tensorlab.diagnosis.placement import Placement
@@ -180,7 +180,9 @@ class Matching:
             if any(_is_another_guess(each, best) for each in options):
                 break
             if not best.change.is_lossy and not slices:
-                best = replace(best, lost=lost_range(pair))
+                best = replace(best, lost=lost_range(pair, best.fit))
+            if not (best.lost or best.change.words):
+                best = replace(best, lost=faint_faults(self.reference, best.mended()))
             return [replace(best, layout=each.layout) for each in alike]
         return []
 

@@ -6,7 +6,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.losses import lost_in_any_order, whereabouts
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
-from tensorlab.words import first_few
+from tensorlab.words import first_few, percent
 
 
 def verdict(matching: Matching) -> str:
@@ -60,7 +60,7 @@ def evidence(matching: Matching) -> list[str]:
             "Check that the copy counts bytes, not elements, and that it counts the padding.",
         ]
     for lossy in matching.explanations[:1]:
-        undone = "Nothing fits it back together whole. This undoes what can be undone"
+        undone = "No fix was found that gives all of the reference back. The closest is"
         return [_agreement(lossy), f"{undone}: {lossy.fix}"]
     return [*_near_miss(matching), *_plain_facts(matching)]
 
@@ -83,15 +83,6 @@ def _agreement(match: Match) -> str:
         f"All {fit.compared:,} {values} agree but for {cause}: the error is "
         f"{percent(fit.error)} of their spread, and at most {fit.max_error:.2g}."
     )
-
-
-def percent(fraction: float) -> str:
-    """A fraction to two digits.
-
-    >>> percent(0.0123), percent(1e-9), percent(1.5)
-    ('1.2%', 'under 0.001%', '150%')
-    """
-    return "under 0.001%" if fraction < 1e-5 else f"{float(f'{100 * fraction:.2g}'):g}%"
 
 
 def _padding(match: Match, dump: Array) -> list[str]:

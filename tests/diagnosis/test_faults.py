@@ -126,6 +126,10 @@ LOSSY = {
     "most detail is lost": (np.trunc(X / 4) * 4, X),
     "W index 4 to 19 lost": (np.round(HEAD / 2.5).astype("uint8"), HEAD),
     "channel 5 lost (all nan)": (np.where(np.arange(12)[:, None, None] == 5, np.nan, X), X),
+    f"to {X[X < 0.05].max():.2g} lost (1.3% of all became 0)": (
+        np.where(np.abs(X) < 0.05, 0, X),
+        X,
+    ),
     "of all became 0": (np.round(PROBABILITIES * 256) / 256, PROBABILITIES),
     "softmax along W in place of sigmoid": (softmax(X / 2), sigmoid(X / 2)),
     "wrong axis, H in place of W": (softmax(X.swapaxes(2, 3)).swapaxes(2, 3), softmax(X)),
@@ -287,6 +291,55 @@ def test_a_lost_channel_is_told_even_with_no_explanation(dump, reference, words)
 )
 def test_padding_a_relu_or_a_channel_that_was_always_empty_is_no_loss(dump, reference):
     assert "lost" not in diagnose(dump, reference).verdict
+
+
+def test_a_picture_that_was_cast_to_integers_unscaled_is_told_as_lost():
+    picture = (PHOTO / 240).clip(0, 1)
+    verdict, white = diagnose(np.uint8(picture), picture).verdict, np.count_nonzero(picture == 1)
+    assert verdict.endswith(f"part is lost: all but {white} of its elements are 0.")
+
+
+def detections(count, spoil, noise):
+    """Four coordinates and three scores in each row: a float16 dump of them, and the reference."""
+    random = np.random.default_rng(count)
+    reference = random.random((1, count, 7)) * [640, 640, 640, 640, 1, 1, 1]
+    dump = reference * (1 + noise * random.standard_normal(reference.shape))
+    dump[..., 4:] = spoil(dump[..., 4:])
+    dump[0, 1] = reference[0, 1] = -np.inf  # a row that is masked
+    return np.float16(dump), reference
+
+
+@pytest.mark.parametrize(("count", "noise"), [(12, 0), (300, 1e-3), (8400, 1e-3)])
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (sigmoid, "W index 4 to 6 wrong"),
+        (lambda scores: scores / 2, "W index 4 to 6 wrong"),
+        (lambda scores: scores[..., [0, 2, 1]], "W index 5 to 6 lost or misplaced"),
+        (lambda scores: scores[:, ::-1], "W index 4 to 6 lost or misplaced"),
+    ],
+)
+def test_boxes_do_not_hide_a_fault_in_the_scores_beside_them(spoil, words, count, noise):
+    found = diagnose(*detections(count, spoil, noise))
+    assert words in found.verdict
+    assert not found.ok
+    assert diagnose(*detections(count, np.copy, noise)).ok
+
+
+def test_a_faint_channel_is_lost_only_once_noise_has_replaced_it():
+    reference = X * np.where(np.arange(12) == 4, 1e-3, 1)[:, None, None]
+    noise = 1e-3 * np.random.default_rng(1).standard_normal(X.shape)
+    assert diagnose(tl.NC4HW4.pack(reference + noise), reference).ok
+    found = diagnose(tl.NC4HW4.pack(without(reference, 1, 4) + noise), reference)
+    assert "NC4HW4, channel 4 lost" in found.verdict
+    assert not found.ok
+
+
+def test_a_near_miss_does_not_blame_large_channels_for_their_rounding():
+    reference = normal(1, 10, 300) * np.where(np.arange(10) < 4, 200, 0.2)[:, None]
+    dump = np.float16(reference)
+    dump[:, 5:7] = dump[:, 5:7, ::-1]
+    assert "only in channel 5 to 6," in diagnose(dump, reference).verdict
 
 
 @pytest.mark.parametrize("seed", [200014, 200198])

@@ -71,7 +71,7 @@ def test_a_near_miss_opens_at_the_wrong_value():
         (PHOTO.view(np.int8), "read as int8", 3),
         (np.rot90(PHOTO), "turned by 90°", 3),
         (PHOTO.clip(40, 200), "clipped", 4),
-        (PHOTO[3:19, 5:25], "cropped to 16×20", 3),
+        (PHOTO[3:19, 5:25], "cropped to 16×20", 4),
     ],
 )
 def test_every_kind_of_verdict_has_its_pictures(dump, words, count):
