@@ -178,10 +178,11 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
     powers = np.array([np.median(np.append(logs[np.isfinite(logs)], 1)), power])
     plain, fitted = np.nansum(residual(x ** powers[:, None, None], y) ** 2, (1, 2))
     power = float(f"{powers[0] if 0 < plain < 1.5 * fitted else power:.4g}")
+    is_bent = abs(power - 1) > 0.03  # A power nearer to 1 would merely fit the rounding.
     for words, code, undo in [
         ("sRGB made linear (a gamma of about 2.2)", _TO_LINEAR, _TO_SRGB),
         ("linear made sRGB (a gamma of about 0.45)", _TO_SRGB, _TO_LINEAR),
-        (f"a gamma of {power:.3g}", f"x ** {power}", f"x ** (1 / {power})"),
+        *[(f"a gamma of {power:.3g}", f"x ** {power}", f"x ** (1 / {power})")] * is_bent,
     ]:
         back = f" * {span}" * (span != "1.0") + f" + {start}" * (start != "0.0")
         code, undo = (compose(each, unit) + back for each in (code, undo))

@@ -190,7 +190,7 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
             if is_sure or not (best.change.words or best.lost):
                 break
     if explained := [each for each in tried if each.complexity < math.inf]:
-        return min(explained, key=lambda each: each.complexity + 2 * tried.index(each))
+        return min(explained, key=lambda each: each.complexity + 2 * explained.index(each))
     return max(tried, key=lambda each: (bool(each.closest), each.reading == AS_IT_CAME))
 
 

@@ -443,9 +443,11 @@ def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_f
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] != "wrong"
 
 
-@pytest.mark.parametrize(
-    "seed", [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519, 110260, 114098]
-)
+ROUNDED = [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519, 110260, 114098]
+ROUNDED += [401086, 402315]
+
+
+@pytest.mark.parametrize("seed", ROUNDED)
 def test_rounding_or_a_misread_type_does_not_disguise_a_curve_or_a_clip(seed):
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] == "explained"
 
