@@ -241,7 +241,8 @@ def _is_doubtful(match: Match, reach: float) -> bool:
     is_free = form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_far = np.max(np.abs(match.fit.offset)) > 5 * np.max(np.abs(match.fit.scale)) * reach
     is_many = form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
-    is_loose = match.lost and match.error > _BLURRED_TOLERANCE / 2  # Fewer channels tell less.
+    # Fewer channels tell less, and so do channels that each have a line of their own.
+    is_loose = (match.lost or form.per_channel) and match.error > _BLURRED_TOLERANCE / 2
     return bool(is_slight or is_free or is_far or is_many or is_loose)
 
 
