@@ -7,8 +7,8 @@ from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import Reference, lines, roughness
-from tensorlab.diagnosis.wording import UNITS
-from tensorlab.words import first_few, percent
+from tensorlab.diagnosis.wording import listed
+from tensorlab.words import percent
 
 _FEWEST = 8  # Fewer values than this can be alike by chance.
 _FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
@@ -36,7 +36,7 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
             fills = {*level[lost].round(6).astype(str)}
             fill = f"all {float(fills.pop()) + 0:.4g}" if len(fills) == 1 else "constant"
             fill = "next to nothing is left" if span[lost].any() else fill
-            return f"{_listed(axis, lost)} lost ({fill})", arrange(lost, axis, shape.axes)
+            return f"{listed(axis, lost)} lost ({fill})", arrange(lost, axis, shape.axes)
     return None
 
 
@@ -93,7 +93,7 @@ def faint_faults(reference: Reference, found: Array) -> str:
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
         if (wrong := (is_unrelated | is_biased) & (varied >= _FEWEST)).any():
             fate = "lost or misplaced" if is_unrelated[wrong].all() else "wrong"
-            return f"{_listed(axis, wrong)} {fate} (which larger values hide)"
+            return f"{listed(axis, wrong)} {fate} (which larger values hide)"
     return ""
 
 
@@ -167,7 +167,7 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
             and wrong.size >= _FEWEST * len(shares)
         ):
             is_related = abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
-            return f"in {_listed(axis, shares > 0)}" + _GONE * (not is_related)
+            return f"in {listed(axis, shares > 0)}" + _GONE * (not is_related)
     for key, what in (expected, "the reference"), (np.abs(expected), "the reference's magnitude"):
         low, high = key[wrong].min(), key[wrong].max()
         if wrong[(low <= key) & (key <= high)].mean() > 0.98:
@@ -184,10 +184,3 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
         if (inward < depth).mean() ** touched.sum() < 1e-4:  # by chance
             return f"along the border, {depth} deep, as another padding would"
     return ""
-
-
-def _listed(axis: str, mask: Array) -> str:
-    numbers = np.flatnonzero(mask)
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    spans = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return f"{UNITS.get(axis, f'{axis} index')} {first_few(spans)}"

@@ -17,6 +17,7 @@ from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
+from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
@@ -27,7 +28,6 @@ from tensorlab.diagnosis.reference import Reference, Reordering
 from tensorlab.diagnosis.values import changes, hides_a_clip
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.
-_BLURRED_TOLERANCE = 0.12
 _NAMED_TRIES = 400
 
 
@@ -175,9 +175,7 @@ class Matching:
                     options.append(replace(match, fit=fit, change=each.change))
                     least = min(least, error)
         for best in _best(options)[:1]:
-            if best.change.is_blurred and _is_doubtful(best, np.nanmax(np.abs(pair.expected))):
-                break
-            if any(_is_another_guess(each, best) for each in options):
+            if is_doubtful(best, options):
                 break
             if not best.change.is_lossy and not slices:
                 best = replace(best, lost=lost_range(pair, best.fit))
@@ -206,7 +204,7 @@ class Matching:
             return (
                 2 * self.tolerance
             )  # The steps of a quantised dump are bent, and look like noise.
-        return max(self.tolerance, _BLURRED_TOLERANCE * change.is_blurred)
+        return max(self.tolerance, BLURRED_TOLERANCE * change.is_blurred)
 
     def _is_near(self, match: Match) -> bool:
         fit, rows = match.fit, self.reference.rows
@@ -229,28 +227,6 @@ class Matching:
             return not match.lost and not match.change.is_lossy
         tolerance = max(self.tolerance, 2 * match.error)
         return Comparison(self.reference, match.mended(), tolerance, 1).measure(Form()).is_close
-
-
-def _is_doubtful(match: Match, reach: float) -> bool:
-    """Once blurred, an offset beside a gamma, a clip or a loss fits much; a slight scale misfits.
-
-    An offset far beyond the reference's `reach` is the sign of floats read as integers.
-    """
-    form, kind = match.fit.form, match.change.kind
-    is_slight = form.scaled and np.allclose(match.fit.scale, 1, atol=0.1)
-    is_free = form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
-    is_far = np.max(np.abs(match.fit.offset)) > 5 * np.max(np.abs(match.fit.scale)) * reach
-    is_many = form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
-    # Fewer channels tell less, and so do channels that each have a line of their own.
-    is_loose = (match.lost or form.per_channel) and match.error > _BLURRED_TOLERANCE / 2
-    return bool(is_slight or is_free or is_far or is_many or is_loose)
-
-
-def _is_another_guess(other: Match, best: Match) -> bool:
-    """Over a short stretch, and with a free scale, one smooth activation passes for another."""
-    are_alike = all(m.fit.form.scaled and Kind.ACTIVATION in m.change.kind for m in (other, best))
-    are_alike &= other.change.numbers == best.change.numbers and best.error > NEGLIGIBLE
-    return are_alike and 1e-4 < abs(other.error / best.error - 1) < 0.3
 
 
 def _is_settled(found: list[Match]) -> bool:

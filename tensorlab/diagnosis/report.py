@@ -60,7 +60,7 @@ def evidence(matching: Matching) -> list[str]:
             "Check that the copy counts bytes, not elements, and that it counts the padding.",
         ]
     for lossy in matching.explanations[:1]:
-        undone = "No fix was found that gives all of the reference back. The closest is"
+        undone = "Nothing fits it back together whole. The closest fix that was found"
         return [_agreement(lossy), f"{undone}: {lossy.fix}"]
     return [*_near_miss(matching), *_plain_facts(matching)]
 

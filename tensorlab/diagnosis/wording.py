@@ -6,6 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.placement import Piece, Placement
+from tensorlab.words import first_few
 
 _REVERSED = {
     "H": "flipped vertically",
@@ -13,7 +14,7 @@ _REVERSED = {
     "C": "channels in reverse order",
 }
 _COLOURS = {(2, 1, 0): "RGB swapped with BGR", (2, 1, 0, 3): "RGBA swapped with BGRA"}
-UNITS = {"H": "row", "C": "channel", "N": "item"}
+_UNITS = {"H": "row", "C": "channel", "N": "item"}
 
 
 def moves(placement: Placement, is_picture: bool) -> list[str]:
@@ -49,7 +50,7 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
         blocks = order[::block] // block
         if len(blocks) > 4 and (np.diff(blocks) % len(blocks) == 1).all():
             return f"shifted along {axis} by {order.argmin()}, wrapping around"
-        each = f"{UNITS[axis]}s" if axis in UNITS else axis
+        each = f"{_UNITS[axis]}s" if axis in _UNITS else axis
         what = each if block == 1 else f"the {len(blocks)} blocks of {axis}"
         like = {2: " (halves swapped)", 3: " (as gates are)", 4: " (as gates are)"}
         return f"{what} in the order {blocks.tolist()}" + like.get(len(blocks), "") * (block > 1)
@@ -104,3 +105,11 @@ def gaps(placement: Placement) -> Iterator[str]:
             unit = "planes" if axes[piece.axis] in "NC" and "H" in axes else "rows"
             yield f"with {unit} of {span} padded to a pitch of {piece.stride}"
         span, inner = piece.stride * (int(piece.picks.max()) + 1), axes[piece.axis]
+
+
+def listed(axis: str, mask: Array) -> str:
+    """Some slices of an axis, as in "channel 2, 4 to 6"."""
+    numbers = np.flatnonzero(mask)
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    spans = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return f"{_UNITS.get(axis, f'{axis} index')} {first_few(spans)}"

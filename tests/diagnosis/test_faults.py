@@ -313,7 +313,7 @@ def detections(count, spoil, noise):
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
-        (sigmoid, "W index 4 to 6 wrong"),
+        (sigmoid, "W index 4 to 6"),
         (lambda scores: scores / 2, "W index 4 to 6 wrong"),
         (lambda scores: scores[..., [0, 2, 1]], "W index 5 to 6 lost or misplaced"),
         (lambda scores: scores[:, ::-1], "W index 4 to 6 lost or misplaced"),
@@ -324,6 +324,19 @@ def test_boxes_do_not_hide_a_fault_in_the_scores_beside_them(spoil, words, count
     assert words in found.verdict
     assert not found.ok
     assert diagnose(*detections(count, np.copy, noise)).ok
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("order", "where"), [((0, 1, 2), "W index"), ((0, 2, 1), "channel")])
+@pytest.mark.parametrize("fault", ["an extra", "a missing"])
+def test_a_sigmoid_on_the_scores_alone_is_named_and_undone(fault, order, where):
+    raw = normal(1, 500, 9) * np.where(np.arange(9) < 4, 90, 2).astype("float32")
+    reference = np.dstack([raw[..., :4], sigmoid(raw[..., 4:])])
+    dump = raw if fault == "a missing" else np.dstack([raw[..., :4], sigmoid(reference[..., 4:])])
+    dump, reference = dump.transpose(order).ravel(), reference.transpose(order)
+    found = diagnose(dump, reference)
+    assert found.verdict == f"The dump is NCHW, {fault} sigmoid in {where} 4 to 8."
+    np.testing.assert_allclose(eval(found.best.fix, {"np": np, "dump": dump}), reference, 0, 1e-5)
 
 
 def test_a_faint_channel_is_lost_only_once_noise_has_replaced_it():
@@ -436,6 +449,7 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
 
 DISGUISED = [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
 DISGUISED += [130724, 141673, 200351, 500634, 502977, 506940]
+DISGUISED += [602789, 603324, 606712]
 
 
 @pytest.mark.parametrize("seed", DISGUISED)

@@ -1,0 +1,54 @@
+"""Explanations that fit, and still are not to be believed. None is better than a wrong one."""
+
+import numpy as np
+
+from tensorlab.diagnosis.fitting import NEGLIGIBLE
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.pair import Kind
+
+BLURRED_TOLERANCE = 0.12
+# Read as an integer, a float is about its logarithm times this: bfloat16, then 16, 32 and 64 bits.
+_FLOAT_BITS = 2.0 ** np.array([7, 10, 23, 52]) / np.log(2)
+
+
+def is_doubtful(match: Match, rivals: list[Match]) -> bool:
+    if match.change.is_blurred and _is_loose(match):
+        return True
+    return _is_disguise(match) or any(_is_as_good(rival, match) for rival in rivals)
+
+
+def _is_loose(match: Match) -> bool:
+    """A blur leaves so little to check that a few free numbers fit much."""
+    fit, kind = match.fit, match.change.kind
+    is_slight = fit.form.scaled and np.allclose(fit.scale, 1, atol=0.1)
+    is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
+    is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
+    # Fewer channels tell less, and so do channels that each have a line of their own.
+    is_rough = (match.lost or fit.form.per_channel) and match.error > BLURRED_TOLERANCE / 2
+    reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
+    is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
+    return bool(is_slight or is_free or is_many or is_rough or is_far)
+
+
+def _is_disguise(match: Match) -> bool:
+    """Whether the scale is just what another fault would leave."""
+    fit, kind, values = match.fit, match.change.kind, match.reference.values
+    if not fit.form.scaled or match.error <= NEGLIGIBLE:
+        return False
+    if Kind.GAMMA in kind and np.allclose(fit.scale, 1, atol=0.03):
+        return True  # The power is a little off.
+    if Kind.ACTIVATION in kind and match.reading.of(match.dump).dtype.kind in "iu":
+        return bool(np.isclose(np.median(fit.scale), _FLOAT_BITS, rtol=0.03).any())
+    # A softmax turns each of n probabilities, p, into nearly (p + 1) / (n + 1).
+    line = np.median(fit.scale), np.median(fit.offset)
+    return any(
+        np.allclose(line, 1 / (n + 1), rtol=0.25) and np.allclose(values.sum(axis), 1, atol=0.01)
+        for axis, n in enumerate(values.shape)
+    )
+
+
+def _is_as_good(rival: Match, match: Match) -> bool:
+    """Over a short stretch, and with a free scale, one smooth activation passes for another."""
+    are_alike = all(m.fit.form.scaled and Kind.ACTIVATION in m.change.kind for m in (rival, match))
+    are_alike &= rival.change.numbers == match.change.numbers and match.error > NEGLIGIBLE
+    return are_alike and 1e-4 < abs(rival.error / match.error - 1) < 0.3
