@@ -7,8 +7,7 @@ from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind
 
 BLURRED_TOLERANCE = 0.12
-# Read as an integer, a float is about its logarithm times this: bfloat16, then 16, 32 and 64 bits.
-_FLOAT_BITS = 2.0 ** np.array([7, 10, 23, 52]) / np.log(2)
+_ONE_AS_BITS = {2: 0x3C00, 4: 0x3F80 << 16, 8: 0x3FF0 << 48}  # by the float's bytes
 
 
 def is_doubtful(match: Match, rivals: list[Match]) -> bool:
@@ -33,15 +32,17 @@ def _is_loose(match: Match) -> bool:
 def _is_disguise(match: Match) -> bool:
     """Whether the scale is just what another fault would leave."""
     fit, kind, values = match.fit, match.change.kind, match.reference.values
-    if not fit.form.scaled or match.error <= NEGLIGIBLE:
+    if not fit.form.scaled:
         return False
-    if Kind.GAMMA in kind and np.allclose(fit.scale, 1, atol=0.03):
+    if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
-    if Kind.ACTIVATION in kind and match.reading.of(match.dump).dtype.kind in "iu":
-        return bool(np.isclose(np.median(fit.scale), _FLOAT_BITS, rtol=0.03).any())
+    line, dtype = (np.median(fit.scale), np.median(fit.offset)), match.reading.of(match.dump).dtype
+    # Read as integers, floats lie around the bits of 1.0. Of 16 bits, so may a true zero point.
+    is_open = dtype.kind in "iu" and (dtype.itemsize > 2 or Kind.ACTIVATION in kind)
+    if is_open and np.isclose(line[1], _ONE_AS_BITS.get(dtype.itemsize, np.inf), rtol=0.15):
+        return True
     # A softmax turns each of n probabilities, p, into nearly (p + 1) / (n + 1).
-    line = np.median(fit.scale), np.median(fit.offset)
-    return any(
+    return match.error > NEGLIGIBLE and any(
         np.allclose(line, 1 / (n + 1), rtol=0.25) and np.allclose(values.sum(axis), 1, atol=0.01)
         for axis, n in enumerate(values.shape)
     )

@@ -82,7 +82,7 @@ class Match:
         placement = self.placement
         moves = [wording.splits(placement)] * self.is_split
         moves += wording.moves(placement, self.reference.is_smooth)
-        return moves + [f"starting at element {placement.base:,}"] * bool(placement.base)
+        return moves + wording.start(placement, self.reference.is_smooth)
 
     @property
     def name(self) -> str:

@@ -107,6 +107,18 @@ def gaps(placement: Placement) -> Iterator[str]:
         span, inner = piece.stride * (int(piece.picks.max()) + 1), axes[piece.axis]
 
 
+def start(placement: Placement, is_picture: bool) -> list[str]:
+    """Where the first value lies, unless that is at the start."""
+    tables = dict(zip(placement.shape.axes, placement.tables, strict=True))
+    rows = np.sort(tables.get("H", []))
+    is_bar = is_picture and rows.size > 1 and rows[1] > 4 and placement.base % rows[1] == 0
+    words = (
+        f"starting at element {placement.base:,}"
+        + " (whole rows in, as if letterboxed)" * bool(is_bar)
+    )
+    return [words] * bool(placement.base)
+
+
 def listed(axis: str, mask: Array) -> str:
     """Some slices of an axis, as in "channel 2, 4 to 6"."""
     numbers = np.flatnonzero(mask)

@@ -449,7 +449,7 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
 
 DISGUISED = [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
 DISGUISED += [130724, 141673, 200351, 500634, 502977, 506940]
-DISGUISED += [602789, 603324, 606712]
+DISGUISED += [602789, 603324, 606712, 704637, 707832]
 
 
 @pytest.mark.parametrize("seed", DISGUISED)
