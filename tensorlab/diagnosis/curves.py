@@ -17,7 +17,7 @@ from tensorlab.diagnosis.pair import (
     is_inside,
     residual,
 )
-from tensorlab.diagnosis.reference import constant, lines
+from tensorlab.diagnosis.reference import by_slice, constant, lines
 from tensorlab.diagnosis.wording import listed
 
 _SUM = ".sum({axis}, keepdims=True)"
@@ -150,7 +150,7 @@ def _scores(pair: Pair, along: list[int]) -> Iterator[Curve]:
     logit = compose(logit, "np.clip(x, 1e-9, 1 - 1e-9)")  # It is worked out for the boxes too.
     is_score, shape = (pair.expected >= 0) & (pair.expected <= 1), pair.expected.shape
     for axis in along:
-        scores = np.asarray(is_score.all(axis=tuple({*range(len(shape))} - {axis})))
+        scores = np.asarray(by_slice(is_score, axis).all(axis=1))
         at = np.flatnonzero(scores)
         if not at.size or np.ptp(at) >= at.size or is_score.size < 8 * shape[axis]:
             continue

@@ -1,4 +1,4 @@
-"""Explanations that fit, and still are not to be believed. None is better than a wrong one."""
+"""Explanations that fit, and still are not to be believed: a wrong one is worse than none."""
 
 import numpy as np
 
@@ -36,14 +36,16 @@ def _is_disguise(match: Match) -> bool:
         return False
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
-    line, dtype = (np.median(fit.scale), np.median(fit.offset)), match.reading.of(match.dump).dtype
+    scale, offset = np.median(fit.scale), np.median(fit.offset)
+    dtype = match.reading.of(match.dump).dtype
     # Read as integers, floats lie around the bits of 1.0. Of 16 bits, so may a true zero point.
     is_open = dtype.kind in "iu" and (dtype.itemsize > 2 or Kind.ACTIVATION in kind)
-    if is_open and np.isclose(line[1], _ONE_AS_BITS.get(dtype.itemsize, np.inf), rtol=0.15):
+    if is_open and np.isclose(offset, _ONE_AS_BITS.get(dtype.itemsize, np.inf), rtol=0.15):
         return True
     # A softmax turns each of n probabilities, p, into nearly (p + 1) / (n + 1).
     return match.error > NEGLIGIBLE and any(
-        np.allclose(line, 1 / (n + 1), rtol=0.25) and np.allclose(values.sum(axis), 1, atol=0.01)
+        np.allclose([scale, offset], 1 / (n + 1), rtol=0.25)
+        and np.allclose(values.sum(axis), 1, atol=0.01)
         for axis, n in enumerate(values.shape)
     )
 

@@ -6,7 +6,7 @@ from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.pair import Pair
-from tensorlab.diagnosis.reference import Reference, lines, roughness
+from tensorlab.diagnosis.reference import Reference, by_slice, lines, roughness
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import percent
 
@@ -48,7 +48,7 @@ def _sliced_axes(shape: Shape) -> list[str]:
 
 def _slices(values: Array, axis: int) -> tuple[Array, Array, Array]:
     """The least value in each, its range, and a row of all its values."""
-    rows = np.ascontiguousarray(np.moveaxis(values, axis, 0)).reshape(values.shape[axis], -1)
+    rows = np.ascontiguousarray(by_slice(values, axis))
     low, high = (end.reduce(rows, axis=1).astype(float) for end in (np.fmin, np.fmax))
     return low, np.nan_to_num(high - low, posinf=1e30), rows
 
@@ -59,7 +59,7 @@ def lost_range(pair: Pair, fit: Fit) -> str:
     levels, counts = np.unique(found, return_counts=True)
     is_merged = found == levels[counts.argmax()]
     merged, fewest = expected[is_merged], max(0.3 * found.size, 4 * _FEWEST)
-    if merged.size < _FEWEST:
+    if not merged.size:  # The commonest value is NaN.
         return ""
     faint = _FAINT * np.ptp(np.nan_to_num(expected, posinf=0, neginf=0))
     distance = np.abs(merged - np.median(merged))
@@ -79,7 +79,7 @@ def faint_faults(reference: Reference, found: Array) -> str:
     for axis in _sliced_axes(shape):
         step = shape.size // shape.extent(axis) // 512 | 1
         x, y = (
-            _slices(each, shape.axes.index(axis))[2][:, ::step].astype(float)
+            by_slice(each, shape.axes.index(axis))[:, ::step].astype(float)
             for each in (reference.values, found)
         )
         stand_in = np.nan_to_num(x[:, :1], posinf=0, neginf=0)  # for values that are masked
@@ -160,7 +160,7 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
     if wrong.sum() < _FEWEST:
         return ""
     for axis in sorted(axes, key=lambda axis: axis != "C"):
-        shares = _slices(wrong, axes.index(axis))[2].mean(axis=1)
+        shares = by_slice(wrong, axes.index(axis)).mean(axis=1)
         if (
             not shares.all()
             and shares[shares > 0].min() > 0.6

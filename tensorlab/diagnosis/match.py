@@ -81,8 +81,7 @@ class Match:
     def _moves(self) -> list[str]:
         placement = self.placement
         moves = [wording.splits(placement)] * self.is_split
-        moves += wording.moves(placement, self.reference.is_smooth)
-        return moves + wording.start(placement, self.reference.is_smooth)
+        return moves + wording.moves(placement, self.reference.is_smooth)
 
     @property
     def name(self) -> str:

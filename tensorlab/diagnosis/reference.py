@@ -99,9 +99,12 @@ def row_dot(first: Array, second: Array) -> Array:
 
 def by_channel(array: Array, axes: str) -> Array:
     """A matrix with one row for each channel."""
-    if "C" not in axes:
-        return array.reshape(1, -1)
-    return np.moveaxis(array, axes.index("C"), 0).reshape(array.shape[axes.index("C")], -1)
+    return by_slice(array, axes.index("C")) if "C" in axes else array.reshape(1, -1)
+
+
+def by_slice(array: Array, axis: int) -> Array:
+    """A matrix with one row for each index along an axis."""
+    return np.moveaxis(array, axis, 0).reshape(array.shape[axis], -1)
 
 
 def constant(numbers: Array, axes: str) -> str:

@@ -18,7 +18,7 @@ _UNITS = {"H": "row", "C": "channel", "N": "item"}
 
 
 def moves(placement: Placement, is_picture: bool) -> list[str]:
-    """What was done inside each axis. The order of the axes is the layout's to tell."""
+    """What was done inside each axis, and the start. The layout tells the order of the axes."""
     axes = placement.shape.axes
     found = {}
     for axis in sorted(range(len(axes)), key=lambda each: -"WH".find(axes[each])):
@@ -35,7 +35,16 @@ def moves(placement: Placement, is_picture: bool) -> list[str]:
         elif down > across and len(turned) == 2:
             found["H"] = "turned by 180°"
             del found["W"]
-    return list(found.values())
+    return [*found.values(), *[_start(placement, is_picture)] * bool(placement.base)]
+
+
+def _start(placement: Placement, is_picture: bool) -> str:
+    words, axes = f"starting at element {placement.base:,}", placement.shape.axes
+    if is_picture and placement.shape.extent("H") > 1:
+        pitch = np.sort(placement.tables[axes.index("H")])[1]
+        if pitch > 4 and placement.base % pitch == 0:
+            return f"{words} (whole rows in, as if letterboxed)"
+    return words
 
 
 def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
@@ -105,18 +114,6 @@ def gaps(placement: Placement) -> Iterator[str]:
             unit = "planes" if axes[piece.axis] in "NC" and "H" in axes else "rows"
             yield f"with {unit} of {span} padded to a pitch of {piece.stride}"
         span, inner = piece.stride * (int(piece.picks.max()) + 1), axes[piece.axis]
-
-
-def start(placement: Placement, is_picture: bool) -> list[str]:
-    """Where the first value lies, unless that is at the start."""
-    tables = dict(zip(placement.shape.axes, placement.tables, strict=True))
-    rows = np.sort(tables.get("H", []))
-    is_bar = is_picture and rows.size > 1 and rows[1] > 4 and placement.base % rows[1] == 0
-    words = (
-        f"starting at element {placement.base:,}"
-        + " (whole rows in, as if letterboxed)" * bool(is_bar)
-    )
-    return [words] * bool(placement.base)
 
 
 def listed(axis: str, mask: Array) -> str:
