@@ -73,9 +73,15 @@ def lost_range(pair: Pair, fit: Fit) -> str:
 
 
 def faint_faults(reference: Reference, found: Array) -> str:
-    """In words: slices that are wrong by their own measure, as scores can be beside boxes."""
-    shape, sizes = reference.shape, np.abs(reference.rows.astype(float))
+    """In words: a part that is wrong by its own measure, as scores can be beside boxes."""
+    sizes = np.abs(reference.rows.astype(float))
     faint = _FAINT * sizes.max(where=np.isfinite(sizes), initial=0)
+    words = _faint_slices(reference, found, faint) or _faint_range(reference.values, found, faint)
+    return f"{words} (which larger values hide)" * bool(words)
+
+
+def _faint_slices(reference: Reference, found: Array, faint: float) -> str:
+    shape = reference.shape
     for axis in _sliced_axes(shape):
         step = shape.size // shape.extent(axis) // 512 | 1
         x, y = (
@@ -93,8 +99,23 @@ def faint_faults(reference: Reference, found: Array) -> str:
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
         if (wrong := (is_unrelated | is_biased) & (varied >= _FEWEST)).any():
             fate = "lost or misplaced" if is_unrelated[wrong].all() else "wrong"
-            return f"{listed(axis, wrong)} {fate} (which larger values hide)"
+            return f"{listed(axis, wrong)} {fate}"
     return ""
+
+
+def _faint_range(expected: Array, found: Array, faint: float) -> str:
+    """Noise swamps the smallest values too, but it is no larger there than elsewhere."""
+    x, y = (each.flat[:: each.size // 2**16 | 1].astype(float) for each in (expected, found))
+    sizes, errors = np.abs([x, y - x])[:, np.isfinite(x + y) & (x != 0)]
+    sizes, errors = np.sort(sizes), errors[sizes.argsort()]
+    is_off = errors > np.maximum(sizes / 4, faint)
+    end = int(np.cumsum(np.append(0, is_off - 0.25)).argmax())  # A quarter or more are, up to here.
+    off, rest = errors[:end][is_off[:end]], errors[end:]
+    # Noise may grow with the values, so a large part need stand out only from the next ones.
+    others = rest[: max(end // 8, 4 * _FEWEST)] if off.size > sizes.size / 5 else rest
+    if min(off.size, others.size) < _FEWEST or np.median(off) <= 10 * others.mean():
+        return ""
+    return f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost"
 
 
 def lost_in_any_order(dump: Array, reference: Reference) -> str:

@@ -12,6 +12,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import wording
 from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.fitting import Fit
+from tensorlab.diagnosis.losses import faint_faults
 from tensorlab.diagnosis.pair import UNCHANGED, Change, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
@@ -118,12 +119,22 @@ class Match:
         """Layout, rounding and quantisation are storage. A scale, a flip or a loss is a fault."""
         has_own_scale = self.is_quantised and self.fit.rounding == "integers"
         has_own_scale &= self.reading.of(self.dump).dtype.kind in "iu"
-        is_scaled = self.fit.numbers and not has_own_scale and self.fit.plain_error > 0.002
+        is_scaled = self.fit.numbers and not has_own_scale and self._scale_matters
         if is_scaled or self._moves or self.change.words or self.lost:
             return "differs"
         is_plain = self.addressing.is_row_major and self.placement.end == self.addressing.size
         is_plain &= not (self.is_quantised or self.reading.dtype or self._has_spare_plane)
         return "same" if is_plain else "stored differently"
+
+    @property
+    def _scale_matters(self) -> bool:
+        """To the whole, or to a part that is small beside the rest."""
+        if self.fit.plain_error > 0.002:
+            return True
+        with np.errstate(all="ignore"):
+            return bool(
+                faint_faults(self.reference, self.placement.take(self.reading.of(self.dump)))
+            )
 
     def as_dict(self) -> dict[str, Any]:
         members = ("description", "faults", "names", "scale", "offset", "error", "fix")

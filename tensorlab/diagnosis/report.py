@@ -74,6 +74,11 @@ def _agreement(match: Match) -> str:
             f"{percent(fit.error)} of their spread. Finer detail was not checked: a mild blur, "
             "sharpening or JPEG compression looks the same."
         )
+    if match.lost and not match.change.words and fit.compared == match.reference.shape.size:
+        return (
+            f"With the fault included, the error over all {fit.compared:,} values is "
+            f"{percent(fit.error)} of their spread, and at most {fit.max_error:.2g}."
+        )
     if match.change.words or match.lost:
         values += ", with that allowed for,"
     if not fit.max_error:

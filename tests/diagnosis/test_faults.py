@@ -339,6 +339,45 @@ def test_a_sigmoid_on_the_scores_alone_is_named_and_undone(fault, order, where):
     np.testing.assert_allclose(eval(found.best.fix, {"np": np, "dump": dump}), reference, 0, 1e-5)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_wrong_scores_show_against_a_flat_reference_too(noise):
+    dump, reference = detections(300, lambda scores: scores[:, ::-1], noise)
+    found = diagnose(dump, reference.ravel())
+    assert "the values of magnitude up to 1 wrong or lost" in found.verdict
+    assert not found.ok
+    assert diagnose(detections(300, np.copy, noise)[0], reference.ravel()).ok
+
+
+def test_a_range_that_was_scrambled_is_told_and_one_under_even_noise_is_not():
+    dump, is_small = X.copy(), np.abs(X) < 0.1
+    dump[is_small] = X[is_small][::-1]
+    found = diagnose(dump, X)
+    assert "wrong or lost" in found.verdict
+    assert not found.ok
+    assert diagnose(X + np.random.default_rng(1).normal(0, 0.04, X.shape), X).ok
+
+
+@pytest.mark.parametrize(
+    ("dump", "reference"),
+    [
+        (KEYS + GATES[0, :64], KEYS),
+        (X * np.arange(1, 8) + 3, X),
+    ],
+)
+def test_a_scale_or_a_bias_along_the_last_axis_has_a_fix(dump, reference):
+    found = diagnose(dump, reference)
+    assert not found.ok
+    assert "last axis is taken as the channels" in found.evidence[0]
+    mended = eval(found.matches[0].fix, {"np": np, "dump": dump.ravel()})
+    np.testing.assert_allclose(mended, reference, 0, 1e-3)
+
+
+def test_a_scale_on_a_faint_channel_is_no_all_clear():
+    found = diagnose((BOXES * [1, 1, 1, 1, 0.5]).swapaxes(1, 2), BOXES.swapaxes(1, 2))
+    assert "scaled by 0.5 to 1 by channel" in found.verdict
+    assert not found.ok
+
+
 def test_a_faint_channel_is_lost_only_once_noise_has_replaced_it():
     reference = X * np.where(np.arange(12) == 4, 1e-3, 1)[:, None, None]
     noise = 1e-3 * np.random.default_rng(1).standard_normal(X.shape)
