@@ -229,11 +229,39 @@ def make_case(seed):
     return case
 
 
+def make_head(seed):
+    """A detector's head: boxes in pixels, and beside them scores, which alone are at fault."""
+    random = np.random.default_rng(seed)
+    count, classes = random.choice([12, 40, 300, 2100]), random.choice([1, 3, 20, 80])
+    logits = random.normal(random.choice([0, -3]), 2, (1, count, classes))
+    scores, factor = sigmoid(logits), random.choice([0.01, 0.5, 0.9, 1.2, 255])
+    faults = {
+        "right": (scores, []),
+        "scale": (scores * factor, ["scaled"]),
+        "offset": (scores + factor, ["offset"]),
+        "missing sigmoid": (logits, ["missing", "sigmoid"]),
+        "extra sigmoid": (sigmoid(scores), ["extra", "sigmoid"]),
+        "lose": (0 * scores, ["lost"]),
+        "reverse": (scores[:, ::-1], ["misplaced"]),
+        "unknown curve": (scores ** (1 + scores), ["no curve that is known"]),
+    }
+    kind = random.choice(list(faults))
+    boxes = random.uniform(0, random.choice([64, 640]), (1, count, 4))
+    reference, x = (np.dstack([boxes, each]) for each in (scores, faults[kind][0]))
+    x = x * (1 + random.choice([0, 1e-3]) * random.normal(size=x.shape))
+    x = x.astype(random.choice(["float16", "float32"]))
+    order, stored = ([0, *random.permutation([1, 2])] for _ in range(2))
+    case = Case(np.float32(reference.transpose(order)), None, False, x.transpose(stored).ravel())
+    case.faults, case.says = ["head", kind], [[each] for each in faults[kind][1]]
+    return case
+
+
 def judge(case):
     """ "explained", "unexplained" or "wrong", and the diagnosis."""
     found = tl.diagnose_layout(case.dump, case.reference, axes=case.axes)
     verdict = found.verdict.lower().partition("this is a tie")[0]
-    if verdict.startswith("nothing fits"):
+    is_only_located = "values hide" in verdict and not any(claim in verdict for claim in CLAIMS)
+    if verdict.startswith("nothing fits") or (is_only_located and case.says):
         return "unexplained", found
     allowed = " ".join([*case.may, *(word for words in case.says for word in words)])
     is_right = all(any(word in verdict for word in words) for words in case.says)
@@ -250,13 +278,20 @@ def judge(case):
 
 
 def main(first=0, count=200):
+    print("Composed faults:")
+    tally(make_case, first, count)
+    print("Detectors' heads:")
+    tally(make_head, first, count // 8)
+
+
+def tally(make, first, count):
     outcomes, losses = collections.Counter(), []
     for seed in range(first, first + count):
-        case = make_case(seed)
+        case = make(seed)
         outcome, found = judge(case)
         outcomes[outcome] += 1
         losses += ["lost" in found.verdict] * ("lose" in case.faults)
-        if outcome != "explained":
+        if outcome == "wrong" or (outcome != "explained" and make is make_case):
             print(
                 seed,
                 outcome,

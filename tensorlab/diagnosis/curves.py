@@ -17,8 +17,7 @@ from tensorlab.diagnosis.pair import (
     is_inside,
     residual,
 )
-from tensorlab.diagnosis.reference import by_slice, constant, lines
-from tensorlab.diagnosis.wording import listed
+from tensorlab.diagnosis.reference import constant, lines
 
 _SUM = ".sum({axis}, keepdims=True)"
 _EXP = "np.exp(x - x.max({axis}, keepdims=True))"
@@ -87,7 +86,8 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         yield Curve(Change(words, undo, 1, is_undone=True))
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
     along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
-    yield from _swaps(pair, along) if 0 <= low <= high <= 1 else _scores(pair, along)
+    if 0 <= low <= high <= 1:
+        yield from _swaps(pair, along)
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
@@ -142,24 +142,6 @@ def _swaps(pair: Pair, along: list[int]) -> Iterator[Curve]:
         words = f"softmax along the wrong axis, {pair.axes[wrong]} in place of {pair.axes[right]}"
         if right != wrong:
             yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
-
-
-def _scores(pair: Pair, along: list[int]) -> Iterator[Curve]:
-    """A detector's scores lie beside its boxes, and they alone go through a sigmoid."""
-    sigmoid, logit = ACTIVATIONS["sigmoid"]
-    logit = compose(logit, "np.clip(x, 1e-9, 1 - 1e-9)")  # It is worked out for the boxes too.
-    is_score, shape = (pair.expected >= 0) & (pair.expected <= 1), pair.expected.shape
-    for axis in along:
-        scores = np.asarray(by_slice(is_score, axis).all(axis=1))
-        at = np.flatnonzero(scores)
-        if not at.size or np.ptp(at) >= at.size or is_score.size < 8 * shape[axis]:
-            continue
-        mask = f"np.isin(np.arange({shape[axis]}), range({at[0]}, {at[-1] + 1}))"
-        mask += f"[:{', None' * (len(shape) - 1 - axis)}]" * (axis < len(shape) - 1)
-        code, inverse = (f"np.where({mask}, {each}, x)" for each in (sigmoid, logit))
-        where = f"sigmoid in {listed(pair.axes[axis], scores)}"
-        yield Curve(Change(f"an extra {where}", inverse, 1), code, axis)
-        yield Curve(Change(f"a missing {where}", code, 1, is_undone=True), axis=axis)
 
 
 def _undone(inverse: str, values: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorlab.diagnosis.fitting import NEGLIGIBLE
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind
 
@@ -29,6 +29,12 @@ def _is_loose(match: Match) -> bool:
     return bool(is_slight or is_free or is_many or is_rough or is_far)
 
 
+def mimics_a_sigmoid(fit: Fit) -> bool:
+    """Between -1 and 1, a sigmoid is within 1% of this line."""
+    is_like = np.isclose([2.1 * fit.scale, fit.offset], 0.5, atol=0.03).all(axis=0)
+    return fit.error > NEGLIGIBLE and bool(is_like.any())
+
+
 def _is_disguise(match: Match) -> bool:
     """Whether the scale is just what another fault would leave."""
     fit, kind, values = match.fit, match.change.kind, match.reference.values
@@ -36,6 +42,8 @@ def _is_disguise(match: Match) -> bool:
         return False
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
+    if mimics_a_sigmoid(fit) and np.nanmax(np.abs(values)) <= 1 and match.error > 0.002:
+        return True
     scale, offset = np.median(fit.scale), np.median(fit.offset)
     dtype = match.reading.of(match.dump).dtype
     # Read as integers, floats lie around the bits of 1.0. Of 16 bits, so may a true zero point.

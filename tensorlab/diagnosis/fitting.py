@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.reference import Moments, Reference
+from tensorlab.diagnosis.pair import evaluate
+from tensorlab.diagnosis.reference import Moments, Reference, constant
 
 NEGLIGIBLE = 1e-5  # Errors below this are float32's own, and do not rank explanations.
 MUCH_BETTER = 3  # How many times smaller the error must get to justify more fitted numbers.
@@ -58,6 +59,30 @@ class Fit:
     @property
     def numbers(self) -> int:
         return self.form.numbers(len(self.scale))
+
+    def words(self, each: str = "by channel") -> list[str]:
+        said = [f"scaled by {_brief(self.scale, each)}"] * bool((self.scale != 1).any())
+        return said + [f"offset by {_brief(self.offset, each)}"] * bool(self.offset.any())
+
+    def undo(self, code: str, axes: str) -> str:
+        """NumPy that takes the offset and the scale off the values of `code`."""
+        if self.offset.any():
+            code = f"{code} - {constant(self.offset, axes)}".replace(" - -", " + ")
+        if (self.scale != 1).any():
+            code = f"({code})" if self.offset.any() else code
+            code += f" / {constant(self.scale, axes)}"
+        return code
+
+    def undone(self, found: Array, axes: str) -> Array:
+        return evaluate(self.undo("x", axes), found)
+
+
+def _brief(values: Array, each: str) -> str:
+    if (values == values[0]).all():
+        return f"{values[0]:.4g}"
+    if len(values) <= 4:
+        return f"({', '.join(f'{value:.4g}' for value in values)}) {each}"
+    return f"{values.min():.4g} to {values.max():.4g} {each}"
 
 
 class Comparison:

@@ -123,10 +123,6 @@ def diagnose_layout(
         flat = _load_dump(dump, expected.values.dtype if guessed_dtype else dtype, guessed_dtype)
         guessed_axes = axes is None and expected.shape.axes == DEFAULT_AXES[len(expected.shape)]
         matching, hints = _match_any_axes(flat, expected, tolerance, guessed_axes)
-        is_open = guessed_axes and not (matching.explanations or matching.cut_short)
-        if is_open and (last := _match_last_axis(flat, matching)):
-            axes = last.reference.shape.axes
-            matching, hints = last, [f"The last axis is taken as the channels: axes={axes!r}."]
         other_type = matching.reading.dtype
         if other_type and guessed_dtype:  # The guess was ours, so it is no fault of the dump's.
             hints.append(f"A raw file does not tell its type. Pass dtype={other_type!r}.")
@@ -210,7 +206,7 @@ def _match_any_axes(
     picture = Reference(values, Shape(shape, axes))
     doubt = f"These names take the reference as {shape.axes}. If it is not, pass axes={axes!r}."
     side = min(map(picture.shape.extent, "HW"))
-    is_picture = side > 4 if ends_in_colours else side >= SMALLEST and picture.is_smooth
+    is_picture = side > 4 if ends_in_colours else side >= SMALLEST and picture.is_picture
     if not is_picture:
         plain = _match_any_type(dump, reference, tolerance)
         return plain, [doubt] * (len(shape) > 2 and plain.complexity < math.inf)
@@ -221,14 +217,3 @@ def _match_any_axes(
     if plain.matches and not (again.explanations and again.explanations[0].faults):
         return plain, [doubt]
     return again, [f"The reference looks like a picture, and is taken as axes={axes!r}."]
-
-
-def _match_last_axis(dump: Array, failed: Matching) -> Matching | None:
-    """If the features that lie along the last axis each have a scale or an offset."""
-    values = failed.reference.values
-    if not (axes := {3: "NWC", 4: "NHWC"}.get(values.ndim)):
-        return None
-    reference = Reference(values, Shape(values.shape, axes))
-    again = Matching(dump, reference, failed.tolerance, failed.reading, infer=False)
-    best = next(iter(again.matches), None)
-    return again if best and best.fit.form.per_channel and not best.change.words else None

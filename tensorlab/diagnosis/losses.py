@@ -1,5 +1,7 @@
 """What was lost? A small error overall can hide a part that no longer tells anything."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
@@ -72,35 +74,48 @@ def lost_range(pair: Pair, fit: Fit) -> str:
     )
 
 
-def faint_faults(reference: Reference, found: Array) -> str:
+def faint_faults(expected: Array, found: Array, axes: str) -> str:
     """In words: a part that is wrong by its own measure, as scores can be beside boxes."""
-    sizes = np.abs(reference.rows.astype(float))
-    faint = _FAINT * sizes.max(where=np.isfinite(sizes), initial=0)
-    words = _faint_slices(reference, found, faint) or _faint_range(reference.values, found, faint)
+    for axis, wrong, shares in wrong_slices(expected, found, axes):
+        fate = "wrong" if shares[wrong].any() else "lost or misplaced"
+        return f"{listed(axes[axis], wrong)} {fate} (which larger values hide)"
+    words = _faint_range(expected, found, _faint(expected))
     return f"{words} (which larger values hide)" * bool(words)
 
 
-def _faint_slices(reference: Reference, found: Array, faint: float) -> str:
-    shape = reference.shape
-    for axis in _sliced_axes(shape):
-        step = shape.size // shape.extent(axis) // 512 | 1
-        x, y = (
-            by_slice(each, shape.axes.index(axis))[:, ::step].astype(float)
-            for each in (reference.values, found)
-        )
+def _faint(values: Array) -> float:
+    sizes = np.abs(values.flat[:: values.size // 2**16 | 1].astype(float))
+    return float(_FAINT * sizes.max(where=np.isfinite(sizes), initial=0))
+
+
+def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int, Array, Array]]:
+    """Each axis that has some: a mask of them, and the share of each slice that a line explains."""
+    shape, faint = Shape(expected.shape, axes), _faint(expected)
+    for axis in map(axes.index, _sliced_axes(shape)):
+        x, y = (np.moveaxis(each, axis, 0) for each in (expected, found))
+        some = np.unravel_index(np.arange(0, x[0].size, x[0].size // 512 | 1), x.shape[1:])
+        index: tuple[slice | Array, ...] = slice(None), *some
+        x, y = x[index].astype(float), y[index].astype(float)
         stand_in = np.nan_to_num(x[:, :1], posinf=0, neginf=0)  # for values that are masked
         x, y = np.where(np.isfinite(x + y), [x, y], stand_in)
-        slope, offset, variance = lines(x, y)
-        due, chance = x.var(axis=1), 9 / x.shape[1]
-        shared = slope[:, 0] ** 2 * due
-        is_unrelated = shared <= np.clip(chance, 0.05, 0.5) * variance[:, 0]
-        bias = np.square(slope * x + offset - x).mean(axis=1)  # Noise leaves none but by chance.
-        is_biased = bias > due / 8 + chance * (variance[:, 0] - shared)
+        slope, _, variance = (each[:, 0] for each in lines(x, y))
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
-        if (wrong := (is_unrelated | is_biased) & (varied >= _FEWEST)).any():
-            fate = "lost or misplaced" if is_unrelated[wrong].all() else "wrong"
-            return f"{listed(axis, wrong)} {fate}"
-    return ""
+        due, chance = x.var(axis=1), 9 / x.shape[1]
+        shares = np.nan_to_num(slope**2 * due / variance)
+        shares[shares <= np.clip(chance, 0.05, 0.5)] = 0
+        bias, noise = _bias(x, y - x)  # Noise leaves no bias but by chance.
+        is_plain = bias > due / 2500 + (3 + (40 / np.maximum(varied, 1)) ** 3) * noise
+        is_biased = is_plain | (bias > due / 8 + 4 * chance * noise)
+        if (wrong := ((shares == 0) | is_biased) & (varied >= _FEWEST)).any():
+            yield axis, wrong, shares
+
+
+def _bias(x: Array, errors: Array) -> tuple[Array, Array]:
+    """For each row, the mean square of the errors that a smooth curve of `x` follows; the rest."""
+    unit = np.nan_to_num((x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True))
+    cubic = np.linalg.qr(np.polynomial.polynomial.polyvander(unit, 3))[0]
+    bias = np.square(errors[:, None] @ cubic).sum(axis=(1, 2)) / x.shape[1]
+    return bias, np.maximum(np.square(errors).mean(axis=1) - bias, 0)
 
 
 def _faint_range(expected: Array, found: Array, faint: float) -> str:

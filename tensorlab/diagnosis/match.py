@@ -16,7 +16,7 @@ from tensorlab.diagnosis.losses import faint_faults
 from tensorlab.diagnosis.pair import UNCHANGED, Change, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
-from tensorlab.diagnosis.reference import Reference, Reordering, constant
+from tensorlab.diagnosis.reference import Reference, Reordering
 from tensorlab.diagnosis.vocabulary import engine_names
 
 
@@ -73,8 +73,7 @@ class Match:
         """What happened to the values, apart from how they are stored."""
         return [
             *filter(None, [self.reading.words, *self._moves, self.change.words]),
-            *[f"scaled by {_brief(self.scale)}"] * (self.scale != 1),
-            *[f"offset by {_brief(self.offset)}"] * (self.offset != 0),
+            *self.fit.words(),
             *filter(None, [self.lost]),
         ]
 
@@ -131,10 +130,9 @@ class Match:
         """To the whole, or to a part that is small beside the rest."""
         if self.fit.plain_error > 0.002:
             return True
+        found = self.placement.take(self.reading.of(self.dump))
         with np.errstate(all="ignore"):
-            return bool(
-                faint_faults(self.reference, self.placement.take(self.reading.of(self.dump)))
-            )
+            return bool(faint_faults(self.reference.values, found, self.reference.shape.axes))
 
     def as_dict(self) -> dict[str, Any]:
         members = ("description", "faults", "names", "scale", "offset", "error", "fix")
@@ -166,21 +164,8 @@ class Match:
             line += ".astype(float)"
         elif self.fit.numbers and is_narrow:
             line += ".astype(np.float32)"
-        if self.offset != 0:
-            line = f"{line} - {constant(self.fit.offset, axes)}".replace(" - -", " + ")
-        if self.scale != 1:
-            line = f"({line})" if self.offset != 0 else line
-            line += f" / {constant(self.fit.scale, axes)}"
-        return compose(self.change.undo, line)
+        return compose(self.change.undo, self.fit.undo(line, axes))
 
 
 def _one_or_each(values: Array) -> float | list[float]:
     return float(values[0]) if (values == values[0]).all() else [float(each) for each in values]
-
-
-def _brief(values: float | list[float]) -> str:
-    if not isinstance(values, list):
-        return f"{values:.4g}"
-    if len(values) <= 4:
-        return f"({', '.join(f'{value:.4g}' for value in values)}) by channel"
-    return f"{min(values):.4g} to {max(values):.4g} by channel"

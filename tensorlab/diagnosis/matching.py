@@ -22,6 +22,7 @@ from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit
 from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Change, Kind, Pair
+from tensorlab.diagnosis.parts import mends_all, partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import Reading
 from tensorlab.diagnosis.reference import Reference, Reordering
@@ -117,7 +118,11 @@ class Matching:
         proven = [
             alike[0] for alike, _ in itertools.islice(judged, 4) if alike[0].fit.is_convincing
         ]
-        return next(iter(_best(proven)), None)
+        for match in _best(proven):
+            pair = self._pair(match.placement)._replace(found=match.placement.take(dump))
+            if mends_all(pair, pair, match.fit):
+                return match
+        return None
 
     def _pictured(self, found: list[Match]) -> list[Match]:
         for proposals in pictures.warps(self.dump, self.reference, is_close=bool(found)):
@@ -171,18 +176,33 @@ class Matching:
             for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
                 if error > 1.3 * least + NEGLIGIBLE:
                     break
-                if (fit := self._fit(each, tries, gone)).is_convincing and not hides_a_clip(each):
+                fit = self._fit(each, tries, gone)
+                if fit.is_convincing and not hides_a_clip(each) and mends_all(pair, each, fit):
                     options.append(replace(match, fit=fit, change=each.change))
                     least = min(least, error)
+        if not (slices or pair.change.words):
+            options = self._by_parts(match, pair, options, tries)
         for best in _best(options)[:1]:
             if is_doubtful(best, options):
                 break
             if not best.change.is_lossy and not slices:
                 best = replace(best, lost=lost_range(pair, best.fit))
             if not (best.lost or best.change.words):
-                best = replace(best, lost=faint_faults(self.reference, best.mended()))
+                best = replace(best, lost=faint_faults(pair.expected, best.mended(), pair.axes))
             return [replace(best, layout=each.layout) for each in alike]
         return []
+
+    def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:
+        """The options, or a change of some slices alone, which is simpler or leaves none wrong."""
+        sound = [each for each in options if each.change.words or mends_all(pair, pair, each.fit)]
+        if sound and _numbers(_best(sound)[0]) < 1:
+            return sound
+        lined = [each.fit.form.per_channel for each in sound if not each.change.words]
+        settled = "".join("C" if is_per_channel else pair.axes for is_per_channel in lined)
+        for each in partial_changes(pair, self.tolerance, tries, settled):
+            if (fit := self._fit(each, tries)).is_convincing and mends_all(each, each, fit):
+                return [*sound, replace(plain, fit=fit, change=each.change)]
+        return sound or options
 
     def _has_values_beside(self, placement: Placement) -> bool:
         return len(np.unique(np.delete(self.dump, placement.addresses().ravel()))) > 3

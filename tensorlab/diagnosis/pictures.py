@@ -41,7 +41,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
     ours = _grey(reference.values, axes)
     posed = [pose for each in pictures for pose in poses(*each)]
     guesses = [(0.0, np.empty(0))] * len(posed)
-    if reference.is_smooth:
+    if reference.is_picture:
         small = (pose for frame, each in pictures for _, pose in poses(frame, shrink(each)))
         guesses = list(likenesses(shrink(ours), small))
     order = np.argsort([-round(likeness, 3) for likeness, _ in guesses], kind="stable")

@@ -63,6 +63,14 @@ class Reference:
             self.values.ravel(), 5 * step
         )
 
+    @cached_property
+    def is_picture(self) -> bool:
+        """Whether those down a column are too. In a table, a row's values can be alike in size."""
+        step = math.prod(map(self.shape.extent, self.shape.axes.partition("H")[2]))
+        at = np.random.default_rng(0).integers(max(self.values.size - 5 * step, 1), size=2048)
+        here, near, far = (self.values.take(at + n * step, mode="clip") * 1.0 for n in (0, 1, 5))
+        return self.is_smooth and bool(np.mean(abs(near - here) > abs(far - here)) < 0.42)
+
     def by_channel(self, array: Array) -> Array:
         return by_channel(array, "" if self.is_one_row else self.shape.axes)
 

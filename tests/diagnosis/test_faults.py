@@ -233,7 +233,7 @@ LARGE.flat[:2] = -0.5, 0.5
 CONFINED = {
     "in item 1, where the reference's values are lost": LARGE[[0, 0]],
     "in channel 1 to 2, where": LARGE[:, [0, 0, 0, 3, 4]],
-    "in row 3.": np.where(np.arange(12)[:, None] == 3, LARGE + 2, LARGE),
+    "in row 3.": np.where(np.arange(12)[:, None] == 3, LARGE + 2 + np.sin(9 * LARGE), LARGE),
     "along the border, 2 deep": (LARGE * INNER) + ~INNER * (LARGE + 0.1 * LARGE[::-1]),
     "is from -0.5 to 0.5, which is lost (all became 0)": LARGE * (np.abs(LARGE) > 0.5),
     "which is lost (all became -inf or inf)": np.where(abs(LARGE) > 2, LARGE * np.inf, LARGE),
@@ -314,7 +314,8 @@ def detections(count, spoil, noise):
     ("spoil", "words"),
     [
         (sigmoid, "W index 4 to 6"),
-        (lambda scores: scores / 2, "W index 4 to 6 wrong"),
+        (lambda scores: scores / 2, "scaled by 0.5 in W index 4 to 6"),
+        (lambda scores: scores ** (1 + scores), "W index 4 to 6 wrong"),
         (lambda scores: scores[..., [0, 2, 1]], "W index 5 to 6 lost or misplaced"),
         (lambda scores: scores[:, ::-1], "W index 4 to 6 lost or misplaced"),
     ],
@@ -335,7 +336,8 @@ def test_a_sigmoid_on_the_scores_alone_is_named_and_undone(fault, order, where):
     dump = raw if fault == "a missing" else np.dstack([raw[..., :4], sigmoid(reference[..., 4:])])
     dump, reference = dump.transpose(order).ravel(), reference.transpose(order)
     found = diagnose(dump, reference)
-    assert found.verdict == f"The dump is NCHW, {fault} sigmoid in {where} 4 to 8."
+    twice = ", so applied twice" * (fault == "an extra")
+    assert found.verdict == f"The dump is NCHW, {fault} sigmoid{twice} in {where} 4 to 8."
     np.testing.assert_allclose(eval(found.best.fix, {"np": np, "dump": dump}), reference, 0, 1e-5)
 
 
@@ -358,16 +360,21 @@ def test_a_range_that_was_scrambled_is_told_and_one_under_even_noise_is_not():
 
 
 @pytest.mark.parametrize(
-    ("dump", "reference"),
+    ("dump", "reference", "words"),
     [
-        (KEYS + GATES[0, :64], KEYS),
-        (X * np.arange(1, 8) + 3, X),
+        (KEYS + GATES[0, :64], KEYS, "offset by -2.325 to 1.96 along W."),
+        (X * np.arange(1, 8) + 3, X, "scaled by 1 to 7 along W and offset by 3"),
+        (tl.NC4HW4.pack(X * np.arange(1, 7)[:, None]), X, "NC4HW4, scaled by 2 to 6 along H"),
+        (X + 2 * (np.arange(6)[:, None] == 3), X, "offset by 2 in row 3"),
+        (HEAD * np.where(np.arange(20) < 4, 1, 0.9), HEAD, "scaled by 0.9 in W index 4 to 19"),
+        (np.dstack([X[0, ..., :2], np.tanh(X[0, ..., 2:4] / 3), X[0, ..., 4:]]), X[0], "tanh in W"),
+        (HEAD, np.dstack([HEAD[..., :4], softmax(HEAD[..., 4:])]), "softmax along W in W index 4"),
     ],
 )
-def test_a_scale_or_a_bias_along_the_last_axis_has_a_fix(dump, reference):
+def test_a_line_or_a_curve_in_the_slices_of_any_axis_has_a_fix(dump, reference, words):
     found = diagnose(dump, reference)
     assert not found.ok
-    assert "last axis is taken as the channels" in found.evidence[0]
+    assert words in found.verdict
     mended = eval(found.matches[0].fix, {"np": np, "dump": dump.ravel()})
     np.testing.assert_allclose(mended, reference, 0, 1e-3)
 
@@ -484,6 +491,11 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
         seeds[FAULTS["judge"](FAULTS["make_case"](seed))[0]].append(seed)
     assert seeds["wrong"] == []
     assert {*seeds["unexplained"]} <= {12, 21, 25, 29, 33}  # Each has three faults or more.
+
+
+@pytest.mark.parametrize("seed", [1, 26, 65, 71, 119, 132, 200, 205, 220, 230, 326, 552, 572, 651])
+def test_boxes_lend_no_credit_to_a_wrong_account_of_the_scores(seed):
+    assert FAULTS["judge"](FAULTS["make_head"](seed))[0] != "wrong"
 
 
 DISGUISED = [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]

@@ -1,0 +1,122 @@
+"""Faults in some slices along one axis, which have a line or a curve of their own.
+
+A detector's scores lie beside boxes that are hundreds of times larger. So the wrong slices are cut
+out, taken as channels, and judged by their own spread.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.doubts import mimics_a_sigmoid
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
+from tensorlab.diagnosis.losses import wrong_slices
+from tensorlab.diagnosis.pair import Change, Pair, compose, evaluate
+from tensorlab.diagnosis.reference import Reference, by_slice
+from tensorlab.diagnosis.values import changes
+from tensorlab.diagnosis.wording import listed
+
+_MOST_SLICES = 4096  # A fix spells out a number for each.
+_STRAIGHT = 0.99  # of a slice's variance, which a line explains
+
+
+def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
+    """Whether no slice stays wrong by its own measure, but for what a blur or steps leave."""
+    if after.change.is_blurred or fit.rounding.startswith(("steps", "integers")):
+        return True
+    expected, found = after.expected, fit.undone(after.found, after.axes)
+    for axis, wrong, shares in wrong_slices(*before[:3]) if after.change.words else []:
+        if not (~wrong & (shares > _STRAIGHT)).any():
+            continue
+        # Some were right. A scale would have spoilt those, and a clip that erased the others would
+        # fit anything, so their noise is no excuse.
+        both = before.expected, expected
+        rows = (by_slice(each, axis)[wrong] for each in (found - expected, *both))
+        error, *spreads = (np.std(each, axis=1, where=np.isfinite(each)) for each in rows)
+        if fit.numbers or (error > 0.15 * np.maximum(*spreads)).any():
+            return False
+    return not any(wrong_slices(expected, found, after.axes))
+
+
+def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> Iterator[Pair]:
+    """The pair after the change that best mends the wrong slices of an axis, or all its slices.
+
+    Along the axes that are `settled`, a line fits already, and only a curve could be simpler.
+    """
+    for axis, wrong, shares in wrong_slices(*pair[:3]):
+        is_open = pair.axes[axis] not in settled
+        is_straight = is_open and pair.axes[axis] != "C" and np.median(shares) > _STRAIGHT
+        masks = [wrong] * (not wrong.all()) + [np.ones_like(wrong)] * bool(is_straight)
+        for mask in masks * (wrong.size <= _MOST_SLICES):
+            part = Part(pair, axis, mask)
+            for fit, cut in sorted(part.fits(tolerance, tries), key=_cost)[:1]:
+                # If nearly all have numbers of their own, the last few have small ones.
+                is_short = is_straight and fit.form.per_channel and 0.9 < mask.mean() < 1
+                if cut.change.words:
+                    yield part.after_curve(cut)
+                elif is_open and not is_short and not mimics_a_sigmoid(fit):
+                    yield part.after_line(fit)
+
+
+def _cost(option: tuple[Fit, Pair]) -> float:
+    fit, cut = option
+    return max(fit.error, 10 * NEGLIGIBLE) * (4 + min(fit.numbers + cut.change.numbers, 4))
+
+
+class Part(NamedTuple):
+    """The slices that `mask` marks along an axis of `pair`."""
+
+    pair: Pair
+    axis: int
+    mask: Array
+
+    @property
+    def axes(self) -> str:
+        """The pair's, renamed so that the slices are the channels."""
+        name = self.pair.axes[self.axis]
+        return self.pair.axes.translate(str.maketrans("C" + name, name + "C"))
+
+    def fits(self, tolerance: float, tries: int) -> Iterator[tuple[Fit, Pair]]:
+        """Each line, and each curve that can be undone, that fits the slices once cut out."""
+
+        def compare(cut: Pair) -> Comparison:
+            reference = Reference(cut.expected, Shape(cut.expected.shape, self.axes))
+            return Comparison(reference, cut.found, tolerance, tries)
+
+        expected, found = (each.compress(self.mask, self.axis) for each in self.pair[:2])
+        cut = Pair(expected, found, self.pair.axes)
+        tolerance *= min(cut.found.size / 48, 1)  # A few values are easily near a line.
+        if (line := compare(cut).best_fit()).is_convincing and line.numbers:
+            yield line, cut
+        is_run = np.ptp(np.flatnonzero(self.mask)) < self.mask.sum() < self.mask.size
+        for _, each in changes(cut, cut, tolerance, is_close=False) if is_run else []:
+            if not each.change.is_lossy and (fit := compare(each).measure(Form())).is_convincing:
+                yield fit, each
+
+    def after_line(self, line: Fit) -> Pair:
+        expected, found, axes, _ = self.pair
+        words = " and ".join(line.words(f"along {axes[self.axis]}"))
+        words += f" in {listed(axes[self.axis], self.mask)}" * (not self.mask.all())
+        scale, offset = np.ones(self.mask.size), np.zeros(self.mask.size)
+        scale[self.mask], offset[self.mask] = line.scale, line.offset
+        undo = replace(line, scale=scale, offset=offset).undo("x", self.axes)
+        change = Change(words, undo, line.numbers - 0.1, is_undone=True)  # simpler than a clip
+        return Pair(expected, evaluate(undo, found), axes, change)
+
+    def after_curve(self, cut: Pair) -> Pair:
+        at, lead = np.flatnonzero(self.mask), ":, " * self.axis
+        expected, found = (each.astype(float) for each in self.pair[:2])
+        for whole, part in (expected, cut.expected), (found, cut.found):
+            np.moveaxis(whole, self.axis, 0)[at] = np.moveaxis(part, self.axis, 0)
+        start, stop = at[0], at[-1] + 1
+        pieces = [f"x[{lead}:{start}]"] * bool(start)
+        pieces += [compose(cut.change.undo, f"x[{lead}{start}:{stop}]")]
+        pieces += [f"x[{lead}{stop}:]"] * bool(stop < self.mask.size)
+        words = f"{cut.change.words} in {listed(cut.axes[self.axis], self.mask)}"
+        undo = f"np.concatenate([{', '.join(pieces)}], {self.axis})"
+        return Pair(
+            expected, found, cut.axes, Change(words, undo, cut.change.numbers, is_undone=True)
+        )
