@@ -6,9 +6,8 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.fitting import Fit
-from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.pair import Pair
-from tensorlab.diagnosis.reference import Reference, by_slice, lines, roughness
+from tensorlab.diagnosis.reference import Reference, by_slice, lines
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import percent
 
@@ -131,59 +130,6 @@ def _faint_range(expected: Array, found: Array, faint: float) -> str:
     if min(off.size, others.size) < _FEWEST or np.median(off) <= 10 * others.mean():
         return ""
     return f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost"
-
-
-def lost_in_any_order(dump: Array, reference: Reference) -> str:
-    """In words: that fewer channels or values vary in the dump, which takes no order to see."""
-    rows = reference.rows
-    if min(rows.shape[1], dump.size) < _FEWEST:
-        return ""
-    varied = (~np.isin(rows, _fills(rows, rows.shape[1])[0])).sum(axis=1)
-    due = np.count_nonzero(varied)
-    left = _colours_left(dump, reference) or _channels_left(dump, varied[varied > 0], rows.shape[1])
-    if 0 < left < due:
-        return f"what varies in it is enough for only {left} of {due} channels"
-    fills, filled, _ = _fills(dump, dump.size)
-    if len(fills) == 1 and dump.size >= rows.size and 4 * (dump.size - filled) < varied.sum():
-        return f"all but {dump.size - filled:,} of its elements are {fills[0] + 0:.4g}"
-    return ""
-
-
-def _colours_left(dump: Array, reference: Reference) -> int:
-    """Those that vary, if the dump is a picture of any size; else 0."""
-    shape = reference.shape
-    is_wider_type = (dump[2::2] == dump[0]).all() or (dump[3::2] == dump[1:2]).all()
-    if shape.extent("C") > 4 or not reference.is_smooth or is_wider_type:
-        return 0
-    for frame in frames(dump, shape)[:1]:
-        _, span, rows = _slices(frame.take(dump), shape.axes.index("C"))
-        varied = rows[span > 0.005 * span.max()]
-        return len(varied) * all(roughness(row, 1) < 0.6 for row in varied)
-    return 0
-
-
-def _channels_left(dump: Array, varied: Array, size: int) -> int:
-    """How many channels of `size` the varying values make up, if they come out even; else 0.
-
-    `varied` counts them in each of the reference's channels, which a ReLU may have part emptied.
-    """
-    _, filled, doubt = _fills(dump, size)
-    if not filled or dump.size < len(varied) * size or doubt > size / 16:
-        return 0
-    whole, rest = divmod(dump.size - filled + doubt, size)
-    if rest <= 2 * doubt:
-        return whole
-    return (len(varied) - 1) * (varied.sum() - (dump.size - filled) in varied)
-
-
-def _fills(values: Array, size: int) -> tuple[Array, int, int]:
-    """The values that fill a channel of `size` or the padding; how many places; give or take."""
-    levels, counts = np.unique(values, return_counts=True)
-    around = np.pad(counts, 1)
-    usual = np.minimum(around[2:], around[:-2])  # Quantised values take such a level by chance too.
-    is_fill = counts > size / 4 + 3 * usual
-    chance = int(usual[is_fill & (usual > 1)].sum())
-    return levels[is_fill], int(counts[is_fill].sum()) - chance, int(3 * chance**0.5)
 
 
 def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:

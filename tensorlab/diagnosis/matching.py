@@ -42,7 +42,7 @@ class Matching:
         self, dump: Array, reference: Reference, tolerance: float, reading: Reading, *, infer: bool
     ) -> None:
         self.dump, self.reference, self.tolerance = reading.of(dump), reference, tolerance
-        self.reading, self.is_exhaustive = reading, True
+        self.raw, self.reading, self.is_exhaustive = dump, reading, True
         self._match = partial(Match, dump=dump, reference=reference, reading=reading)
         self._near: list[Match] = []
         self._seen: set[object] = set()

@@ -77,6 +77,22 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     yield from sorted(likely, key=likely.__getitem__)
 
 
+def sanest(dump: Array) -> Reading:
+    """With no help from a reference: floats that are finite and of ordinary sizes, if any are."""
+    floats = {
+        reading: (width != dump.itemsize, -width)
+        for reading, width in _every_reading(dump.dtype)
+        if reading.dtype.startswith(("float", ">f")) and width > 1 and not dump.nbytes % width
+    }
+    for reading in [AS_IT_CAME] * (dump.dtype.kind == "f") + sorted(floats, key=floats.__getitem__):
+        values = reading.of(dump)
+        sizes = np.abs(values[:: values.size // 4096 | 1].astype(float))
+        is_usual = (sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))
+        if is_usual.mean() > 0.99 and sizes[::2].any() == sizes[1::2].any():  # or they are halves
+            return reading
+    return AS_IT_CAME
+
+
 def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:
     """Each with the width of its type, in bytes."""
     for name, code in _TYPES.items():

@@ -3,7 +3,8 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.losses import lost_in_any_order, whereabouts
+from tensorlab.diagnosis.census import lost_in_any_order
+from tensorlab.diagnosis.losses import whereabouts
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.words import first_few, percent
@@ -34,7 +35,7 @@ def _unexplained(matching: Matching) -> str:
     elif dump.size > 1 and not np.ptp(dump.astype(float)):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    lost = lost_in_any_order(dump, reference)
+    lost = lost_in_any_order(matching.raw, reference)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 
@@ -161,7 +162,8 @@ def _plain_facts(matching: Matching) -> list[str]:
     lines = []
     if not matching.closest:
         lines.append(
-            f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}."
+            f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}. "
+            "With no order known, a channel that is lost can go unnoticed."
         )
     if dump.size < shape.size:
         lines.append("That is too few for any layout: it is cut short, or it is another tensor.")

@@ -268,6 +268,9 @@ def shuffled(values, padding=0):
             normal(4, 5, 30, 30),
             "4 of 5",
         ),
+        (shuffled(without(X, 1, 7) + 5 + 1e-3 * X[::-1], 50), X, "11 of 12"),
+        (shuffled(without(X, 1, 7)).astype(">f4").view("f4"), X, "11 of 12"),
+        (shuffled(without(X, 1, 2, 7)).astype("f8").view("f4"), X, "10 of 12"),
         (np.sin(without(photo(70, 60), 2, 1) / 60), PHOTO, "2 of 3"),
         (np.dstack([without(NV21, 2, 0), OPAQUE]), PHOTO, "2 of 3"),
     ],
@@ -291,6 +294,12 @@ def test_a_lost_channel_is_told_even_with_no_explanation(dump, reference, words)
 )
 def test_padding_a_relu_or_a_channel_that_was_always_empty_is_no_loss(dump, reference):
     assert "lost" not in diagnose(dump, reference).verdict
+
+
+def test_values_that_a_relu_took_are_told_as_lost_in_any_order():
+    dump = shuffled(without(X, 1, 7).clip(0))
+    words = f"only {np.count_nonzero(dump):,} of its elements vary, and 1,008 should."
+    assert diagnose(dump, X).verdict.endswith(words)
 
 
 def test_a_picture_that_was_cast_to_integers_unscaled_is_told_as_lost():
