@@ -28,6 +28,8 @@ def cases(reference):
     zeros = np.zeros_like(reference)
     side = int((reference.size / 3) ** 0.5)
     picture, nearest = photo(side, side), photo(side, side, Image.Resampling.NEAREST)
+    head = random.random((1, reference.size // 84, 84)) * np.where(np.arange(84) < 4, 640, 1)
+    halved = np.where(np.arange(84) < 4, head, head / 2).astype(np.float16)
     return {
         "NC4HW4, exact": (packed, reference, True),
         "C8NHW8, flipped, scaled by channel, float16": (
@@ -40,6 +42,7 @@ def cases(reference):
         "an extra softmax, transposed": (softmax(reference).swapaxes(1, 2), reference, True),
         "a photograph with a gamma": ((picture / 255) ** 2.2, picture, True),
         "a photograph, turned and resized by another rule": (np.rot90(nearest), picture, True),
+        "a detector's scores halved, float16": (halved, head, True),
         "cut short": (packed[: packed.size // 2], reference, True),
         "shuffled": (random.permutation(packed), reference, False),
         "all zeros, so everything ties": (zeros, zeros, True),

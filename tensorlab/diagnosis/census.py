@@ -14,7 +14,7 @@ def lost_in_any_order(dump: Array, reference: Reference) -> str:
     if min(rows.shape[1], dump.size) < 8:
         return ""
     varied = (~np.isin(rows, _fills(rows, rows.shape[1])[0])).sum(axis=1)
-    due = np.count_nonzero(varied)
+    due = int(np.count_nonzero(varied))
     left = _colours_left(dump, reference) or _channels_left(dump, varied[varied > 0], rows.shape[1])
     if not (0 < left < due or reference.is_smooth):  # A picture's dark parts crowd too.
         left = due - _only_noise(dump, rows.shape[1]) + _only_noise(rows, rows.shape[1])

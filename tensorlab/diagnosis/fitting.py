@@ -211,7 +211,8 @@ class Comparison:
 
 
 def _seven_digits(values: Array) -> Array:
-    return np.array([float(f"{value:.7g}") + 0.0 for value in values.tolist()])
+    distinct, which = np.unique(values, return_inverse=True)
+    return np.array([float(f"{value:.7g}") + 0.0 for value in distinct.tolist()])[which]
 
 
 def _rounding(rows: Array) -> str:

@@ -13,6 +13,7 @@ from tensorlab.words import percent
 
 _FEWEST = 8  # Fewer values than this can be alike by chance.
 _FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
+_SLIGHT = 0.02**2  # of a slice's variance
 _GONE = ", where the reference's values are lost or misplaced"
 
 
@@ -95,26 +96,30 @@ def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int
         some = np.unravel_index(np.arange(0, x[0].size, x[0].size // 512 | 1), x.shape[1:])
         index: tuple[slice | Array, ...] = slice(None), *some
         x, y = x[index].astype(float), y[index].astype(float)
-        stand_in = np.nan_to_num(x[:, :1], posinf=0, neginf=0)  # for values that are masked
-        x, y = np.where(np.isfinite(x + y), [x, y], stand_in)
+        if not np.isfinite(x + y).all():  # Values that are masked get a stand-in.
+            x, y = np.where(np.isfinite(x + y), [x, y], np.nan_to_num(x[:, :1], posinf=0, neginf=0))
+        wrong = np.square(y - x).mean(axis=1) > _SLIGHT * x.var(axis=1)
+        if not wrong.any():
+            continue
         slope, _, variance = (each[:, 0] for each in lines(x, y))
+        shares = np.nan_to_num(slope**2 * x.var(axis=1) / variance)
+        shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
+        x, y = x[wrong], y[wrong]
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
-        due, chance = x.var(axis=1), 9 / x.shape[1]
-        shares = np.nan_to_num(slope**2 * due / variance)
-        shares[shares <= np.clip(chance, 0.05, 0.5)] = 0
-        bias, noise = _bias(x, y - x)  # Noise leaves no bias but by chance.
-        is_plain = bias > due / 2500 + (3 + (40 / np.maximum(varied, 1)) ** 3) * noise
-        is_biased = is_plain | (bias > due / 8 + 4 * chance * noise)
-        if (wrong := ((shares == 0) | is_biased) & (varied >= _FEWEST)).any():
+        wrong[wrong] = (varied >= _FEWEST) & ((shares[wrong] == 0) | _is_biased(x, y - x, varied))
+        if wrong.any():
             yield axis, wrong, shares
 
 
-def _bias(x: Array, errors: Array) -> tuple[Array, Array]:
-    """For each row, the mean square of the errors that a smooth curve of `x` follows; the rest."""
-    unit = np.nan_to_num((x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True))
+def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
+    """For each row, whether its errors follow a smooth curve of `x`. Noise does so by chance."""
+    due = x.var(axis=1)
+    unit = np.nan_to_num((x - x.mean(axis=1, keepdims=True)) / np.sqrt(due)[:, None])
     cubic = np.linalg.qr(np.polynomial.polynomial.polyvander(unit, 3))[0]
     bias = np.square(errors[:, None] @ cubic).sum(axis=(1, 2)) / x.shape[1]
-    return bias, np.maximum(np.square(errors).mean(axis=1) - bias, 0)
+    noise = np.maximum(np.square(errors).mean(axis=1) - bias, 0)
+    is_clear = bias > _SLIGHT * due + (3 + (40 / np.maximum(varied, 1)) ** 3) * noise
+    return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
 
 
 def _faint_range(expected: Array, found: Array, faint: float) -> str:

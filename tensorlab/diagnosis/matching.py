@@ -24,6 +24,7 @@ from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Change, Kind, Pair
 from tensorlab.diagnosis.parts import mends_all, partial_changes
 from tensorlab.diagnosis.placement import Placement
+from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.readings import Reading
 from tensorlab.diagnosis.reference import Reference, Reordering
 from tensorlab.diagnosis.values import changes, hides_a_clip
@@ -82,7 +83,12 @@ class Matching:
         exact = [match for match in close if match.addressing.size == self.dump.size]
         best = _best(exact or [match for match in close if match.fit.is_convincing])
         tried = [each for each in judged if each[0][0] in best] if best else judged[:8]
-        return _best([match for each in tried for match in self._explain(*each, _NAMED_TRIES)])
+        found: list[Match] = []
+        for each in tried:
+            found += self._explain(*each, _NAMED_TRIES)
+            if found and not best and self.dump.size > LARGE and not self.reference.is_smooth:
+                break  # So many rough values fit in one order alone.
+        return _best(found)
 
     def _judge(
         self, dump: Array, *, in_any_order: bool, cut: bool = False
