@@ -152,11 +152,11 @@ def _undone(inverse: str, values: Array) -> Array:
 def _line(before: Array, after: Array) -> tuple[str, str, str] | None:
     """In words, as NumPy, and as the NumPy that undoes it."""
     scale, offset, variance = (each.item() for each in lines(before.ravel(), after.ravel()))
-    words = f"scaled by {scale:.4g}" + f" and offset by {offset:.4g}" * (
-        abs(offset) > variance**0.5 / 100
-    )
+    is_shifted = abs(offset) > variance**0.5 / 100
+    words = f"scaled by {scale:.4g}" + f" and offset by {offset:.4g}" * is_shifted
     codes = f"x * {scale:.7g} + {offset:.7g}", f"(x - {offset:.7g}) / {scale:.7g}"
-    return (words, *codes) if scale and np.isfinite(scale + offset) else None
+    is_felt = is_shifted or abs(scale - 1) > 0.01
+    return (words, *codes) if is_felt and scale and np.isfinite(scale + offset) else None
 
 
 def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve]:

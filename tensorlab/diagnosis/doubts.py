@@ -50,12 +50,10 @@ def _is_disguise(match: Match) -> bool:
     is_open = dtype.kind in "iu" and (dtype.itemsize > 2 or Kind.ACTIVATION in kind)
     if is_open and np.isclose(offset, _ONE_AS_BITS.get(dtype.itemsize, np.inf), rtol=0.15):
         return True
-    # A softmax turns each of n probabilities, p, into nearly (p + 1) / (n + 1).
-    return match.error > NEGLIGIBLE and any(
-        np.allclose([scale, offset], 1 / (n + 1), rtol=0.25)
-        and np.allclose(values.sum(axis), 1, atol=0.01)
-        for axis, n in enumerate(values.shape)
-    )
+    # A softmax turns each probability, p, into nearly a multiple of p + 1.
+    is_soft = match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4)
+    sums = (values.sum(axis) for axis in range(values.ndim))
+    return bool(is_soft) and any(np.allclose(each, 1, atol=0.01) for each in sums)
 
 
 def _is_as_good(rival: Match, match: Match) -> bool:

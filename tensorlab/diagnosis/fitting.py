@@ -61,7 +61,8 @@ class Fit:
         return self.form.numbers(len(self.scale))
 
     def words(self, each: str = "by channel") -> list[str]:
-        said = [f"scaled by {_brief(self.scale, each)}"] * bool((self.scale != 1).any())
+        least = 5e-4 * self.offset.any()  # Beside an offset, "scaled by 1" would be noise.
+        said = [f"scaled by {_brief(self.scale, each)}"] * bool(abs(self.scale - 1).max() > least)
         return said + [f"offset by {_brief(self.offset, each)}"] * bool(self.offset.any())
 
     def undo(self, code: str, axes: str) -> str:

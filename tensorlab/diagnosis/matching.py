@@ -86,7 +86,7 @@ class Matching:
         found: list[Match] = []
         for each in tried:
             found += self._explain(*each, _NAMED_TRIES)
-            if found and not best and self.dump.size > LARGE and not self.reference.is_smooth:
+            if found and not best and self.dump.size > LARGE and not self.reference.is_picture:
                 break  # So many rough values fit in one order alone.
         return _best(found)
 
@@ -155,7 +155,7 @@ class Matching:
         tries = self.dump.size**placement.numbers
         layouts, fit = nearest_layouts(placement, self.dump.size), self._fit(pair, tries)
         gap = math.gcd(*(piece.stride for piece in placement.pieces))
-        is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype)
+        is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype) or placement.base % 2 > gap % 2
         if is_part and (fit.max_error or self.dump.dtype.kind in "iu"):
             return []  # Part of a wider value follows that value, and the type is the fault.
         match = partial(self._match, inferred=placement, is_split=not layouts, change=pair.change)
@@ -208,6 +208,10 @@ class Matching:
         for each in partial_changes(pair, self.tolerance, tries, settled):
             if (fit := self._fit(each, tries)).is_convincing and mends_all(each, each, fit):
                 return [*sound, replace(plain, fit=fit, change=each.change)]
+        if plain.fit.form.per_channel and not sound:  # Its numbers were bent to suit the fault.
+            comparison = Comparison(self.reference, pair.found, self.tolerance, tries)
+            fit = comparison.measure(Form())
+            return [replace(plain, fit=fit)] * fit.is_close
         return sound or options
 
     def _has_values_beside(self, placement: Placement) -> bool:

@@ -49,6 +49,7 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
     for axis, wrong, shares in wrong_slices(*pair[:3]):
         is_open = pair.axes[axis] not in settled
         is_straight = is_open and pair.axes[axis] != "C" and np.median(shares) > _STRAIGHT
+        is_straight &= wrong.mean() > 0.5
         masks = [wrong] * (not wrong.all()) + [np.ones_like(wrong)] * bool(is_straight)
         for mask in masks * (wrong.size <= _MOST_SLICES):
             part = Part(pair, axis, mask)
@@ -63,7 +64,7 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
 
 def _cost(option: tuple[Fit, Pair]) -> float:
     fit, cut = option
-    return max(fit.error, 10 * NEGLIGIBLE) * (4 + min(fit.numbers + cut.change.numbers, 4))
+    return max(fit.error, 10 * NEGLIGIBLE) * (1 + min(fit.numbers + cut.change.numbers, 4))
 
 
 class Part(NamedTuple):

@@ -502,14 +502,18 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
     assert {*seeds["unexplained"]} <= {12, 21, 25, 29, 33}  # Each has three faults or more.
 
 
-@pytest.mark.parametrize("seed", [1, 26, 65, 71, 119, 132, 200, 205, 220, 230, 326, 552, 572, 651])
+HEADS = [1, 26, 65, 71, 119, 132, 200, 205, 220, 230, 326, 552, 572, 651]
+HEADS += [900011, 904025, 904054, 904157, 904203]
+
+
+@pytest.mark.parametrize("seed", HEADS)
 def test_boxes_lend_no_credit_to_a_wrong_account_of_the_scores(seed):
     assert FAULTS["judge"](FAULTS["make_head"](seed))[0] != "wrong"
 
 
 DISGUISED = [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
 DISGUISED += [130724, 141673, 200351, 500634, 502977, 506940]
-DISGUISED += [602789, 603324, 606712, 704637, 707832]
+DISGUISED += [602789, 603324, 606712, 704637, 707832, 902341, 906114]
 
 
 @pytest.mark.parametrize("seed", DISGUISED)

@@ -384,7 +384,7 @@ def test_a_broken_layer_is_found_in_a_real_port_to_mnn(tmp_path, data_dir):
     if not find_spec("MNN"):
         pytest.skip("MNN is not installed")
     original = data_dir / "models/mobilenet_v2_035.onnx"
-    model, proto = load_model(original), onnx.load(original)
+    model, proto = load_model(original, dims={"unk__608": 1}), onnx.load(original)
     ((name, shape),) = model.inputs.items()
     np.save(tmp_path / "x.npy", np.random.default_rng(0).random(shape, np.float32))
 

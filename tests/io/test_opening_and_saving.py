@@ -8,6 +8,8 @@ import pytest
 
 import tensorlab as tl
 
+pytestmark = pytest.mark.filterwarnings("ignore:This trace saw no event")
+
 PLAN = tl.Plan([tl.Lifetime("a", 0, 1, 8)], {"a": 0})
 CSV = "id,lower,upper,size,offset\na,0,1,8,0\n"
 either = pytest.mark.parametrize("subject", [PLAN, tl.Trace()], ids=["plan", "trace"])

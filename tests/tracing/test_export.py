@@ -41,6 +41,7 @@ def test_the_file_is_trace_event_json(device, tmp_path):
     assert "element_download" in [r["name"] for r in records if r.get("cat") == "finding"]
 
 
+@pytest.mark.filterwarnings("ignore:This trace saw no event")
 def test_an_empty_trace_and_a_missing_folder(tmp_path):
     assert {record["ph"] for record in saved(tl.Trace(), tmp_path)} == {"M"}
     with pytest.raises(FileNotFoundError, match="make its folder"):

@@ -69,6 +69,7 @@ def test_a_file_shows_the_view_as_it_stands(tmp_path):
     assert Image.open(tmp_path / "view.png").width == 1350
 
 
+@pytest.mark.filterwarnings("ignore:Glyph .* missing from font")
 def test_any_name_stays_text_in_a_file(tmp_path):
     name = "</script><!--\x00\x1b\ud800\uffff&"
     view = tl.show(tl.plan_memory([tl.Lifetime(name, 0, 1, 8)]))

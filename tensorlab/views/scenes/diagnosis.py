@@ -103,8 +103,7 @@ def _draw_pictures(
     misread = np.full(shape.size, np.nan)
     misread[: found.dump.size] = found.dump[: shape.size]
     reference = plane(found.reference.values)
-    as_read = f"Dump, read as {shape.axes or 'it is'}"
-    panels = {as_read: plane(misread.reshape(shape))}
+    panels = {"Dump, only reshaped": plane(misread.reshape(shape))}
     if shown:
         title = "Restored" if found.matches else "What is there" if found.cut_short else "Closest"
         title += "" if shown.is_split else f", from {shown.layout}"
@@ -118,7 +117,7 @@ def _draw_pictures(
         # The restored dump takes the reference's colours, so that equal values look equal.
         low, high = _limits(reference if shown and place == 1 else values)
         images[title] = _pixels(values, low, high)
-        gaps = "" if np.isfinite(values).all() else "; red: missing or NaN"
+        gaps = "" if np.isfinite(values).all() else "; orange: missing or NaN"
         notes.append(f"colours: {low:.4g} to {high:.4g}{gaps}")
     abreast = max(len(panels), 3) if scene.width > 600 else 2
     pictures(scene, images, ((scene.width + 14) / abreast - 14, _TALLEST), notes)
