@@ -41,7 +41,7 @@ def _only_noise(values: Array, size: int) -> int:
     edges = np.searchsorted(levels, middle + width * np.array([-12, -4, 4, 12]))
     below, within, above = np.diff(edges)
     usual = (below + above) / 2  # what the other channels put into as wide a range
-    is_even = abs(within - usual - size) <= 3 * usual**0.5 + 1
+    is_even = abs(within - usual - size) <= 3 * (usual + 1) ** 0.5 + 1
     return int(is_even and usual < size / 6)
 
 
@@ -67,6 +67,7 @@ def _channels_left(dump: Array, varied: Array, size: int) -> int:
     _, filled, doubt = _fills(dump, size)
     if not filled or dump.size < len(varied) * size or doubt > size / 16:
         return 0
+    doubt = max(doubt, size // 64)  # A rounded value may happen to be the fill too.
     whole, rest = divmod(dump.size - filled + doubt, size)
     if rest <= 2 * doubt:
         return whole

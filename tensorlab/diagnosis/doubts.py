@@ -42,7 +42,8 @@ def _is_disguise(match: Match) -> bool:
         return False
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
-    if mimics_a_sigmoid(fit) and np.nanmax(np.abs(values)) <= 1 and match.error > 0.002:
+    is_small = fit.form.per_channel or (np.nanmax(np.abs(values)) <= 1 and match.error > 0.002)
+    if is_small and mimics_a_sigmoid(fit):
         return True
     scale, offset = np.median(fit.scale), np.median(fit.offset)
     dtype = match.reading.of(match.dump).dtype

@@ -296,6 +296,11 @@ def test_padding_a_relu_or_a_channel_that_was_always_empty_is_no_loss(dump, refe
     assert "lost" not in diagnose(dump, reference).verdict
 
 
+@pytest.mark.parametrize("seed", [805037, 802718, 1003269, 1006571, 1007056])
+def test_nor_do_several_faults_at_once_hide_a_lost_channel(seed):
+    assert "lost" in FAULTS["judge"](FAULTS["make_case"](seed))[1].verdict
+
+
 def test_values_that_a_relu_took_are_told_as_lost_in_any_order():
     dump = shuffled(without(X, 1, 7).clip(0))
     words = f"only {np.count_nonzero(dump):,} of its elements vary, and 1,008 should."
@@ -503,7 +508,7 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
 
 
 HEADS = [1, 26, 65, 71, 119, 132, 200, 205, 220, 230, 326, 552, 572, 651]
-HEADS += [900011, 904025, 904054, 904157, 904203]
+HEADS += [900011, 904025, 904054, 904157, 904203, 1000287]
 
 
 @pytest.mark.parametrize("seed", HEADS)

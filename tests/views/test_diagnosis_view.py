@@ -80,6 +80,13 @@ def test_every_kind_of_verdict_has_its_pictures(dump, words, count):
     assert words in text(view)
 
 
+def test_a_fault_in_small_values_has_a_picture_of_where_it_lies():
+    head = np.random.default_rng(0).random((1, 40, 7)) * [640, 640, 640, 640, 1, 1, 1]
+    *_, change = pictures(diagnosis_view(diagnose_layout(head * [1, 1, 1, 1, 2, 2, 2], head)))
+    is_like_the_boxes = (change == change[0, 0]).all(axis=(0, 2))
+    assert is_like_the_boxes.tolist() == [True] * 4 + [False] * 3
+
+
 def test_nothing_is_restored_when_nothing_fits():
     view = diagnosis_view(diagnose_layout(np.full(9, np.nan), VALUES))
     assert len(pictures(view)) == 2

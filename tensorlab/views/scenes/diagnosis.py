@@ -111,6 +111,11 @@ def _draw_pictures(
     panels["Reference"] = reference
     if shown and shown is found.closest:
         panels["Size of the difference"] = _errors(restored, reference)
+    elif shown and shown.change.words:  # It may lie in values too small to see beside the rest.
+        placed = plane(shown.placement.take(shown.reading.of(found.dump)))
+        sizes = np.fmax(np.fmax(np.abs(placed), np.abs(restored)), 1e-30)
+        with np.errstate(all="ignore"):
+            panels["Relative change by the fix"] = _errors(placed, restored) / sizes
 
     images, notes = {}, []
     for place, (title, values) in enumerate(panels.items()):
