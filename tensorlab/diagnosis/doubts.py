@@ -3,8 +3,10 @@
 import numpy as np
 
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
+from tensorlab.diagnosis.losses import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Kind
+from tensorlab.diagnosis.pair import Kind, Pair
+from tensorlab.diagnosis.reference import by_slice
 
 BLURRED_TOLERANCE = 0.12
 _ONE_AS_BITS = {2: 0x3C00, 4: 0x3F80 << 16, 8: 0x3FF0 << 48}  # by the float's bytes
@@ -14,6 +16,24 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     if match.change.is_blurred and _is_loose(match):
         return True
     return _is_disguise(match) or any(_is_as_good(rival, match) for rival in rivals)
+
+
+def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
+    """Whether no slice stays wrong by its own measure, but for what a blur or steps leave."""
+    if after.change.is_blurred or fit.rounding.startswith(("steps", "integers")):
+        return True
+    expected, found = after.expected, fit.undone(after.found, after.axes)
+    for axis, wrong, shares in wrong_slices(*before[:3]) if after.change.words else []:
+        if not (~wrong & (shares > STRAIGHT)).any():
+            continue
+        # Some were right. A scale would have spoilt those, and a clip that erased the others would
+        # fit anything, so their noise is no excuse.
+        both = before.expected, expected
+        rows = (by_slice(each, axis)[wrong] for each in (found - expected, *both))
+        error, *spreads = (np.std(each, axis=1, where=np.isfinite(each)) for each in rows)
+        if fit.numbers or (error > 0.15 * np.maximum(*spreads)).any():
+            return False
+    return not any(wrong_slices(expected, found, after.axes))
 
 
 def _is_loose(match: Match) -> bool:

@@ -11,6 +11,7 @@ from tensorlab.diagnosis.reference import Reference, by_slice, lines
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import percent
 
+STRAIGHT = 0.99  # A slice lies on a line that explains this share of its variance.
 _FEWEST = 8  # Fewer values than this can be alike by chance.
 _FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
 _SLIGHT = 0.02**2  # of a slice's variance

@@ -17,12 +17,12 @@ from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
-from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful
+from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Change, Kind, Pair
-from tensorlab.diagnosis.parts import mends_all, partial_changes
+from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.readings import Reading

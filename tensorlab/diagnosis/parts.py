@@ -13,32 +13,13 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.doubts import mimics_a_sigmoid
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.losses import wrong_slices
+from tensorlab.diagnosis.losses import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.pair import Change, Pair, compose, evaluate
-from tensorlab.diagnosis.reference import Reference, by_slice
+from tensorlab.diagnosis.reference import Reference
 from tensorlab.diagnosis.values import changes
 from tensorlab.diagnosis.wording import listed
 
 _MOST_SLICES = 4096  # A fix spells out a number for each.
-_STRAIGHT = 0.99  # of a slice's variance, which a line explains
-
-
-def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
-    """Whether no slice stays wrong by its own measure, but for what a blur or steps leave."""
-    if after.change.is_blurred or fit.rounding.startswith(("steps", "integers")):
-        return True
-    expected, found = after.expected, fit.undone(after.found, after.axes)
-    for axis, wrong, shares in wrong_slices(*before[:3]) if after.change.words else []:
-        if not (~wrong & (shares > _STRAIGHT)).any():
-            continue
-        # Some were right. A scale would have spoilt those, and a clip that erased the others would
-        # fit anything, so their noise is no excuse.
-        both = before.expected, expected
-        rows = (by_slice(each, axis)[wrong] for each in (found - expected, *both))
-        error, *spreads = (np.std(each, axis=1, where=np.isfinite(each)) for each in rows)
-        if fit.numbers or (error > 0.15 * np.maximum(*spreads)).any():
-            return False
-    return not any(wrong_slices(expected, found, after.axes))
 
 
 def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> Iterator[Pair]:
@@ -48,7 +29,7 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
     """
     for axis, wrong, shares in wrong_slices(*pair[:3]):
         is_open = pair.axes[axis] not in settled
-        is_straight = is_open and pair.axes[axis] != "C" and np.median(shares) > _STRAIGHT
+        is_straight = is_open and pair.axes[axis] != "C" and np.median(shares) > STRAIGHT
         is_straight &= wrong.mean() > 0.5
         masks = [wrong] * (not wrong.all()) + [np.ones_like(wrong)] * bool(is_straight)
         for mask in masks * (wrong.size <= _MOST_SLICES):
@@ -99,8 +80,9 @@ class Part(NamedTuple):
 
     def after_line(self, line: Fit) -> Pair:
         expected, found, axes, _ = self.pair
-        words = " and ".join(line.words(f"along {axes[self.axis]}"))
-        words += f" in {listed(axes[self.axis], self.mask)}" * (not self.mask.all())
+        name, is_all = axes[self.axis], self.mask.all()
+        words = " and ".join(line.words(f"along {name}" if is_all else "one by one"))
+        words += f" in {listed(name, self.mask)}" * (not is_all)
         scale, offset = np.ones(self.mask.size), np.zeros(self.mask.size)
         scale[self.mask], offset[self.mask] = line.scale, line.offset
         undo = replace(line, scale=scale, offset=offset).undo("x", self.axes)

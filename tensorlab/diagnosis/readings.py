@@ -88,7 +88,7 @@ def sanest(dump: Array) -> Reading:
         values = reading.of(dump)
         sizes = np.abs(values[:: values.size // 4096 | 1].astype(float))
         is_usual = (sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))
-        if is_usual.mean() > 0.99 and sizes[::2].any():  # or they are halves of wider floats
+        if sizes[::2].any() and is_usual.mean() > 0.99:  # or they are halves of wider floats
             return reading
     return AS_IT_CAME
 

@@ -35,7 +35,7 @@ def _unexplained(matching: Matching) -> str:
     elif dump.size > 1 and not np.ptp(dump.astype(float)):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    lost = lost_in_any_order(matching.raw, reference)
+    lost = "" if "lost" in where else lost_in_any_order(matching.raw, reference)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 

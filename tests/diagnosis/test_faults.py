@@ -245,6 +245,7 @@ def test_a_near_miss_tells_where_the_wrong_values_are(words):
     found = diagnose(CONFINED[words].transpose(0, 2, 3, 1), LARGE)
     assert found.verdict.startswith("Nothing fits. The order looks like NHWC, but")
     assert words in found.verdict
+    assert "channels" not in found.verdict  # as if whole ones were lost too
 
 
 def without(values, axis, *channels):
@@ -378,7 +379,11 @@ def test_a_range_that_was_scrambled_is_told_and_one_under_even_noise_is_not():
     [
         (KEYS + GATES[0, :64], KEYS, "offset by -2.325 to 1.96 along W."),
         (X * np.arange(1, 8) + 3, X, "scaled by 1 to 7 along W and offset by 3"),
-        (tl.NC4HW4.pack(X * np.arange(1, 7)[:, None]), X, "NC4HW4, scaled by 2 to 6 along H"),
+        (
+            tl.NC4HW4.pack(X * np.arange(1, 7)[:, None]),
+            X,
+            "NC4HW4, scaled by 2 to 6 one by one in row 1 to 5",
+        ),
         (X + 2 * (np.arange(6)[:, None] == 3), X, "offset by 2 in row 3"),
         (HEAD * np.where(np.arange(20) < 4, 1, 0.9), HEAD, "scaled by 0.9 in W index 4 to 19"),
         (np.dstack([X[0, ..., :2], np.tanh(X[0, ..., 2:4] / 3), X[0, ..., 4:]]), X[0], "tanh in W"),
