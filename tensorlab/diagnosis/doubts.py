@@ -23,7 +23,8 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     if after.change.is_blurred or fit.rounding.startswith(("steps", "integers")):
         return True
     expected, found = after.expected, fit.undone(after.found, after.axes)
-    for axis, wrong, shares in wrong_slices(*before[:3]) if after.change.words else []:
+    is_claim = after.change.words or fit.form.per_channel
+    for axis, wrong, shares in wrong_slices(*before[:3]) if is_claim else []:
         if not (~wrong & (shares > STRAIGHT)).any():
             continue
         # Some were right. A scale would have spoilt those, and a clip that erased the others would
@@ -31,7 +32,8 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
         both = before.expected, expected
         rows = (by_slice(each, axis)[wrong] for each in (found - expected, *both))
         error, *spreads = (np.std(each, axis=1, where=np.isfinite(each)) for each in rows)
-        if fit.numbers or (error > 0.15 * np.maximum(*spreads)).any():
+        limit = 0.06 * min(expected.size / wrong.size / 96, 1)  # A few values fit much.
+        if (after.change.words and fit.numbers) or (error > limit * np.maximum(*spreads)).any():
             return False
     return not any(wrong_slices(expected, found, after.axes))
 

@@ -107,6 +107,9 @@ def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
         x, y = x[wrong], y[wrong]
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
+        # The same values in another order may be related by chance, if they are few.
+        is_shuffled = 1000 * (np.sort(y) - np.sort(x)).var(axis=1) < (y - x).var(axis=1)
+        shares[wrong] *= ~is_shuffled
         wrong[wrong] = (varied >= _FEWEST) & ((shares[wrong] == 0) | _is_biased(x, y - x, varied))
         if wrong.any():
             yield axis, wrong, shares

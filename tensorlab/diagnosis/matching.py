@@ -208,7 +208,8 @@ class Matching:
         for each in partial_changes(pair, self.tolerance, tries, settled):
             if (fit := self._fit(each, tries)).is_convincing and mends_all(each, each, fit):
                 return [*sound, replace(plain, fit=fit, change=each.change)]
-        if plain.fit.form.per_channel and not sound:  # Its numbers were bent to suit the fault.
+        is_bent = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
+        if plain.fit.numbers and is_bent and not sound:  # Its numbers only suit the wrong slices.
             comparison = Comparison(self.reference, pair.found, self.tolerance, tries)
             fit = comparison.measure(Form())
             return [replace(plain, fit=fit)] * fit.is_close

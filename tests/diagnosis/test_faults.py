@@ -513,7 +513,8 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
 
 
 HEADS = [1, 26, 65, 71, 119, 132, 200, 205, 220, 230, 326, 552, 572, 651]
-HEADS += [900011, 904025, 904054, 904157, 904203, 1000287]
+HEADS += [900011, 904025, 904054, 904157, 904203, 1000287, 1100148, 1100439, 1104139]
+HEADS += [20617, 20676, 40712, 41721]
 
 
 @pytest.mark.parametrize("seed", HEADS)
@@ -523,7 +524,7 @@ def test_boxes_lend_no_credit_to_a_wrong_account_of_the_scores(seed):
 
 DISGUISED = [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
 DISGUISED += [130724, 141673, 200351, 500634, 502977, 506940]
-DISGUISED += [602789, 603324, 606712, 704637, 707832, 902341, 906114]
+DISGUISED += [602789, 603324, 606712, 704637, 707832, 902341, 906114, 1103406]
 
 
 @pytest.mark.parametrize("seed", DISGUISED)
