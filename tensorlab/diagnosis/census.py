@@ -4,14 +4,15 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.frames import frames
+from tensorlab.diagnosis.losses import FEWEST, slice_ranges
 from tensorlab.diagnosis.readings import sanest
-from tensorlab.diagnosis.reference import Reference, by_channel, roughness
+from tensorlab.diagnosis.reference import Reference, roughness
 
 
 def lost_in_any_order(dump: Array, reference: Reference) -> str:
     """In words: that fewer channels or values vary in the dump, which takes no order to see."""
     rows, dump = reference.rows, sanest(dump).of(dump)
-    if min(rows.shape[1], dump.size) < 8:
+    if min(rows.shape[1], dump.size) < FEWEST:
         return ""
     varied = (~np.isin(rows, _fills(rows, rows.shape[1])[0])).sum(axis=1)
     due = int(np.count_nonzero(varied))
@@ -52,8 +53,7 @@ def _colours_left(dump: Array, reference: Reference) -> int:
     if shape.extent("C") > 4 or not reference.is_smooth or is_wider_type:
         return 0
     for frame in frames(dump, shape)[:1]:
-        rows = by_channel(frame.take(dump), shape.axes)
-        span = np.nan_to_num(np.ptp(rows.astype(float), axis=1))
+        _, span, rows = slice_ranges(frame.take(dump), shape.axes.index("C"))
         varied = rows[span > 0.005 * span.max()]
         return len(varied) * all(roughness(row, 1) < 0.6 for row in varied)
     return 0

@@ -12,7 +12,7 @@ from tensorlab.diagnosis.wording import listed
 from tensorlab.words import percent
 
 STRAIGHT = 0.99  # A slice lies on a line that explains this share of its variance.
-_FEWEST = 8  # Fewer values than this can be alike by chance.
+FEWEST = 8  # Fewer values than this can be alike by chance.
 _FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
 _SLIGHT = 0.02**2  # of a slice's variance
 _GONE = ", where the reference's values are lost or misplaced"
@@ -25,17 +25,17 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
     """
     shape = Shape(pair.found.shape, pair.axes)
     for axis in _sliced_axes(shape):
-        level, span, values = _slices(pair.found, shape.axes.index(axis))
+        level, span, values = slice_ranges(pair.found, shape.axes.index(axis))
         flat = span <= (0 if fit.is_close else 0.005) * span.max()
         if fit.rounding.startswith(("steps", "integers")):
             flat |= ((values == level[:, None]) | (values == values.max(1, keepdims=True))).all(1)
         if not flat.any() or flat.all():
             continue
-        low, due, expected = _slices(pair.expected, shape.axes.index(axis))
+        low, due, expected = slice_ranges(pair.expected, shape.axes.index(axis))
         above, faint = expected - low[:, None], _FAINT * due.max()
         varied = (above > faint) & (above < np.where(span > 0, due - faint, np.inf)[:, None])
         is_small = fit.is_close | (span * due.max() <= 0.005 * due * span.max())
-        if (lost := flat & is_small & (varied.sum(axis=1) >= _FEWEST)).any():
+        if (lost := flat & is_small & (varied.sum(axis=1) >= FEWEST)).any():
             fills = {*level[lost].round(6).astype(str)}
             fill = f"all {float(fills.pop()) + 0:.4g}" if len(fills) == 1 else "constant"
             fill = "next to nothing is left" if span[lost].any() else fill
@@ -45,11 +45,11 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
 
 def _sliced_axes(shape: Shape) -> list[str]:
     """Those whose slices are long enough to judge: the channels, and then the shortest first."""
-    axes = [axis for axis in shape.axes if shape.size >= _FEWEST * shape.extent(axis)]
+    axes = [axis for axis in shape.axes if shape.size >= FEWEST * shape.extent(axis)]
     return sorted(axes, key=lambda axis: (axis != "C", shape.extent(axis)))
 
 
-def _slices(values: Array, axis: int) -> tuple[Array, Array, Array]:
+def slice_ranges(values: Array, axis: int) -> tuple[Array, Array, Array]:
     """The least value in each, its range, and a row of all its values."""
     rows = np.ascontiguousarray(by_slice(values, axis))
     low, high = (end.reduce(rows, axis=1).astype(float) for end in (np.fmin, np.fmax))
@@ -61,13 +61,13 @@ def lost_range(pair: Pair, fit: Fit) -> str:
     expected, found = (each.flat[:: each.size // 2**16 | 1].astype(float) for each in pair[:2])
     levels, counts = np.unique(found, return_counts=True)
     is_merged = found == levels[counts.argmax()]
-    merged, fewest = expected[is_merged], max(0.3 * found.size, 4 * _FEWEST)
+    merged, fewest = expected[is_merged], max(0.3 * found.size, 4 * FEWEST)
     if not merged.size:  # The commonest value is NaN.
         return ""
     faint = _FAINT * np.ptp(np.nan_to_num(expected, posinf=0, neginf=0))
     distance = np.abs(merged - np.median(merged))
     noise = np.inf if fit.numbers else np.fmax.reduce(abs(found - expected)[~is_merged], initial=0)
-    if (distance > faint).sum() < fewest and (distance > faint + 10 * noise).sum() < _FEWEST:
+    if (distance > faint).sum() < fewest and (distance > faint + 10 * noise).sum() < FEWEST:
         return ""
     return (
         f"the values from {merged.min():.2g} to {merged.max():.2g} lost "
@@ -110,7 +110,7 @@ def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int
         # The same values in another order may be related by chance, if they are few.
         is_shuffled = 1000 * (np.sort(y) - np.sort(x)).var(axis=1) < (y - x).var(axis=1)
         shares[wrong] *= ~is_shuffled
-        wrong[wrong] = (varied >= _FEWEST) & ((shares[wrong] == 0) | _is_biased(x, y - x, varied))
+        wrong[wrong] = (varied >= FEWEST) & ((shares[wrong] == 0) | _is_biased(x, y - x, varied))
         if wrong.any():
             yield axis, wrong, shares
 
@@ -135,8 +135,8 @@ def _faint_range(expected: Array, found: Array, faint: float) -> str:
     end = int(np.cumsum(np.append(0, is_off - 0.25)).argmax())  # A quarter or more are, up to here.
     off, rest = errors[:end][is_off[:end]], errors[end:]
     # Noise may grow with the values, so a large part need stand out only from the next ones.
-    others = rest[: max(end // 8, 4 * _FEWEST)] if off.size > sizes.size / 5 else rest
-    if min(off.size, others.size) < _FEWEST or np.median(off) <= 10 * others.mean():
+    others = rest[: max(end // 8, 4 * FEWEST)] if off.size > sizes.size / 5 else rest
+    if min(off.size, others.size) < FEWEST or np.median(off) <= 10 * others.mean():
         return ""
     return f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost"
 
@@ -148,14 +148,14 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
     noise = 30 * np.quantile(np.nan_to_num(error, posinf=1), 0.3) + 10 * _FAINT
     wrong = ~(error <= min(noise, 6 * tolerance)) & ~np.isnan(expected)
-    if wrong.sum() < _FEWEST:
+    if wrong.sum() < FEWEST:
         return ""
     for axis in sorted(axes, key=lambda axis: axis != "C"):
         shares = by_slice(wrong, axes.index(axis)).mean(axis=1)
         if (
             not shares.all()
             and shares[shares > 0].min() > 0.6
-            and wrong.size >= _FEWEST * len(shares)
+            and wrong.size >= FEWEST * len(shares)
         ):
             is_related = abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
             return f"in {listed(axis, shares > 0)}" + _GONE * (not is_related)

@@ -130,9 +130,9 @@ class Match:
         """To the whole, or to a part that is small beside the rest."""
         if self.fit.plain_error > 0.002:
             return True
-        found = self.placement.take(self.reading.of(self.dump))
+        reference = self.reference
         with np.errstate(all="ignore"):
-            return bool(faint_faults(self.reference.values, found, self.reference.shape.axes))
+            return bool(faint_faults(reference.values, self.placed(), reference.shape.axes))
 
     def as_dict(self) -> dict[str, Any]:
         members = ("description", "faults", "names", "scale", "offset", "error", "fix")
@@ -146,11 +146,14 @@ class Match:
             values = np.clip(np.rint(np.nan_to_num(values.astype(float))), low, high)
         return np.asarray(values).astype(dtype, order="C")
 
+    def placed(self) -> Array:
+        """The dump's values in order, and otherwise as they came. A picture keeps its own size."""
+        return self.placement.take(self.reading.of(self.dump))
+
     def mended(self) -> Array:
         """What the fix gives, before any rounding to the reference's dtype. NaN is missing."""
         with np.errstate(all="ignore"):
-            values = self.placement.take(self.reading.of(self.dump))
-            return np.asarray(eval(self._mending("values"), {"np": np, "values": values}))
+            return np.asarray(eval(self._mending("values"), {"np": np, "values": self.placed()}))
 
     @property
     def fix(self) -> str:

@@ -125,7 +125,9 @@ class Matching:
             alike[0] for alike, _ in itertools.islice(judged, 4) if alike[0].fit.is_convincing
         ]
         for match in _best(proven):
-            pair = self._pair(match.placement)._replace(found=match.placement.take(dump))
+            pair = Pair(
+                self.reference.values, match.placement.take(dump), self.reference.shape.axes
+            )
             if mends_all(pair, pair, match.fit):
                 return match
         return None

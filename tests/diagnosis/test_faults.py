@@ -290,6 +290,7 @@ def test_a_lost_channel_is_told_even_with_no_explanation(dump, reference, words)
         (shuffled(without(X, 1, 2)), without(X, 1, 2)),
         (shuffled(X)[:-84], X),
         (np.dstack([np.sin(PHOTO / 9), OPAQUE]), PHOTO),
+        (np.where(np.arange(12600) == 916, np.nan, np.sin(photo(70, 60) / 60).ravel()), PHOTO),
         (np.float64(np.uint8(99 * np.sin(photo(70, 60) / 60) + 99)).view("float32"), PHOTO),
     ],
 )

@@ -72,6 +72,7 @@ def test_a_near_miss_opens_at_the_wrong_value():
         (np.rot90(PHOTO), "turned by 90°", 3),
         (PHOTO.clip(40, 200), "clipped", 4),
         (PHOTO[3:19, 5:25], "cropped to 16×20", 4),
+        (np.pad(PHOTO, [(4, 5), (3, 6), (0, 0)], constant_values=114), "letterboxed", 3),
     ],
 )
 def test_every_kind_of_verdict_has_its_pictures(dump, words, count):

@@ -111,8 +111,8 @@ def _draw_pictures(
     panels["Reference"] = reference
     if shown and shown is found.closest:
         panels["Size of the difference"] = _errors(restored, reference)
-    elif shown and shown.change.words:  # It may lie in values too small to see beside the rest.
-        placed = plane(shown.placement.take(shown.reading.of(found.dump)))
+    elif shown and shown.change.words and shown.placement.shape == shape:
+        placed = plane(shown.placed())  # The fault may lie in values too small to see.
         sizes = np.fmax(np.fmax(np.abs(placed), np.abs(restored)), 1e-30)
         with np.errstate(all="ignore"):
             panels["Relative change by the fix"] = _errors(placed, restored) / sizes
