@@ -65,7 +65,7 @@ def _channels_left(dump: Array, varied: Array, size: int) -> int:
     `varied` counts them in each of the reference's channels, which a ReLU may have part emptied.
     """
     _, filled, doubt = _fills(dump, size)
-    if not filled or dump.size < len(varied) * size or doubt > size / 16:
+    if not filled or dump.size < len(varied) * size or doubt > size / 8:
         return 0
     doubt = max(doubt, size // 64)  # A rounded value may happen to be the fill too.
     whole, rest = divmod(dump.size - filled + doubt, size)

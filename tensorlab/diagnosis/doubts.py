@@ -83,4 +83,5 @@ def _is_as_good(rival: Match, match: Match) -> bool:
     """Over a short stretch, and with a free scale, one smooth activation passes for another."""
     are_alike = all(m.fit.form.scaled and Kind.ACTIVATION in m.change.kind for m in (rival, match))
     are_alike &= rival.change.numbers == match.change.numbers and match.error > NEGLIGIBLE
-    return are_alike and 1e-4 < abs(rival.error / match.error - 1) < 0.3
+    is_bought = match.fit.form.per_channel and not rival.fit.form.per_channel  # with more numbers
+    return are_alike and (is_bought or 1e-4 < abs(rival.error / match.error - 1) < 0.3)

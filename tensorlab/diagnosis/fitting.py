@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.pair import evaluate
-from tensorlab.diagnosis.reference import Moments, Reference, constant
+from tensorlab.diagnosis.reference import Moments, Reference, constant, thinned
 
 NEGLIGIBLE = 1e-5  # Errors below this are float32's own, and do not rank explanations.
 MUCH_BETTER = 3  # How many times smaller the error must get to justify more fitted numbers.
@@ -100,7 +100,7 @@ class Comparison:
         self._weights = self._moments.finite / max(self._count, 1) / reference.spread**2
         self._rounding = _rounding(self._rows)
         self._step = float(self._rounding == "integers")
-        levels = np.unique(self._rows.flat[:: self._rows.size // 2**14 | 1]).astype(float)
+        levels = np.unique(thinned(self._rows, 2**14))
         levels = levels[np.isfinite(levels)]
         if (step := _step(levels)) and step > 2.05 * np.median(self._half_step(levels)):
             self._rounding, self._step = f"steps of {step:.3g}", step
@@ -109,13 +109,17 @@ class Comparison:
         """The simplest fit that is close; failing that, the plain comparison."""
         best = self.measure(Form())
         is_hopeless = self._error(*self._line(_FORMS[-1])) > 0.7 * self._blank(Form())
+        simpler = [(0, best.plain_error)]
         for form in [] if is_hopeless or (best.is_close and best.error <= NEGLIGIBLE) else _FORMS:
             numbers = form.numbers(len(self._rows))
             if self._reference.is_constant or self._count <= numbers:
                 continue
             # Fitted numbers soak up some error by chance alone, and this puts it back.
             error = self._error(*self._line(form)) / math.sqrt(1 - numbers / self._count)
-            if best.is_close and best.error <= max(MUCH_BETTER * error, NEGLIGIBLE):
+            least = min(each for count, each in simpler if count < numbers)
+            simpler.append((numbers, error))
+            is_luck = least < error * math.sqrt(1 + 16 / self._count)  # within 4 standard errors
+            if is_luck or (best.is_close and best.error <= max(MUCH_BETTER * error, NEGLIGIBLE)):
                 continue
             if error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
                 fit = self.measure(form)

@@ -7,7 +7,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.pair import Pair
-from tensorlab.diagnosis.reference import Reference, by_slice, lines
+from tensorlab.diagnosis.reference import Reference, by_slice, lines, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import percent
 
@@ -58,7 +58,7 @@ def slice_ranges(values: Array, axis: int) -> tuple[Array, Array, Array]:
 
 def lost_range(pair: Pair, fit: Fit) -> str:
     """In words: a range that became one value, and holds many values or most of the error."""
-    expected, found = (each.flat[:: each.size // 2**16 | 1].astype(float) for each in pair[:2])
+    expected, found = thinned(pair.expected), thinned(pair.found)
     levels, counts = np.unique(found, return_counts=True)
     is_merged = found == levels[counts.argmax()]
     merged, fewest = expected[is_merged], max(0.3 * found.size, 4 * FEWEST)
@@ -85,7 +85,7 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
 
 
 def _faint(values: Array) -> float:
-    sizes = np.abs(values.flat[:: values.size // 2**16 | 1].astype(float))
+    sizes = np.abs(thinned(values))
     return float(_FAINT * sizes.max(where=np.isfinite(sizes), initial=0))
 
 
@@ -94,7 +94,7 @@ def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int
     shape, faint = Shape(expected.shape, axes), _faint(expected)
     for axis in map(axes.index, _sliced_axes(shape)):
         x, y = (np.moveaxis(each, axis, 0) for each in (expected, found))
-        some = np.unravel_index(np.arange(0, x[0].size, x[0].size // 512 | 1), x.shape[1:])
+        some = np.unravel_index(scattered(x[0].size, 512), x.shape[1:])
         index: tuple[slice | Array, ...] = slice(None), *some
         x, y = x[index].astype(float), y[index].astype(float)
         if not np.isfinite(x + y).all():  # Values that are masked get a stand-in.
@@ -128,7 +128,7 @@ def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
 
 def _faint_range(expected: Array, found: Array, faint: float) -> str:
     """Noise swamps the smallest values too, but it is no larger there than elsewhere."""
-    x, y = (each.flat[:: each.size // 2**16 | 1].astype(float) for each in (expected, found))
+    x, y = thinned(expected), thinned(found)
     sizes, errors = np.abs([x, y - x])[:, np.isfinite(x + y) & (x != 0)]
     sizes, errors = np.sort(sizes), errors[sizes.argsort()]
     is_off = errors > np.maximum(sizes / 4, faint)
@@ -141,15 +141,15 @@ def _faint_range(expected: Array, found: Array, faint: float) -> str:
     return f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost"
 
 
-def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
-    """In words: the slices, the range or the border that all wrong values are confined to."""
+def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[str, bool]:
+    """The slices, the range or the border that all wrong values lie in, and whether it is lost."""
     expected, axes = reference.values.astype(float), reference.shape.axes
     spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
     noise = 30 * np.quantile(np.nan_to_num(error, posinf=1), 0.3) + 10 * _FAINT
     wrong = ~(error <= min(noise, 6 * tolerance)) & ~np.isnan(expected)
     if wrong.sum() < FEWEST:
-        return ""
+        return "", False
     for axis in sorted(axes, key=lambda axis: axis != "C"):
         shares = by_slice(wrong, axes.index(axis)).mean(axis=1)
         if (
@@ -157,8 +157,8 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
             and shares[shares > 0].min() > 0.6
             and wrong.size >= FEWEST * len(shares)
         ):
-            is_related = abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
-            return f"in {listed(axis, shares > 0)}" + _GONE * (not is_related)
+            is_gone = not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
+            return f"in {listed(axis, shares > 0)}" + _GONE * is_gone, is_gone
     for key, what in (expected, "the reference"), (np.abs(expected), "the reference's magnitude"):
         low, high = key[wrong].min(), key[wrong].max()
         if wrong[(low <= key) & (key <= high)].mean() > 0.98:
@@ -166,12 +166,13 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> str:
             fate = (
                 f", which is lost (all became {' or '.join(f'{each:.4g}' for each in fills[:2])})"
             )
-            return f"where {what} is from {low:.3g} to {high:.3g}" + fate * (len(fills) <= 2)
+            is_gone = len(fills) <= 2
+            return f"where {what} is from {low:.3g} to {high:.3g}" + fate * is_gone, is_gone
     if "H" in axes and "W" in axes:
         rows, columns = (np.arange(reference.shape.extent(axis)) for axis in "HW")
         inward = np.minimum.outer(np.minimum(rows, rows[::-1]), np.minimum(columns, columns[::-1]))
         touched = arrange(wrong, axes, "SRNCTDHW").any(axis=tuple(range(6)))
         depth = inward[touched].max() + 1
         if (inward < depth).mean() ** touched.sum() < 1e-4:  # by chance
-            return f"along the border, {depth} deep, as another padding would"
-    return ""
+            return f"along the border, {depth} deep, as another padding would", False
+    return "", False

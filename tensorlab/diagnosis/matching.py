@@ -18,15 +18,16 @@ from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
 from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
-from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Change, Kind, Pair
+from tensorlab.diagnosis.pair import Change, Pair, disorder
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
+from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
 from tensorlab.diagnosis.readings import Reading
-from tensorlab.diagnosis.reference import Reference, Reordering
+from tensorlab.diagnosis.reference import Reference, Reordering, thinned
 from tensorlab.diagnosis.values import changes, hides_a_clip
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.
@@ -46,21 +47,22 @@ class Matching:
         self.raw, self.reading, self.is_exhaustive = dump, reading, True
         self._match = partial(Match, dump=dump, reference=reference, reading=reading)
         self._near: list[Match] = []
+        self._lacking: list[Match] = []  # with a slice lost, and the rest on a curve of any kind
         self._seen: set[object] = set()
 
         found = self._named(in_any_order=False)
         is_photo = reference.shape.extent("C") <= 4 and reference.is_smooth
         if infer and (
-            not _is_settled(found)
+            not is_settled(found)
             or (is_photo and found[0].error > 0.003 and not found[0].change.words)
         ):
             found = self._pictured(found)
-        if infer and not _is_settled(found):
+        if infer and not is_settled(found):
             inferred = placements(self.dump, reference, is_urgent=not found)
             proposed = (self._propose(each, self._pair(each)) for each in inferred)
-            found = _best(found + next(filter(None, proposed), []))
+            found = unbeaten(found + next(filter(None, proposed), []))
         if infer and not (found and found[0].fit.is_convincing):
-            found = _best(found + self._named(in_any_order=True))
+            found = unbeaten(found + self._named(in_any_order=True))
         self.matches = [match for match in found if self._restores(match)]
         is_open = not self.matches and not (
             found and (found[0].is_quantised or found[0].change.is_blurred)
@@ -69,9 +71,9 @@ class Matching:
         self.explanations = [] if self.cut_short else found
         self.complexity = 1e6 if self.cut_short else math.inf
         if found:  # A tenth of the error is worth two fitted numbers.
-            self.complexity = _numbers(found[0]) + 2 * math.log10(found[0].error + 1e-4)
+            self.complexity = cost(found[0]) + 2 * math.log10(found[0].error + 1e-4)
         near = filter(self._is_near, sorted(self._near, key=lambda m: (m.fit.wrong, m.error)))
-        closest = itertools.chain(found, near)
+        closest = itertools.chain(found, self._lacking, near)
         self.closest = None if self.matches or self.cut_short else next(closest, None)
 
     def _named(self, *, in_any_order: bool) -> list[Match]:
@@ -81,14 +83,14 @@ class Matching:
         # a layout of just the dump's size needs no proof, and is then reported as having none.
         close = [match for alike, _ in judged for match in alike if match.fit.is_close]
         exact = [match for match in close if match.addressing.size == self.dump.size]
-        best = _best(exact or [match for match in close if match.fit.is_convincing])
+        best = unbeaten(exact or [match for match in close if match.fit.is_convincing])
         tried = [each for each in judged if each[0][0] in best] if best else judged[:8]
         found: list[Match] = []
         for each in tried:
             found += self._explain(*each, _NAMED_TRIES)
             if found and not best and self.dump.size > LARGE and not self.reference.is_picture:
                 break  # So many rough values fit in one order alone.
-        return _best(found)
+        return unbeaten(found)
 
     def _judge(
         self, dump: Array, *, in_any_order: bool, cut: bool = False
@@ -124,7 +126,7 @@ class Matching:
         proven = [
             alike[0] for alike, _ in itertools.islice(judged, 4) if alike[0].fit.is_convincing
         ]
-        for match in _best(proven):
+        for match in unbeaten(proven):
             pair = Pair(
                 self.reference.values, match.placement.take(dump), self.reference.shape.axes
             )
@@ -136,7 +138,9 @@ class Matching:
         for proposals in pictures.warps(self.dump, self.reference, is_close=bool(found)):
             if found and found[0].fit.rounding:
                 break  # Rounding accounts for the error. A blur would only average it away.
-            found = _best(found + [match for each in proposals for match in self._propose(*each)])
+            found = unbeaten(
+                found + [match for each in proposals for match in self._propose(*each)]
+            )
             # One that is merely within the tolerance may yet be resized.
             if found and (found[0].change.words or found[0].error < 0.003):
                 break
@@ -176,6 +180,9 @@ class Matching:
                 return []  # What seems lost may lie in what was taken for padding.
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
             match = replace(match, lost=lost, fit=self._fit(pair, tries, gone))
+            self._lacking += [match] * (
+                not pair.change.words and disorder(*pair.sample()[:2]) < 0.2
+            )
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
         options *= not hides_a_clip(pair)
         if not options or match.error > NEGLIGIBLE:
@@ -190,7 +197,7 @@ class Matching:
                     least = min(least, error)
         if not (slices or pair.change.words):
             options = self._by_parts(match, pair, options, tries)
-        for best in _best(options)[:1]:
+        for best in unbeaten(options)[:1]:
             if is_doubtful(best, options):
                 break
             if not best.change.is_lossy and not slices:
@@ -203,7 +210,7 @@ class Matching:
     def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:
         """The options, or a change of some slices alone, which is simpler or leaves none wrong."""
         sound = [each for each in options if each.change.words or mends_all(pair, pair, each.fit)]
-        if sound and _numbers(_best(sound)[0]) < 1:
+        if sound and cost(unbeaten(sound)[0]) < 1:
             return sound
         lined = [each.fit.form.per_channel for each in sound if not each.change.words]
         settled = "".join("C" if is_per_channel else pair.axes for is_per_channel in lined)
@@ -243,7 +250,7 @@ class Matching:
         fit, rows = match.fit, self.reference.rows
         if rows.size < 24 or not fit.compared or (self.dump == self.dump[0]).all():
             return False  # Something is always near to a few values, or to a blank.
-        usual = np.median(np.nan_to_num(rows.flat[:: rows.size // 1000 + 1].astype(float)))
+        usual = np.median(np.nan_to_num(thinned(rows, 1000)))
         most = max(0.6 - 3 * self.tolerance, 0.3) * np.count_nonzero(rows != usual)
         is_mostly_right = bool(0 < fit.wrong < most)
         return 0 < fit.misfit < 0.5 or (is_mostly_right and self._agrees_in_detail(match))
@@ -262,50 +269,7 @@ class Matching:
         return Comparison(self.reference, match.mended(), tolerance, 1).measure(Form()).is_close
 
 
-def _is_settled(found: list[Match]) -> bool:
-    """Whether no other order could do better. In a ramp, a negative scale can pass for a mirror."""
-    if not found or found[0].fit.scale.min() < 0:
-        return False
-    if found[0].change.is_blurred:  # Neighbours that changed places would look resized too.
-        return Kind.RESAMPLING not in found[0].change.kind
-    is_exact = found[0].error < 10 * NEGLIGIBLE or bool(
-        found[0].fit.rounding or found[0].change.words
-    )
-    return is_exact or not found[0].reference.is_smooth
-
-
 def written_size(dump: Array) -> int:
     """The length of a dump without the zeros at its end."""
     written = dump[::-1] != 0
     return dump.size - int(written.argmax()) if written.any() else 0
-
-
-def _numbers(match: Match) -> float:
-    """How much was fitted or excused: the less, the better an explanation."""
-    excused = 1 - match.fit.compared / match.placement.shape.size if match.lost else 0
-    places = match.inferred.numbers / 100 + 3 * (match.inferred.base > 3) if match.inferred else 0
-    return match.fit.numbers + match.change.numbers + 100 * excused + places
-
-
-def _best(matches: list[Match]) -> list[Match]:
-    """Those that nothing beats, simplest first.
-
-    In a smooth picture a wrong order can be within tolerance, and in a ramp a fitted scale can
-    stand in for a transposition. Neither is a tie with an explanation that does better.
-    """
-    if not matches:
-        return []
-    least = min(matches, key=lambda match: match.error)
-
-    def is_beaten(match: Match) -> bool:
-        """It takes more to claim a change at all, or many numbers, than to choose among changes."""
-        is_bend = match.fit.numbers and least.change.words and not least.change.is_lossy
-        is_rival = (match.change.words or is_bend) and _numbers(least) <= _numbers(match) + 2
-        return match.error > max((1.2 if is_rival else MUCH_BETTER) * least.error, NEGLIGIBLE)
-
-    matches = [match for match in matches if not is_beaten(match)]
-    leader = min(matches, key=lambda match: (_numbers(match), match.error))
-    luck = 1.02 + 4 / math.sqrt(leader.fit.compared + 1)  # How much noise alone varies an error.
-    limit = luck * leader.error + 1e-7
-    tied = [each for each in matches if _numbers(each) == _numbers(leader) and each.error <= limit]
-    return sorted(tied, key=lambda match: len(tied) > 1 and len(match.faults))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.reference import by_channel, lines
+from tensorlab.diagnosis.reference import by_channel, lines, scattered
 
 
 class Kind(Flag):
@@ -64,14 +64,15 @@ class Pair(NamedTuple):
     def sample(self, whole: int | None = None) -> "Pair":
         """Some values from all over, and the extremes. One axis may be kept whole."""
         shape, random = self.found.shape, np.random.default_rng(0)
-        thinned = self.expected.flat[:: (step := self.found.size // 2**17 | 1)]
-        ends = np.nan_to_num(thinned).argmin(), np.nan_to_num(thinned).argmax()
+        some = scattered(self.found.size, 2**17)
+        values = np.nan_to_num(self.expected.flat[some])
+        ends = np.unravel_index(some[[values.argmin(), values.argmax()]], shape)
         where = [np.arange(extent) for extent in shape]
         room = 1024 / (1 if whole is None else shape[whole])
         others = sorted(set(range(len(shape))) - {whole}, key=lambda axis: shape[axis])
         for done, axis in enumerate(others):
             count = min(shape[axis], int(np.ceil(room ** (1 / (len(others) - done)))))
-            extremes = np.unravel_index(np.multiply(ends, step), shape)[axis][: 2 * (count > 1)]
+            extremes = ends[axis][: 2 * (count > 1)]
             where[axis] = np.union1d(random.choice(shape[axis], count, replace=False), extremes)
             room /= len(where[axis])
         expected, found = (each[np.ix_(*where)].astype(float) for each in self[:2])

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.placement import divisors
-from tensorlab.diagnosis.reference import row_dot
+from tensorlab.diagnosis.reference import row_dot, scattered
 
 LONGEST = 64  # values in a probe
 LARGE = 2**18  # In a larger dump, a short run fits somewhere by chance, and time is short.
@@ -83,7 +83,8 @@ class Finder:
         places = np.r_[due[::-1], near, np.add.outer(table[:64], self._strides).ravel()]
         places = places[~np.isin(places, table)]
         places = places[(places + offsets.min() >= 0) & (places + offsets.max() < self.dump.size)]
-        is_flat = np.ptp(self.dump[places[:, None] + offsets], axis=1) == 0
+        spans = np.ptp(self.dump[np.append(places, table[0])[:, None] + offsets], axis=1)
+        is_flat = spans[:-1] <= 0.03 * spans[-1]  # It may have a little noise.
         if not is_flat.any():
             raise LostTrackError
         return int(places[is_flat.argmax()])
@@ -119,7 +120,11 @@ class ByLevel(Finder):
 
     def __init__(self, dump: Array, values: Array) -> None:
         levels, counts = np.unique(dump, return_counts=True)
-        counts[counts.argmax()] -= min(dump.size - values.size, counts.max() - 1)  # It is padding.
+        pile, spare = counts.argmax(), dump.size - values.size  # A pile of one value is padding,
+        if 0 < pile < len(levels) - 1:  # or, away from the ends that a clip leaves, a lost channel.
+            own = np.unique(values, return_counts=True)[1][1:-1].max(initial=1)
+            spare = max(spare, counts[pile] - max(own, counts[pile - 1], counts[pile + 1]))
+        counts[pile] -= min(spare, counts[pile] - 1)
         at = np.linspace(0, 1, min(values.size, 2048))
         ours, theirs = (
             x[np.rint(at * (x.size - 1)).astype(int)]
@@ -131,7 +136,7 @@ class ByLevel(Finder):
         self._spread = float(shared.std())
 
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
-        sample = np.arange(0, self.values.size, self.values.size // 2**14 | 1)
+        sample = scattered(self.values.size, 2**14)
         _, first, counts = np.unique(self.values[sample], return_index=True, return_counts=True)
         rare = sample[first[counts <= np.median(counts)]]
         leads = []

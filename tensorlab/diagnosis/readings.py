@@ -11,6 +11,7 @@ import numpy as np
 
 from tensorlab.core.layouts.dtypes import DType
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.reference import scattered, thinned
 
 _NUMPY_TYPES = [f"{kind}{bits}" for kind in ("float", "int", "uint") for bits in (32, 16, 64)]
 _NUMPY_TYPES += ["uint8", "int8"]
@@ -49,7 +50,7 @@ AS_IT_CAME = Reading()
 def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     """The dump as it came and the few other readings that are as likely, likeliest first."""
     wanted, words = quantiles(reference), dump.view(np.uint8)[: dump.nbytes // 8 * 8]
-    words = words.reshape(-1, 8)[:: words.size // 2**16 | 1].ravel()
+    words = words.reshape(-1, 8)[scattered(words.size // 8, 2**13)].ravel()
     own = _unlikeliness(quantiles(words.view(dump.dtype)), wanted)
     if own < _BENEFIT:
         yield AS_IT_CAME
@@ -74,6 +75,9 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
     is_sane = dump.dtype == np.float32 and dump.size >= reference.size
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}
+    # A wrap-around leaves another distribution. But wide floats are not sane by chance.
+    if (sane := sanest(dump)).dtype in ("float32", "float64", ">f4", ">f8"):
+        likely[sane] = -1
     yield from sorted(likely, key=likely.__getitem__)
 
 
@@ -86,9 +90,9 @@ def sanest(dump: Array) -> Reading:
     }
     for reading in [AS_IT_CAME] * (dump.dtype.kind == "f") + sorted(floats, key=floats.__getitem__):
         values = reading.of(dump)
-        sizes = np.abs(values[:: values.size // 4096 | 1].astype(float))
+        sizes = np.abs(thinned(values, 4096))
         is_usual = (sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))
-        if sizes[::2].any() and is_usual.mean() > 0.99:  # or they are halves of wider floats
+        if values[::2].any() and is_usual.mean() > 0.99:  # or they are halves of wider floats
             return reading
     return AS_IT_CAME
 
@@ -110,7 +114,7 @@ def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:
 
 def quantiles(values: Array, count: int = 32) -> Array:
     """Of a sample without its commonest value, which may be padding."""
-    sample = values.flat[:: values.size // 2**16 | 1].astype(float)
+    sample = thinned(values)
     levels, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
     if len(levels) < 2:
         return np.zeros(count)

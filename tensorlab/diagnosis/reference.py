@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -98,6 +98,18 @@ class Reference:
         e, f, ee, ff, ef = sums[1:] / np.maximum(sums[0], 1)
         variances = np.maximum(ee - e * e, 0), np.maximum(ff - f * f, 0)
         return Moments(sums[0], origins[0] + e, origins[1] + f, *variances, ef - e * f)
+
+
+@lru_cache(maxsize=32)
+def scattered(size: int, count: int) -> Array:
+    """About `count` indices from all over. An even stride might meet one channel and no other."""
+    step = max(size // count, 1)
+    return np.arange(size // step) * step + np.random.default_rng(0).integers(0, step, size // step)
+
+
+def thinned(values: Array, count: int = 2**16) -> Array:
+    """The values at those indices, as floats."""
+    return np.asarray(values.flat[scattered(values.size, count)], float)
 
 
 def row_dot(first: Array, second: Array) -> Array:

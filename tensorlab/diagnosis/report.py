@@ -27,15 +27,20 @@ def verdict(matching: Matching) -> str:
 
 def _unexplained(matching: Matching) -> str:
     dump, reference = matching.dump, matching.reference
-    said, where = "Nothing fits: no other type, order or change of values explains the dump.", ""
+    said, is_told = (
+        "Nothing fits: no other type, order or change of values explains the dump.",
+        False,
+    )
     if near := matching.closest:
         said = f"Nothing fits. The order looks like {near.description}, but the values differ."
-        where = whereabouts(reference, near.mended(), matching.tolerance)
+        if near.lost:
+            return said
+        where, is_told = whereabouts(reference, near.mended(), matching.tolerance)
         said += f" They do so only {where}." * bool(where)
     elif dump.size > 1 and not np.ptp(dump.astype(float)):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    lost = "" if "lost" in where else lost_in_any_order(matching.raw, reference)
+    lost = "" if is_told else lost_in_any_order(matching.raw, reference)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 

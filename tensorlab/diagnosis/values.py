@@ -138,17 +138,20 @@ def _laps(expected: Array, found: Array) -> Array:
     """How often each value has gone round, counted by the jumps as `expected` rises."""
     order = np.argsort(np.where(np.isnan(found), np.nan, expected), axis=None)
     span = np.fmax.reduce(found, axis=None) - np.fmin.reduce(found, axis=None)
+    x, y, lag = expected.flat[order], found.flat[order], order.size // 64 + 1
+    # In a thin tail, two neighbours can be a whole lap apart, and show no jump.
+    slopes = (y[lag:] - y[:-lag]) / (x[lag:] - x[:-lag])
+    slope = np.median(np.append(slopes[np.isfinite(slopes)], 0))
     counts = np.zeros(found.shape)
-    counts.flat[order[1:]] = np.cumsum(np.rint(np.nan_to_num(-np.diff(found.flat[order]) / span)))
+    counts.flat[order[1:]] = np.cumsum(np.rint(np.nan_to_num(np.diff(slope * x - y) / span)))
     return counts
 
 
 def _wrapped(pair: Pair) -> Iterator[Pair]:
     x, y = pair.sample().rows()
     turns, known = _laps(x, y), np.isfinite(x + y)
-    row = (turns * known).var(axis=1).argmax()
-    terms = np.c_[x[row], -turns[row], np.ones_like(x[row])][known[row]]
-    scale, jump, offset = np.linalg.lstsq(terms, y[row, known[row]])[0]
+    terms = np.c_[x[known], -turns[known], np.ones(known.sum())]
+    scale, jump, offset = np.linalg.lstsq(terms, y[known])[0]
     low, span = y[known].min(), np.ptp(y[known])
     if not turns.any() or not 0.7 < jump / span < 1.5:
         return

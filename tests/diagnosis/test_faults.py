@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 import tensorlab as tl
+from tensorlab.diagnosis.reference import thinned
 
 FAULTS = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "faults.py")
 photo, sigmoid, softmax = FAULTS["photo"], FAULTS["sigmoid"], FAULTS["softmax"]
@@ -273,7 +274,7 @@ def shuffled(values, padding=0):
         (shuffled(without(X, 1, 7)).astype(">f4").view("f4"), X, "11 of 12"),
         (shuffled(without(X, 1, 2, 7)).astype("f8").view("f4"), X, "10 of 12"),
         (np.sin(without(photo(70, 60), 2, 1) / 60), PHOTO, "2 of 3"),
-        (np.dstack([without(NV21, 2, 0), OPAQUE]), PHOTO, "2 of 3"),
+        (np.dstack([without(np.sin(NV21 / 20), 2, 0), OPAQUE]), PHOTO, "2 of 3"),
     ],
 )
 def test_a_lost_channel_is_told_even_with_no_explanation(dump, reference, words):
@@ -298,9 +299,31 @@ def test_padding_a_relu_or_a_channel_that_was_always_empty_is_no_loss(dump, refe
     assert "lost" not in diagnose(dump, reference).verdict
 
 
-@pytest.mark.parametrize("seed", [805037, 802718, 1003269, 1006571, 1007056])
+@pytest.mark.parametrize(
+    ("dump", "reference", "channel"),
+    [
+        (np.dstack([without(NV21, 2, 0), OPAQUE]), PHOTO, 0),
+        (without(50 * np.cbrt(X) + X**3, 1, 7).transpose(0, 3, 1, 2), X, 7),
+    ],
+)
+def test_a_lost_channel_is_named_beside_a_curve_that_is_not_known(dump, reference, channel):
+    verdict = diagnose(dump, reference).verdict
+    assert verdict.startswith("Nothing fits")
+    assert verdict.endswith(f"channel {channel} lost (all 0), but the values differ.")
+
+
+LOST = [6345, 802718, 805037, 903394, 1000332, 1003269, 1006571, 1007056, 1203708, 1206277]
+
+
+@pytest.mark.parametrize("seed", LOST)
 def test_nor_do_several_faults_at_once_hide_a_lost_channel(seed):
     assert "lost" in FAULTS["judge"](FAULTS["make_case"](seed))[1].verdict
+
+
+@pytest.mark.parametrize("lanes", [3, 5, 7, 9])
+def test_a_sample_meets_every_lane(lanes):
+    lane = thinned(np.arange(lanes * 1000) % lanes, 1000)
+    assert np.bincount(lane.astype(int), minlength=lanes).min() > 700 / lanes
 
 
 def test_values_that_a_relu_took_are_told_as_lost_in_any_order():
@@ -515,7 +538,7 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
 
 HEADS = [1, 26, 65, 71, 119, 132, 200, 205, 220, 230, 326, 552, 572, 651]
 HEADS += [900011, 904025, 904054, 904157, 904203, 1000287, 1100148, 1100439, 1104139]
-HEADS += [20617, 20676, 40712, 41721]
+HEADS += [20617, 20676, 40712, 41721, 41723]
 
 
 @pytest.mark.parametrize("seed", HEADS)
@@ -523,7 +546,7 @@ def test_boxes_lend_no_credit_to_a_wrong_account_of_the_scores(seed):
     assert FAULTS["judge"](FAULTS["make_head"](seed))[0] != "wrong"
 
 
-DISGUISED = [20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
+DISGUISED = [1831, 20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
 DISGUISED += [130724, 141673, 200351, 500634, 502977, 506940]
 DISGUISED += [602789, 603324, 606712, 704637, 707832, 902341, 906114, 1103406]
 
@@ -534,7 +557,7 @@ def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_f
 
 
 ROUNDED = [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519, 110260, 114098]
-ROUNDED += [401086, 402315]
+ROUNDED += [264, 764, 1560, 1900, 401086, 402315]
 
 
 @pytest.mark.parametrize("seed", ROUNDED)

@@ -101,7 +101,8 @@ def _draw_pictures(
         return np.moveaxis(chosen, 0, -1) if chosen.ndim == 3 else chosen
 
     misread = np.full(shape.size, np.nan)
-    misread[: found.dump.size] = found.dump[: shape.size]
+    with np.errstate(invalid="ignore"):  # Misread bytes may spell a signalling NaN.
+        misread[: found.dump.size] = found.dump[: shape.size]
     reference = plane(found.reference.values)
     panels = {"Dump, only reshaped": plane(misread.reshape(shape))}
     if shown:

@@ -1,0 +1,50 @@
+"""Which explanation is the better: the simpler, unless the other fits far more closely."""
+
+import math
+
+from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.pair import Kind
+
+
+def cost(match: Match) -> float:
+    """How much was fitted or excused: the less, the better an explanation."""
+    excused = 1 - match.fit.compared / match.placement.shape.size if match.lost else 0
+    places = match.inferred.numbers / 100 + 3 * (match.inferred.base > 3) if match.inferred else 0
+    return match.fit.numbers + match.change.numbers + 100 * excused + places
+
+
+def unbeaten(matches: list[Match]) -> list[Match]:
+    """Those that nothing beats, simplest first.
+
+    In a smooth picture a wrong order can be within tolerance, and in a ramp a fitted scale can
+    stand in for a transposition. Neither is a tie with an explanation that does better.
+    """
+    if not matches:
+        return []
+    least = min(matches, key=lambda match: match.error)
+
+    def is_beaten(match: Match) -> bool:
+        """It takes more to claim a change at all, or many numbers, than to choose among changes."""
+        is_bend = match.fit.numbers and least.change.words and not least.change.is_lossy
+        is_rival = (match.change.words or is_bend) and cost(least) <= cost(match) + 2
+        return match.error > max((1.2 if is_rival else MUCH_BETTER) * least.error, NEGLIGIBLE)
+
+    matches = [match for match in matches if not is_beaten(match)]
+    leader = min(matches, key=lambda match: (cost(match), match.error))
+    luck = 1.02 + 4 / math.sqrt(leader.fit.compared + 1)  # How much noise alone varies an error.
+    limit = luck * leader.error + 1e-7
+    tied = [each for each in matches if cost(each) == cost(leader) and each.error <= limit]
+    return sorted(tied, key=lambda match: len(tied) > 1 and len(match.faults))
+
+
+def is_settled(found: list[Match]) -> bool:
+    """Whether no other order could do better. In a ramp, a negative scale can pass for a mirror."""
+    if not found or found[0].fit.scale.min() < 0:
+        return False
+    if found[0].change.is_blurred:  # Neighbours that changed places would look resized too.
+        return Kind.RESAMPLING not in found[0].change.kind
+    is_exact = found[0].error < 10 * NEGLIGIBLE or bool(
+        found[0].fit.rounding or found[0].change.words
+    )
+    return is_exact or not found[0].reference.is_smooth
