@@ -65,7 +65,8 @@ def _flows(statements: list[ast.stmt], read: Call, fill: Call) -> bool:
 def _find(statements: list[ast.stmt], call: Call) -> tuple[int, ast.AST] | None:
     """The number of the statement that a call is in, and its expression; of `x[:] = a`, the `a`."""
     for number, statement in enumerate(statements):
-        for part in _parts(statement) if statement.lineno <= (call[1] or 0) else ():
+        is_around = statement.lineno <= (call[1] or 0) <= (statement.end_lineno or 0)
+        for part in _parts(statement) if is_around else ():
             if isinstance(part, ast.Call | ast.Subscript | ast.ListComp) and (
                 (part.end_lineno, part.end_col_offset) == call[1:]
             ):
