@@ -13,7 +13,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import Curve, curves
 from tensorlab.diagnosis.pair import Change, Kind, Pair, are_related, disorder, is_inside, residual
-from tensorlab.diagnosis.reference import lines
+from tensorlab.diagnosis.reference import lines, thinned
 
 Limit = Callable[[Pair], Iterator[Pair]]
 
@@ -50,7 +50,8 @@ def _screen(
     """Each curve's error with each limit's effect set aside. The first curve does nothing."""
     step = sample.rows()[0].shape[1] // 2048 + 1
     x, y = np.stack([np.array(each.apply(sample).rows())[..., ::step] for each in group], axis=1)
-    jumps = _laps(x[0], y[0]) * np.ptp(np.nan_to_num(y[0]))
+    phases, span = _phases(x[0], y[0])
+    jumps = _laps(x[0], phases) * span
     views = {_rounded: y, _clipped: np.where(is_inside(y[0]), y, np.nan)}
     if 0 < np.ptp(jumps) < 20 * np.ptp(np.nan_to_num(y[0])) and not sample.change.is_blurred:
         views[_wrapped] = y + jumps
@@ -134,44 +135,55 @@ def _from_rows(rows: Array, pair: Pair) -> Array:
     return np.moveaxis(rows.reshape(np.moveaxis(pair.found, axis, 0).shape), 0, axis)
 
 
-def _laps(expected: Array, found: Array) -> Array:
+def _phases(expected: Array, found: Array) -> tuple[Array, Array]:
+    """Each value as a share of a lap, and the lap: one for all rows, unless each has its own."""
+    options = []
+    for axis in None, 1:
+        low, high = (end.reduce(found, axis, float, keepdims=True) for end in (np.fmin, np.fmax))
+        options.append(((found - low) / (high - low), high - low))
+    shared, own = (disorder(thinned(expected, 1024), thinned(each, 1024)) for each, _ in options)
+    return options[own < 0.7 * shared]
+
+
+def _laps(expected: Array, phases: Array) -> Array:
     """How often each value has gone round, counted by the jumps as `expected` rises."""
-    order = np.argsort(np.where(np.isnan(found), np.nan, expected), axis=None)
-    span = np.fmax.reduce(found, axis=None) - np.fmin.reduce(found, axis=None)
-    x, y, lag = expected.flat[order], found.flat[order], order.size // 64 + 1
+    order = np.argsort(np.where(np.isnan(phases), np.nan, expected), axis=None)
+    x, y, lag = expected.flat[order], phases.flat[order], order.size // 64 + 1
     # In a thin tail, two neighbours can be a whole lap apart, and show no jump.
     slopes = (y[lag:] - y[:-lag]) / (x[lag:] - x[:-lag])
     slope = np.median(np.append(slopes[np.isfinite(slopes)], 0))
-    counts = np.zeros(found.shape)
-    counts.flat[order[1:]] = np.cumsum(np.rint(np.nan_to_num(np.diff(slope * x - y) / span)))
+    counts = np.zeros(phases.shape)
+    counts.flat[order[1:]] = np.cumsum(np.rint(np.nan_to_num(np.diff(slope * x - y))))
     return counts
 
 
 def _wrapped(pair: Pair) -> Iterator[Pair]:
-    x, y = pair.sample().rows()
+    phases, span = _phases(*pair.rows())
+    low = np.nanmin(pair.found) / span.max() * (span.size == 1)  # so that zero is where it was
+    in_laps = pair._replace(found=_from_rows(phases, pair))
+    x, y = in_laps.sample().rows()
     turns, known = _laps(x, y), np.isfinite(x + y)
     terms = np.c_[x[known], -turns[known], np.ones(known.sum())]
     scale, jump, offset = np.linalg.lstsq(terms, y[known])[0]
-    low, span = y[known].min(), np.ptp(y[known])
-    if not turns.any() or not 0.7 < jump / span < 1.5:
+    if not turns.any() or not 0.7 < jump < 1.5:
         return
     words = f"wrapped around every {abs(jump / scale):.4g}"
     is_sliver = abs(jump / scale) > 3 * np.ptp(x[known])  # of a lap, where any curve looks straight
     for bits in 8, 16:  # in the dump's units or the reference's
-        if np.isclose(np.abs([jump, jump / scale]), 2**bits, rtol=0.02).any():
+        if np.isclose(np.abs([jump * span.max(), jump / scale]), 2**bits, rtol=0.02).any():
             words, is_sliver = f"wrapped around, by an overflow of {bits} bits", False
     period = float(f"{jump / scale:.7g}")
-    start = np.median((x - period * (turns - round(offset / jump) + (y - low) / span))[known])
+    start = np.median((x - period * (turns - round((offset + low) / jump) + y))[known])
 
-    def wrapped(expected: Array, found: Array) -> Array:
-        turns: Array = np.rint((expected - start) / period - (found - low) / span)
+    def wrapped(expected: Array, phases: Array) -> Array:
+        turns: Array = np.rint((expected - start) / period - phases)
         return expected - period * turns
 
     if is_sliver or _is_bent(x, residual(wrapped(x, y), y), y):
         return  # There may be a curve too, which has not been named rightly.
     least = float(f"{np.nanmin(pair.expected) - 0.6 * abs(period) / 256:.7g}")
     undo = f"(x - {least}) % {abs(period)} + {least}"
-    yield pair.after(Change(words, undo, 1, Kind.WRAP), wrapped(pair.expected, pair.found))
+    yield pair.after(Change(words, undo, 1, Kind.WRAP), wrapped(*in_laps[:2]))
 
 
 def _rounded(pair: Pair) -> Iterator[Pair]:
