@@ -15,7 +15,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.curves import ACTIVATIONS
 from tensorlab.diagnosis.pair import evaluate
-from tensorlab.diagnosis.placement import Placement, divisors
+from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.probes import (
     LARGE,
     LONGEST,
@@ -54,6 +54,10 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
             except LostTrackError:
                 if finder.effort < 0:
                     break
+    if max(shape) == found.size:  # In a lone axis, a roll breaks the very runs that lead the way.
+        theirs, ours = (np.fft.rfft((each - each.mean()) / each.std()) for each in (found, wanted))
+        if (likeness := np.fft.irfft(theirs * ours.conj(), found.size)).max() > found.size / 2:
+            yield Placement(shape, [(np.arange(n) + likeness.argmax()) % n for n in shape])
 
 
 def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array, Array]]:
@@ -81,7 +85,10 @@ def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array
         for before, after in sorted(scores, key=scores.__getitem__)[:2]:
             if scores[before, after] < 0.3 * plain:
                 yield ByLevel, evaluate(before, dump), evaluate(after, values)
-    yield ByLevel, dump, values
+    if is_wide := theirs.std() > 50 * (small := np.quantile(np.abs(theirs), 0.15)) > 0:
+        yield ByLevel, np.arcsinh(dump / small), values  # Beside boxes, all scores look alike.
+    if not (is_wide and dump.size > LARGE):
+        yield ByLevel, dump, values
     if plain > 1e-6:  # Or else the values are the very same.
         yield ByTrend, dump, values
     if unlikeness(theirs, -ours[::-1]) < max(plain / 2, 1e-6):
@@ -160,7 +167,9 @@ def _extend(finder: Finder, table: Array, indices: Array, probe: Array, offsets:
     Addresses repeat their steps, so it is only where the pattern breaks that one must search.
     """
     every_period = np.union1d(divisors(finder.values.size), [4, 8, 16, 32])
-    while (known := len(table)) < len(indices):
+    for _ in range(2 * MOST_BLOCKS + 32):  # A guess and a search for each block, and the doublings.
+        if (known := len(table)) == len(indices):
+            return table
         periods = every_period[every_period < known][::-1]
         rows = probe + indices[known : 2 * known + 64, None]
 
@@ -177,4 +186,4 @@ def _extend(finder: Finder, table: Array, indices: Array, probe: Array, offsets:
             reach = finder.reach(rows, guess, offsets)[0]
         more = guess[0, :reach] if reach else finder.search(rows[0], offsets, table, periods)
         table = np.append(table, more)
-    return table
+    raise LostTrackError

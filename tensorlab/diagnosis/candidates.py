@@ -121,14 +121,14 @@ def likely_layouts(
     if not options or not dump.size:
         return
     rows = by_channel(reference.values, shape.axes)
-    means, spread = reference.means, np.broadcast_to(reference.spread, len(rows))
-    interest = np.abs(means - np.median(means)) + reference.deviations
+    means, spread = (
+        np.broadcast_to(each, len(rows)) for each in (reference.means, reference.spread)
+    )
+    interest = np.abs(means - np.median(reference.means)) + reference.deviations
     channels = _telling(
         np.abs(rows[:, 0]) if reference.is_one_row else interest, max(4, 512 // rows.shape[1])
     )
-    places = _telling(
-        np.abs(rows[channels] - np.resize(means, len(rows))[channels, None]).sum(0), 64
-    )
+    places = _telling(np.abs(rows[channels] - means[channels, None]).sum(0), 64)
     plane = shape.with_axes(shape.axes.replace("C", "") + "C")
     at = dict(zip(plane.axes, np.unravel_index(places, (*plane[:-1], 1)), strict=True))
     at["C"] = channels[:, None] + at["C"]

@@ -80,5 +80,6 @@ def _fills(values: Array, size: int) -> tuple[Array, int, int]:
     around = np.pad(counts, 1)
     usual = np.minimum(around[2:], around[:-2])  # Quantised values take such a level by chance too.
     is_fill = counts > size / 4 + 3 * usual
+    is_fill &= np.abs(counts - around[2:] - around[:-2]) > 4 * counts**0.5  # like its one neighbour
     chance = int(usual[is_fill & (usual > 1)].sum())
     return levels[is_fill], int(counts[is_fill].sum()) - chance, int(3 * chance**0.5)

@@ -18,6 +18,7 @@ from tensorlab.diagnosis.pair import (
     residual,
 )
 from tensorlab.diagnosis.reference import constant, lines
+from tensorlab.diagnosis.wording import listed
 
 _SUM = ".sum({axis}, keepdims=True)"
 _EXP = "np.exp(x - x.max({axis}, keepdims=True))"
@@ -221,6 +222,10 @@ def _mixes(sample: Pair) -> Iterator[Curve]:
         change = Change(words, _mix(back, -back @ offset, axis), numbers)
     elif np.allclose(strength, strength[0], atol=0.03):
         change = Change("turned grey, so that all colour is lost", numbers=2, is_lossy=True)
+    else:
+        gone = strength.max(axis=0) < 0.04
+        what = listed("C", gone) if gone.any() else "some colour"
+        change = change._replace(words=f"{words}, so that {what} is lost")
     if change.numbers < 12 or not sample.change.is_blurred:  # Any matrix would be a guess.
         yield Curve(change._replace(kind=Kind.MIX), _mix(matrix, offset, axis), axis)
 

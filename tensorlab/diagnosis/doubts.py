@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.losses import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.match import Match
@@ -51,9 +52,10 @@ def _is_loose(match: Match) -> bool:
     return bool(is_slight or is_free or is_many or is_rough or is_far)
 
 
-def mimics_a_sigmoid(fit: Fit) -> bool:
-    """Between -1 and 1, a sigmoid is within 1% of this line."""
+def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:
+    """Between -1 and 1, a sigmoid is within 1% of this line. So is ImageNet's normalisation."""
     is_like = np.isclose([2.1 * fit.scale, fit.offset], 0.5, atol=0.03).all(axis=0)
+    is_like &= np.fmax.reduce(np.abs(rows), axis=1) < 1.5
     return fit.error > NEGLIGIBLE and bool(is_like.any())
 
 
@@ -65,7 +67,7 @@ def _is_disguise(match: Match) -> bool:
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
     is_small = fit.form.per_channel or (np.nanmax(np.abs(values)) <= 1 and match.error > 0.002)
-    if is_small and mimics_a_sigmoid(fit):
+    if is_small and mimics_a_sigmoid(fit, match.reference.rows):
         return True
     scale, offset = np.median(fit.scale), np.median(fit.offset)
     dtype = match.reading.of(match.dump).dtype

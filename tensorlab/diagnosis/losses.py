@@ -36,8 +36,8 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
         varied = (above > faint) & (above < np.where(span > 0, due - faint, np.inf)[:, None])
         is_small = fit.is_close | (span * due.max() <= 0.005 * due * span.max())
         if (lost := flat & is_small & (varied.sum(axis=1) >= FEWEST)).any():
-            fills = {*level[lost].round(6).astype(str)}
-            fill = f"all {float(fills.pop()) + 0:.4g}" if len(fills) == 1 else "constant"
+            fills = {*(level[lost].round(6) + 0).astype(str)}
+            fill = f"all {float(fills.pop()):.4g}" if len(fills) == 1 else "constant"
             fill = "next to nothing is left" if span[lost].any() else fill
             return f"{listed(axis, lost)} lost ({fill})", arrange(lost, axis, shape.axes)
     return None
@@ -77,7 +77,11 @@ def lost_range(pair: Pair, fit: Fit) -> str:
 
 def faint_faults(expected: Array, found: Array, axes: str) -> str:
     """In words: a part that is wrong by its own measure, as scores can be beside boxes."""
-    for axis, wrong, shares in wrong_slices(expected, found, axes):
+    # Every row of a table has a wrong column in it, but is mostly right.
+    each_axis = wrong_slices(expected, found, axes)
+    for axis, wrong, shares in sorted(
+        each_axis, key=lambda each: np.median(each[2][each[1]]) > 0.5
+    ):
         fate = "wrong" if shares[wrong].any() else "lost or misplaced"
         return f"{listed(axes[axis], wrong)} {fate} (which larger values hide)"
     words = _faint_range(expected, found, _faint(expected))
@@ -119,8 +123,9 @@ def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
     """For each row, whether its errors follow a smooth curve of `x`. Noise does so by chance."""
     due = x.var(axis=1)
     unit = np.nan_to_num((x - x.mean(axis=1, keepdims=True)) / np.sqrt(due)[:, None])
-    cubic = np.linalg.qr(np.polynomial.polynomial.polyvander(unit, 3))[0]
-    bias = np.square(errors[:, None] @ cubic).sum(axis=(1, 2)) / x.shape[1]
+    powers = np.stack([np.ones_like(unit), unit, unit * unit, unit * unit * unit], axis=1)
+    gram, sums = powers @ powers.mT + 1e-6 * np.eye(4), powers @ errors[..., None]
+    bias = (np.linalg.solve(gram, sums) * sums).sum(axis=(1, 2)) / x.shape[1]  # of the best cubic
     noise = np.maximum(np.square(errors).mean(axis=1) - bias, 0)
     is_clear = bias > _SLIGHT * due + (3 + (40 / np.maximum(varied, 1)) ** 3) * noise
     return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
@@ -148,7 +153,10 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
     noise = 30 * np.quantile(np.nan_to_num(error, posinf=1), 0.3) + 10 * _FAINT
     wrong = ~(error <= min(noise, 6 * tolerance)) & ~np.isnan(expected)
-    if wrong.sum() < FEWEST:
+    for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
+        is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
+        wrong |= arrange(is_hidden, axes[number], axes)
+    if not FEWEST <= wrong.sum() < 0.98 * wrong.size:
         return "", False
     for axis in sorted(axes, key=lambda axis: axis != "C"):
         shares = by_slice(wrong, axes.index(axis)).mean(axis=1)

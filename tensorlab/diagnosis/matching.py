@@ -21,11 +21,11 @@ from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Change, Pair, disorder
+from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
-from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
+from tensorlab.diagnosis.ranking import cost, distance, is_settled, unbeaten
 from tensorlab.diagnosis.readings import Reading
 from tensorlab.diagnosis.reference import Reference, Reordering, thinned
 from tensorlab.diagnosis.values import changes, hides_a_clip
@@ -72,7 +72,7 @@ class Matching:
         self.complexity = 1e6 if self.cut_short else math.inf
         if found:  # A tenth of the error is worth two fitted numbers.
             self.complexity = cost(found[0]) + 2 * math.log10(found[0].error + 1e-4)
-        near = filter(self._is_near, sorted(self._near, key=lambda m: (m.fit.wrong, m.error)))
+        near = filter(self._is_near, sorted(self._near, key=distance))
         closest = itertools.chain(found, self._lacking, near)
         self.closest = None if self.matches or self.cut_short else next(closest, None)
 
@@ -237,7 +237,9 @@ class Matching:
         comparison = Comparison(reference, found, self._allowed(change), tries)
         fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit()
         is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
-        return comparison.measure(Form()) if is_dimmed else fit
+        # In a normalised picture a lap differs by channel, and a slight scale would stand in.
+        is_lapped = Kind.WRAP in change.kind and fit.plain_error < self.tolerance
+        return comparison.measure(Form()) if is_dimmed or is_lapped else fit
 
     def _allowed(self, change: Change) -> float:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:
@@ -256,10 +258,11 @@ class Matching:
         return 0 < fit.misfit < 0.5 or (is_mostly_right and self._agrees_in_detail(match))
 
     def _agrees_in_detail(self, match: Match) -> bool:
-        """Rounding excuses every value under a half, so zeros alone can seem mostly right."""
+        """Values that are nearly all zero, or small, seem mostly right in any order."""
         ours, theirs = self.reference.values, match.mended()
         agreed = theirs[np.abs(theirs - ours.astype(float)) < self.reference.spread.max()]
-        return len(np.unique(agreed)) >= min(3, len(np.unique(ours)))
+        is_varied = len(np.unique(agreed)) >= min(3, len(np.unique(ours)))
+        return is_varied and disorder(thinned(ours), thinned(theirs)) < 0.9
 
     def _restores(self, match: Match) -> bool:
         """Whether the fix, run on the whole dump, gives the reference."""

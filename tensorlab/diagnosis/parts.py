@@ -15,7 +15,7 @@ from tensorlab.diagnosis.doubts import mimics_a_sigmoid
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.pair import Change, Pair, compose, evaluate
-from tensorlab.diagnosis.reference import Reference
+from tensorlab.diagnosis.reference import Reference, by_slice
 from tensorlab.diagnosis.values import changes
 from tensorlab.diagnosis.wording import listed
 
@@ -39,7 +39,11 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
                 is_short = is_straight and fit.form.per_channel and 0.9 < mask.mean() < 1
                 if cut.change.words:
                     yield part.after_curve(cut)
-                elif is_open and not is_short and not mimics_a_sigmoid(fit):
+                elif (
+                    is_open
+                    and not is_short
+                    and not mimics_a_sigmoid(fit, by_slice(cut.expected, axis))
+                ):
                     yield part.after_line(fit)
 
 

@@ -62,7 +62,9 @@ class Placement:
     @property
     def numbers(self) -> int:
         """How many numbers it takes to state this."""
-        return sum(1 if piece.is_even else len(piece.picks) for piece in self.pieces)
+        uneven = [piece.picks for piece in self.pieces if not piece.is_even]
+        listed = sum(min(len(picks), 2 * len(runs(picks))) for picks in uneven)
+        return len(self.pieces) - len(uneven) + listed
 
     def is_orderly(self, dump_size: int) -> bool:
         """Whether there is a short rule that gives each value a place of its own in the dump."""
@@ -97,6 +99,11 @@ class Placement:
 def divisors(number: int) -> list[int]:
     small = [each for each in range(1, math.isqrt(number) + 1) if number % each == 0]
     return sorted({*small, *(number // each for each in small)})
+
+
+def runs(numbers: Array) -> list[Array]:
+    """The stretches in which they count up by one."""
+    return np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
 
 
 def _digits(table: Array) -> list[Array]:
@@ -154,6 +161,8 @@ def _index(picks: Array, extent: int = 0) -> str:
         return f"{first or ''}:{last + 1}"
     if (np.diff(picks) == -1).all() and not (extent and last):
         return f"{'' if first == extent - 1 else first}:{'' if extent else last - 1}:-1"
+    if len(picks) > 3 * len(stretches := runs(picks)):
+        return f"np.r_[{', '.join(f'{each[0]}:{each[-1] + 1}' for each in stretches)}]"
     return str(picks.tolist())
 
 

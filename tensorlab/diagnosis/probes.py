@@ -62,7 +62,9 @@ class Finder:
     def reach(self, probes: Array, guesses: Array, offsets: Array) -> Array:
         """For each row of guessed addresses, how many are right before the first wrong one."""
         wrong = self._judge(self.values[probes], guesses[..., None] + offsets) > self._allowed
-        self.effort -= _CALL_COST // (1 if wrong[:, 0].all() else 8)
+        self.effort -= (
+            _CALL_COST // (1 if wrong[:, 0].all() else 8) + wrong.size * offsets.size // 2
+        )
         return np.where(wrong.any(axis=1), wrong.argmax(axis=1), len(probes))
 
     def search(self, probe: Array, offsets: Array, table: Array, periods: Array) -> int:

@@ -11,7 +11,7 @@ def cost(match: Match) -> float:
     """How much was fitted or excused: the less, the better an explanation."""
     excused = 1 - match.fit.compared / match.placement.shape.size if match.lost else 0
     places = match.inferred.numbers / 100 + 3 * (match.inferred.base > 3) if match.inferred else 0
-    return match.fit.numbers + match.change.numbers + 100 * excused + places
+    return match.fit.numbers + match.change.numbers + 100 * excused + places + bool(match.lost)
 
 
 def unbeaten(matches: list[Match]) -> list[Match]:
@@ -38,10 +38,17 @@ def unbeaten(matches: list[Match]) -> list[Match]:
     return sorted(tied, key=lambda match: len(tied) > 1 and len(match.faults))
 
 
+def distance(miss: Match) -> tuple[float, float]:
+    """Of a near miss. One that claims more must have clearly fewer values wrong."""
+    return miss.fit.wrong * (1 + 0.1 * len(miss.faults)), miss.error
+
+
 def is_settled(found: list[Match]) -> bool:
     """Whether no other order could do better. In a ramp, a negative scale can pass for a mirror."""
     if not found or found[0].fit.scale.min() < 0:
         return False
+    if found[0].lost and found[0].fit.compared == found[0].placement.shape.size:
+        return False  # Small values that seem lost may only have changed places.
     if found[0].change.is_blurred:  # Neighbours that changed places would look resized too.
         return Kind.RESAMPLING not in found[0].change.kind
     is_exact = found[0].error < 10 * NEGLIGIBLE or bool(

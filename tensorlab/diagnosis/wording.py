@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.placement import Piece, Placement
+from tensorlab.diagnosis.placement import Piece, Placement, runs
 from tensorlab.words import first_few
 
 _REVERSED = {
@@ -65,7 +65,7 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
         each = f"{_UNITS[axis]}s" if axis in _UNITS else axis
         what = each if block == 1 else f"the {len(blocks)} blocks of {axis}"
         like = {2: " (halves swapped)", 3: " (as gates are)", 4: " (as gates are)"}
-        return f"{what} in the order {blocks.tolist()}" + like.get(len(blocks), "") * (block > 1)
+        return f"{what} {_in_order(blocks)}" + like.get(len(blocks), "") * (block > 1)
     extents = tuple(len(piece.picks) for piece in pieces)
     stored = sorted(range(len(pieces)), key=lambda number: -pieces[number].stride)
     words = f"{axis} flattened in another order: it is {extents}"
@@ -75,11 +75,7 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
         words += ", so pairs are interleaved against split in halves (as in rotary embeddings)"
     for piece, extent in zip(pieces, extents, strict=True):
         if (np.diff(piece.picks) < 0).any():
-            how = (
-                "reversed (mirrored)"
-                if piece.is_even
-                else f"in the order {np.argsort(piece.picks).tolist()}"
-            )
+            how = "reversed (mirrored)" if piece.is_even else _in_order(np.argsort(piece.picks))
             words += f", with the {extent} {how}"
     return words
 
@@ -121,7 +117,13 @@ def gaps(placement: Placement) -> Iterator[str]:
 
 def listed(axis: str, mask: Array) -> str:
     """Some slices of an axis, as in "channel 2, 4 to 6"."""
-    numbers = np.flatnonzero(mask)
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    spans = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return f"{_UNITS.get(axis, f'{axis} index')} {first_few(spans)}"
+    return f"{_UNITS.get(axis, f'{axis} index')} {first_few(_spans(np.flatnonzero(mask)))}"
+
+
+def _in_order(numbers: Array) -> str:
+    is_long = len(numbers) > 3 * len(spans := _spans(numbers))
+    return f"in the order [{', '.join(spans if is_long else map(str, numbers))}]"
+
+
+def _spans(numbers: Array) -> list[str]:
+    return [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs(numbers)]

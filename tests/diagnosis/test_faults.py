@@ -49,6 +49,7 @@ PROBABILITIES = softmax(3 * normal(1, 1000))
 SCORES = 2 * normal(8, 1000)
 HEAD = np.abs(normal(1, 200, 20)) * np.where(np.arange(20) < 4, 150, 0.2)
 BOXES = np.random.default_rng(0).random((1, 200, 5)) * [416, 416, 416, 416, 1]
+YOLO = np.random.default_rng(0).random((1, 300, 85)) * np.where(np.arange(85) < 4, 640, 1)
 NEAREST = photo(53, 45, Image.Resampling.NEAREST)
 YUV = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]])
 NV21 = PHOTO @ (np.linalg.inv(YUV) @ YUV[[0, 2, 1]]).T
@@ -77,6 +78,23 @@ MENDABLE = {
     "pitch of 192, RGB swapped": (np.pad(BGRA, [(0, 0), (0, 12)]), PHOTO, 0),
     "channels in the order [1, 2, 0]": (PHOTO[..., [1, 2, 0]], PHOTO, 0),
     "4 blocks of C in the order [0, 2, 3, 1]": (GATES.reshape(3, 4, 32)[:, [0, 2, 3, 1]], GATES, 0),
+    "shifted along C by 96, wrapping": (
+        np.roll(normal(1, 97, 5), -1, 1),
+        normal(1, 97, 5),
+        0,
+    ),
+    "shifted along C by 1, wrapping": (np.roll(PROBABILITIES, 1), PROBABILITIES, 0),
+    "in the order [91 to 127, 24 to 90, 0 to 23]": (GATES[:, np.r_[91:128, 24:91, :24]], GATES, 0),
+    "W in the order [1, 0, 3, 2, 4 to 84].": (YOLO[..., np.r_[1, 0, 3, 2, 4:85]], YOLO, 0),
+    "W in the order [1, 0, 3, 2, 4, 5, 6].": (YOLO[..., [1, 0, 3, 2, 4, 5, 6]], YOLO[..., :7], 0),
+    "W in the order [0, 1, 2, 3, 4, 6, 5].": (YOLO[..., [0, 1, 2, 3, 4, 6, 5]], YOLO[..., :7], 0),
+    "W in the order [0 to 3, 5 to 84, 4].": (np.float16(YOLO[..., np.r_[:4, 5:85, 4]]), YOLO, 0.25),
+    "NHWC, scaled by (0.229, 0.224, 0.225) by channel": (
+        np.float16(PHOTO / 255),
+        (PHOTO / 255 - MEAN) / DEVIATION,
+        0.002,
+    ),
+    "8 bits, scaled by (0.01": (((PHOTO + np.uint8(90)) / 255 - MEAN) / DEVIATION, PHOTO, 0.01),
     "heads": (KEYS.reshape(2, 10, 4, 16).swapaxes(1, 2), KEYS, 0),
     "rotary": (KEYS.reshape(2, 10, 4, 8, 2).swapaxes(3, 4).astype("float16"), KEYS, 0.002),
     "pixel shuffle": (CRD, X, 0),
@@ -124,6 +142,8 @@ LOSSY = {
     "an extra ReLU,": (X.clip(0), X),
     "detail below -4.2": (np.round(X * 30).clip(-128, 127).astype("int8"), X),
     "overflow of 8 bits": (np.round(X * 30).astype(int).astype("int8"), X),
+    "so that channel 2 is lost": (PHOTO[..., [0, 1, 0]], PHOTO),
+    "channel 10 to 11 lost (all 0)": (X * (np.arange(12) < 10)[:, None, None], X),
     "most detail is lost": (np.trunc(X / 4) * 4, X),
     "W index 4 to 19 lost": (np.round(HEAD / 2.5).astype("uint8"), HEAD),
     "channel 5 lost (all nan)": (np.where(np.arange(12)[:, None, None] == 5, np.nan, X), X),
@@ -355,7 +375,7 @@ def detections(count, spoil, noise):
         (sigmoid, "W index 4 to 6"),
         (lambda scores: scores / 2, "scaled by 0.5 in W index 4 to 6"),
         (lambda scores: scores ** (1 + scores), "W index 4 to 6 wrong"),
-        (lambda scores: scores[..., [0, 2, 1]], "W index 5 to 6 lost or misplaced"),
+        (lambda scores: scores[..., [0, 2, 2]], "W index 5 lost or misplaced"),
         (lambda scores: scores[:, ::-1], "W index 4 to 6 lost or misplaced"),
     ],
 )
@@ -452,6 +472,16 @@ def test_zeros_that_round_to_small_values_are_no_near_miss(seed):
 @pytest.mark.parametrize("seed", [200666, 201273, 204819])
 def test_a_lost_channel_is_found_among_the_zeros_of_a_pitch(seed):
     assert FAULTS["judge"](FAULTS["make_case"](seed))[0] == "explained"
+
+
+def test_wrong_boxes_do_not_vouch_for_the_scores_beside_them():
+    verdict = diagnose(np.random.default_rng(1).permutation(YOLO, 1), YOLO).verdict
+    assert verdict.startswith("Nothing fits")
+    assert "only" not in verdict
+
+
+def test_sorted_probabilities_are_no_near_miss():
+    assert diagnose(np.sort(PROBABILITIES), PROBABILITIES).closest is None
 
 
 def test_wrong_values_all_over_are_confined_to_nothing():
