@@ -46,12 +46,14 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
         tries = itertools.product(enumerate(runs), enumerate(finder.leads(shape)))
         delay = 8 if is_large and kind is ByLevel else 2  # runs, before the next lead has a turn
         for (_, run), (_, lead) in sorted(tries, key=lambda each: each[0][0] + delay * each[1][0]):
+            finder.effort -= (kept := finder.effort // 3 * (not is_large))  # for the other runs
             try:
                 yield _follow(finder, shape, *run, *lead)
                 if is_large:  # where that is no coincidence
                     return
                 break
             except LostTrackError:
+                finder.effort += kept
                 if finder.effort < 0:
                     break
     if max(shape) == found.size:  # In a lone axis, a roll breaks the very runs that lead the way.

@@ -6,12 +6,14 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import FEWEST, slice_ranges
 from tensorlab.diagnosis.readings import sanest
-from tensorlab.diagnosis.reference import Reference, roughness
+from tensorlab.diagnosis.reference import Reference, roughness, thinned
 
 
 def lost_in_any_order(dump: Array, reference: Reference) -> str:
     """In words: that fewer channels or values vary in the dump, which takes no order to see."""
-    rows, dump = reference.rows, sanest(dump).of(dump)
+    rows = reference.rows
+    if dump.itemsize > 1 or dump.size >= 2 * rows.size:  # Any two bytes make a sane float16.
+        dump = sanest(dump).of(dump)
     if min(rows.shape[1], dump.size) < FEWEST:
         return ""
     varied = (~np.isin(rows, _fills(rows, rows.shape[1])[0])).sum(axis=1)
@@ -24,6 +26,9 @@ def lost_in_any_order(dump: Array, reference: Reference) -> str:
     fills, filled, _ = _fills(dump, dump.size)
     if len(fills) == 1 and dump.size >= rows.size and 4 * (dump.size - filled) < varied.sum():
         return f"all but {dump.size - filled:,} of its elements are {fills[0] + 0:.4g}"
+    kinds = len(np.unique(dump))
+    if (kinds < 8 or 0 <= kinds - len(rows) <= 1) and len(np.unique(thinned(rows))) > 16 * kinds:
+        return f"it has only {kinds} distinct values"
     # A ReLU or coarse steps hide how many channels went, but not that values did.
     rest = dump.size - _fills(dump, rows.shape[1])[1]
     is_short = dump.size >= rows.size and varied.sum() - rest > 0.8 * rows.shape[1]

@@ -88,7 +88,7 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
     along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
     if 0 <= low <= high <= 1:
-        yield from _swaps(pair, along)
+        yield from _swaps(pair, sample, along)
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
@@ -122,7 +122,7 @@ def _leak(sample: Pair) -> dict[str, tuple[str, str]]:
     return {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a))} if is_leaky else {}
 
 
-def _swaps(pair: Pair, along: list[int]) -> Iterator[Curve]:
+def _swaps(pair: Pair, sample: Sampler, along: list[int]) -> Iterator[Curve]:
     """Probabilities that were made from the right scores, in another way."""
     (sigmoid, logit), (tanh, arctanh) = ACTIVATIONS["sigmoid"], ACTIVATIONS["tanh"]
     change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1)
@@ -143,6 +143,13 @@ def _swaps(pair: Pair, along: list[int]) -> Iterator[Curve]:
         words = f"softmax along the wrong axis, {pair.axes[wrong]} in place of {pair.axes[right]}"
         if right != wrong:
             yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
+            continue
+        scale = lines(*(evaluate(code, each).ravel() for each in sample(right)[:2]))[0].item()
+        softmax = ACTIVATIONS["softmax"][0].format(axis=right)
+        words = f"scaled by {scale:.4g} before the softmax along {pair.axes[right]} (a temperature)"
+        if scale > 0 and abs(scale - 1) > 0.01:
+            undo = compose(softmax, f"np.log(x) / {scale:.7g}")
+            yield Curve(Change(words, undo, 1), compose(softmax, f"np.log(x) * {scale:.7g}"), right)
 
 
 def _undone(inverse: str, values: Array) -> Array:

@@ -20,6 +20,8 @@ def frames(dump: Array, shape: Shape) -> list[Placement]:
     smallest = min(height, width, SMALLEST)
     if rest or smallest < (4 if dump.size == shape.size else SMALLEST):
         return []
+    if channels == 3 and item == height * width:  # One grey plane stands for all the colours.
+        return [_frame(dump, shape, item, 1, width, height)]
     scores = {}
     for lanes in {1, channels, 4 if channels == 3 else 1}:
         plane, rest = divmod(item, channels if lanes == 1 else 1)
@@ -42,7 +44,7 @@ def _frame(dump: Array, shape: Shape, item: int, lanes: int, pitch: int, rows: i
         # Zeros after each row are padding. With zeros before it too, they are a letterbox's bars.
         columns = max(min(columns, int(np.flatnonzero(is_used)[-1]) // lanes + 1), 4)
     extents = {axis: shape.extent(axis) for axis in shape.axes} | {"H": rows, "W": columns}
-    strides = {"C": 1 if lanes > 1 else rows * pitch, "H": pitch, "W": lanes}
+    strides = {"C": 1 if lanes > 1 else rows * pitch % item, "H": pitch, "W": lanes}
     for axis in reversed([axis for axis in shape.axes if axis not in strides]):
         strides[axis], item = item, item * extents[axis]
     first_lane = grid[:, : columns * lanes : lanes]

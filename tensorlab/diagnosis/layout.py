@@ -27,7 +27,7 @@ from tensorlab.io.sizes import check_elements, read_within_limit
 
 TOLERANCE = 0.02
 
-_QUICK_ELEMENTS = 2**18  # With fewer, even an unlikely guess is worth a full search.
+_QUICK_ELEMENTS = 2**17  # With fewer, even an unlikely guess is worth a full search.
 
 
 class Diagnosis:

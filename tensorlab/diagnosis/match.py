@@ -86,7 +86,9 @@ class Match:
     @property
     def name(self) -> str:
         name = f"{self.layout} (RGBA image)" if self.layout == RGBA_IMAGE else str(self.layout)
-        has_gaps = self.placement.end != Placement.of(self.addressing).end
+        has_gaps = (
+            self.placement.end != Placement.of(self.addressing).end and not self.placement.is_grey
+        )
         extras = [*wording.gaps(self.placement)] * has_gaps
         extras += [
             "with one more channel after the last (alpha or padding)"

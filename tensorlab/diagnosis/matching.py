@@ -21,7 +21,7 @@ from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder
+from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
@@ -160,6 +160,7 @@ class Matching:
         # Every number that was free to choose is another chance of a coincidence.
         tries = self.dump.size**placement.numbers
         layouts, fit = nearest_layouts(placement, self.dump.size), self._fit(pair, tries)
+        layouts = [Layout(pair.axes)] if placement.is_grey else layouts
         gap = math.gcd(*(piece.stride for piece in placement.pieces))
         is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype) or placement.base % 2 > gap % 2
         if is_part and (fit.max_error or self.dump.dtype.kind in "iu"):
@@ -180,9 +181,8 @@ class Matching:
                 return []  # What seems lost may lie in what was taken for padding.
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
             match = replace(match, lost=lost, fit=self._fit(pair, tries, gone))
-            self._lacking += [match] * (
-                not pair.change.words and disorder(*pair.sample()[:2]) < 0.2
-            )
+            if not pair.change.words and is_a_curve(pair.sample()):
+                self._lacking.append(match)
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
         options *= not hides_a_clip(pair)
         if not options or match.error > NEGLIGIBLE:

@@ -113,6 +113,11 @@ def are_related(sample: Pair) -> bool:
     return disorder(x, y) < limit or (len(y) == 3 and disorder(x, y[::-1]) < limit)  # if mixed
 
 
+def is_a_curve(sample: Pair) -> bool:
+    """Whether the dump is some function of the reference, with levels enough to be sure."""
+    return len(np.unique(sample.found)) > 16 and disorder(*sample[:2]) < 0.2
+
+
 def residual(expected: Array, found: Array) -> Array:
     """What each row's line leaves, as a fraction of its spread or, if more, of a typical row's."""
     scale, offset, variance = lines(expected, found)

@@ -43,6 +43,11 @@ class Placement:
         shape = addressing.shape
         return cls(shape, [addressing.offsets({a: np.arange(shape.extent(a))}) for a in shape.axes])
 
+    @property
+    def is_grey(self) -> bool:
+        """Whether the channels share their places."""
+        return self.end < self.shape.size
+
     def addresses(self) -> Array:
         return np.asarray(sum(np.ix_(*self.tables), self.base))
 

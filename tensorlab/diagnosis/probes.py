@@ -22,6 +22,7 @@ class Finder:
 
     shortest = 3, 7  # run that tells anything, in a small dump and in a large one
     enough = LONGEST  # A shorter probe is worth making longer.
+    price = 0.5  # of judging a value, in places looked at
 
     def __init__(self, dump: Array, values: Array) -> None:
         self.dump, self.values = dump, values
@@ -62,9 +63,8 @@ class Finder:
     def reach(self, probes: Array, guesses: Array, offsets: Array) -> Array:
         """For each row of guessed addresses, how many are right before the first wrong one."""
         wrong = self._judge(self.values[probes], guesses[..., None] + offsets) > self._allowed
-        self.effort -= (
-            _CALL_COST // (1 if wrong[:, 0].all() else 8) + wrong.size * offsets.size // 2
-        )
+        self.effort -= _CALL_COST // (1 if wrong[:, 0].all() else 8)
+        self.effort -= int(self.price * wrong.size * offsets.size)
         return np.where(wrong.any(axis=1), wrong.argmax(axis=1), len(probes))
 
     def search(self, probe: Array, offsets: Array, table: Array, periods: Array) -> int:
@@ -178,6 +178,7 @@ class ByTrend(Finder):
 
     shortest = 5, 12
     enough = 12  # A longer one would span rows, each of which may have its own scale.
+    price = 3
 
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
         is_padded = self.dump.size > self.values.size

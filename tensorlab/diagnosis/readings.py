@@ -91,8 +91,8 @@ def sanest(dump: Array) -> Reading:
     for reading in [AS_IT_CAME] * (dump.dtype.kind == "f") + sorted(floats, key=floats.__getitem__):
         values = reading.of(dump)
         sizes = np.abs(thinned(values, 4096))
-        is_usual = (sizes == 0) | ((sizes > 1e-9) & (sizes < 1e7))
-        if values[::2].any() and is_usual.mean() > 0.99:  # or they are halves of wider floats
+        usual = np.count_nonzero((sizes > 1e-9) & (sizes < 1e7))
+        if usual > 0.99 * np.count_nonzero(sizes) and values[::2].any():  # or halves of wider ones
             return reading
     return AS_IT_CAME
 

@@ -104,6 +104,8 @@ def _padding(match: Match, dump: Array) -> list[str]:
         else match.addressing.size
     )
     lines = []
+    if placement.is_grey:
+        return []
     if dump.size < size:
         lines.append(f"The last {size - dump.size:,} elements of padding are left off.")
     elif size > placement.shape.size:

@@ -20,7 +20,7 @@ _UNITS = {"H": "row", "C": "channel", "N": "item"}
 def moves(placement: Placement, is_picture: bool) -> list[str]:
     """What was done inside each axis, and the start. The layout tells the order of the axes."""
     axes = placement.shape.axes
-    found = {}
+    found = {"C": "one plane in place of three"} if placement.is_grey else {}
     for axis in sorted(range(len(axes)), key=lambda each: -"WH".find(axes[each])):
         if (np.diff(placement.tables[axis]) < 0).any():
             pieces = [piece for piece in placement.pieces if piece.axis == axis]
@@ -61,7 +61,8 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
     if size // block <= 4 or len(pieces) == 1 + (block > 1):
         blocks = order[::block] // block
         if len(blocks) > 4 and (np.diff(blocks) % len(blocks) == 1).all():
-            return f"shifted along {axis} by {order.argmin()}, wrapping around"
+            shift = (order.argmin() + size // 2) % size - size // 2
+            return f"shifted along {axis} by {shift}, wrapping around"
         each = f"{_UNITS[axis]}s" if axis in _UNITS else axis
         what = each if block == 1 else f"the {len(blocks)} blocks of {axis}"
         like = {2: " (halves swapped)", 3: " (as gates are)", 4: " (as gates are)"}

@@ -21,6 +21,7 @@ from tensorlab.diagnosis.reference import thinned
 FAULTS = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "faults.py")
 photo, sigmoid, softmax = FAULTS["photo"], FAULTS["sigmoid"], FAULTS["softmax"]
 PHOTO = photo(53, 45).astype(np.uint8)
+WIDE = photo(224, 224)
 OPAQUE = np.full(PHOTO.shape[:2], 255, np.uint8)
 MEAN, DEVIATION = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
@@ -78,7 +79,7 @@ MENDABLE = {
     "pitch of 192, RGB swapped": (np.pad(BGRA, [(0, 0), (0, 12)]), PHOTO, 0),
     "channels in the order [1, 2, 0]": (PHOTO[..., [1, 2, 0]], PHOTO, 0),
     "4 blocks of C in the order [0, 2, 3, 1]": (GATES.reshape(3, 4, 32)[:, [0, 2, 3, 1]], GATES, 0),
-    "shifted along C by 96, wrapping": (
+    "shifted along C by -1, wrapping": (
         np.roll(normal(1, 97, 5), -1, 1),
         normal(1, 97, 5),
         0,
@@ -95,6 +96,9 @@ MENDABLE = {
         0.002,
     ),
     "8 bits, scaled by (0.01": (((PHOTO + np.uint8(90)) / 255 - MEAN) / DEVIATION, PHOTO, 0.01),
+    "scaled by 8 before the softmax along W": (softmax(X / 3), softmax(X / 24), 1e-5),
+    "H split into 14 × 16 and W": (WIDE.reshape(14, 16, 14, 16, 3).swapaxes(1, 2), WIDE, 0),
+    "is HWC, one plane in place of three.": (PHOTO[..., 0], PHOTO[..., [0, 0, 0]], 0),
     "heads": (KEYS.reshape(2, 10, 4, 16).swapaxes(1, 2), KEYS, 0),
     "rotary": (KEYS.reshape(2, 10, 4, 8, 2).swapaxes(3, 4).astype("float16"), KEYS, 0.002),
     "pixel shuffle": (CRD, X, 0),
@@ -142,6 +146,7 @@ LOSSY = {
     "an extra ReLU,": (X.clip(0), X),
     "detail below -4.2": (np.round(X * 30).clip(-128, 127).astype("int8"), X),
     "overflow of 8 bits": (np.round(X * 30).astype(int).astype("int8"), X),
+    "is HWC, one plane in place of three, turned grey": (WIDE @ YUV[0], WIDE),
     "so that channel 2 is lost": (PHOTO[..., [0, 1, 0]], PHOTO),
     "channel 10 to 11 lost (all 0)": (X * (np.arange(12) < 10)[:, None, None], X),
     "most detail is lost": (np.trunc(X / 4) * 4, X),
@@ -344,6 +349,18 @@ def test_nor_do_several_faults_at_once_hide_a_lost_channel(seed):
 def test_a_sample_meets_every_lane(lanes):
     lane = thinned(np.arange(lanes * 1000) % lanes, 1000)
     assert np.bincount(lane.astype(int), minlength=lanes).min() > 700 / lanes
+
+
+@pytest.mark.parametrize(
+    ("dump", "reference", "count"),
+    [
+        (0 * PHOTO - MEAN / DEVIATION, PHOTO, 3),
+        (np.uint8(PHOTO / 100) ** 2, PHOTO / 100, 3),
+        (np.sign(X), X, 2),
+    ],
+)
+def test_a_dump_of_a_few_values_is_told_as_a_loss(dump, reference, count):
+    assert diagnose(dump, reference).verdict.endswith(f"lost: it has only {count} distinct values.")
 
 
 def test_values_that_a_relu_took_are_told_as_lost_in_any_order():
