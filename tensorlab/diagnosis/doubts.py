@@ -66,6 +66,9 @@ def _is_disguise(match: Match) -> bool:
         return False
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
+    is_rough = match.error > 0.002 and not fit.rounding
+    if Kind.ACTIVATION | Kind.WRAP in kind and fit.form.shifted and is_rough:
+        return True  # The jumps swell the spread, and beside them one curve is like another.
     is_small = fit.form.per_channel or (np.nanmax(np.abs(values)) <= 1 and match.error > 0.002)
     if is_small and mimics_a_sigmoid(fit, match.reference.rows):
         return True
