@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.pair import evaluate
-from tensorlab.diagnosis.reference import Moments, Reference, constant, thinned
+from tensorlab.diagnosis.reference import Moments, Reference, constant, seven_digits, thinned
 
 NEGLIGIBLE = 1e-5  # Errors below this are float32's own, and do not rank explanations.
 MUCH_BETTER = 3  # How many times smaller the error must get to justify more fitted numbers.
@@ -62,8 +62,8 @@ class Fit:
 
     def words(self, each: str = "by channel") -> list[str]:
         least = 5e-4 * self.offset.any()  # Beside an offset, "scaled by 1" would be noise.
-        said = [f"scaled by {_brief(self.scale, each)}"] * bool(abs(self.scale - 1).max() > least)
-        return said + [f"offset by {_brief(self.offset, each)}"] * bool(self.offset.any())
+        said = [f"scaled by {brief(self.scale, each)}"] * bool(abs(self.scale - 1).max() > least)
+        return said + [f"offset by {brief(self.offset, each)}"] * bool(self.offset.any())
 
     def undo(self, code: str, axes: str) -> str:
         """NumPy that takes the offset and the scale off the values of `code`."""
@@ -78,7 +78,7 @@ class Fit:
         return evaluate(self.undo("x", axes), found)
 
 
-def _brief(values: Array, each: str) -> str:
+def brief(values: Array, each: str) -> str:
     if (values == values[0]).all():
         return f"{values[0]:.4g}"
     if len(values) <= 4:
@@ -144,8 +144,8 @@ class Comparison:
         # A channel that is constant, or unrelated, has no slope to find: it takes a typical one.
         sloped = (ef * ef > ee * ff / 2) & (ee > (1e-6 * self._reference.spread) ** 2)
         if form.scaled and sloped.any():
-            scale = _seven_digits(np.where(sloped, ef / ee, np.median(np.abs(ef / ee)[sloped])))
-        return scale, _seven_digits(found_centre - scale * expected_centre)
+            scale = seven_digits(np.where(sloped, ef / ee, np.median(np.abs(ef / ee)[sloped])))
+        return scale, seven_digits(found_centre - scale * expected_centre)
 
     def _error(self, scale: Array | float, offset: Array | float) -> float:
         m = self._moments
@@ -213,11 +213,6 @@ class Comparison:
         if self._rounding in _HALF_STEPS:
             return _HALF_STEPS[self._rounding] * np.abs(found)
         return self._step / 2
-
-
-def _seven_digits(values: Array) -> Array:
-    distinct, which = np.unique(values, return_inverse=True)
-    return np.array([float(f"{value:.7g}") + 0.0 for value in distinct.tolist()])[which]
 
 
 def _rounding(rows: Array) -> str:

@@ -21,7 +21,7 @@ from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
+from tensorlab.diagnosis.pair import Change, Pair, disorder, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
@@ -237,9 +237,7 @@ class Matching:
         comparison = Comparison(reference, found, self._allowed(change), tries)
         fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit()
         is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
-        # In a normalised picture a lap differs by channel, and a slight scale would stand in.
-        is_lapped = Kind.WRAP in change.kind and fit.plain_error < self.tolerance
-        return comparison.measure(Form()) if is_dimmed or is_lapped else fit
+        return comparison.measure(Form()) if is_dimmed else fit
 
     def _allowed(self, change: Change) -> float:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:

@@ -135,6 +135,11 @@ def constant(numbers: Array, axes: str) -> str:
     return f"np.reshape({values}, (-1{', 1' * len(later)}))" if later else f"np.array({values})"
 
 
+def seven_digits(values: Array) -> Array:
+    distinct, which = np.unique(values, return_inverse=True)
+    return np.array([float(f"{value:.7g}") + 0.0 for value in distinct.tolist()])[which]
+
+
 def lines(x: Array, y: Array) -> tuple[Array, Array, Array]:
     """Along the last axis, where both are finite: y's slope, its offset and its variance."""
     valid = np.isfinite(x + y)

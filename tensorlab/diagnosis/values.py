@@ -12,8 +12,9 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import Curve, curves
+from tensorlab.diagnosis.fitting import brief
 from tensorlab.diagnosis.pair import Change, Kind, Pair, are_related, disorder, is_inside, residual
-from tensorlab.diagnosis.reference import lines, thinned
+from tensorlab.diagnosis.reference import constant, lines, seven_digits, thinned
 
 Limit = Callable[[Pair], Iterator[Pair]]
 
@@ -158,32 +159,50 @@ def _laps(expected: Array, phases: Array) -> Array:
 
 
 def _wrapped(pair: Pair) -> Iterator[Pair]:
+    rows = pair.rows()[0]
     phases, span = _phases(*pair.rows())
     low = np.nanmin(pair.found) / span.max() * (span.size == 1)  # so that zero is where it was
-    in_laps = pair._replace(found=_from_rows(phases, pair))
-    x, y = in_laps.sample().rows()
+    x, y = pair._replace(found=_from_rows(phases, pair)).sample().rows()
     turns, known = _laps(x, y), np.isfinite(x + y)
-    terms = np.c_[x[known], -turns[known], np.ones(known.sum())]
-    scale, jump, offset = np.linalg.lstsq(terms, y[known])[0]
-    if not turns.any() or not 0.7 < jump < 1.5:
+    if not turns.any():
         return
-    words = f"wrapped around every {abs(jump / scale):.4g}"
-    is_sliver = abs(jump / scale) > 3 * np.ptp(x[known])  # of a lap, where any curve looks straight
+    jump, period, start = _lap(x[known], y[known], turns[known], low)
+    if not 0.7 < jump < 1.5:
+        return
+    words = f"wrapped around every {abs(period):.4g}"
+    is_sliver = abs(period) > 3 * np.ptp(x[known])  # of a lap, where any curve looks straight
     for bits in 8, 16:  # in the dump's units or the reference's
-        if np.isclose(np.abs([jump * span.max(), jump / scale]), 2**bits, rtol=0.02).any():
+        if np.isclose(np.abs([jump * span.max(), period]), 2**bits, rtol=0.02).any():
             words, is_sliver = f"wrapped around, by an overflow of {bits} bits", False
-    period = float(f"{jump / scale:.7g}")
-    start = np.median((x - period * (turns - round((offset + low) / jump) + y))[known])
+    periods, starts, least = np.array([[[period]], [[start]], [[np.nanmin(rows)]]])
+    if len(rows) == len(x) == 3 and turns.std(axis=1).all() and known.all():
+        own = np.array([_lap(*each, low) for each in zip(x, y, turns, strict=True)])
+        if 0.005 < np.ptp(own[:, 1]) / abs(period) < 0.1:  # as in a reference that is normalised
+            periods, least = own[:, [1]], np.nanmin(rows, 1, keepdims=True)
+            starts = own[:, [2]] + periods * np.rint((start - own[:, [2]]) / periods)
+            words = f"wrapped around every {brief(abs(own[:, 1]), 'by channel')}"
 
     def wrapped(expected: Array, phases: Array) -> Array:
-        turns: Array = np.rint((expected - start) / period - phases)
-        return expected - period * turns
+        turns: Array = np.rint((expected - starts) / periods - phases)
+        return np.asarray(expected - periods * turns)
 
     if is_sliver or _is_bent(x, residual(wrapped(x, y), y), y):
         return  # There may be a curve too, which has not been named rightly.
-    least = float(f"{np.nanmin(pair.expected) - 0.6 * abs(period) / 256:.7g}")
-    undo = f"(x - {least}) % {abs(period)} + {least}"
-    yield pair.after(Change(words, undo, 1, Kind.WRAP), wrapped(*in_laps[:2]))
+    least, lap = (
+        constant(seven_digits(each.ravel()), pair.axes)
+        for each in (least - 0.6 * abs(periods) / 256, abs(periods))
+    )
+    change = Change(words, f"(x - {least}) % {lap} + {least}", 1, Kind.WRAP)
+    yield pair.after(change, _from_rows(wrapped(rows, phases), pair))
+
+
+def _lap(expected: Array, phases: Array, turns: Array, low: float) -> tuple[float, float, float]:
+    """How far the phase jumps; and in the reference's units, how long a lap is and its start."""
+    terms = np.c_[expected, -turns, np.ones_like(turns)]
+    scale, jump, offset = np.linalg.lstsq(terms, phases)[0]
+    period = float(f"{jump / scale:.7g}")
+    starts = expected - period * (turns - np.rint((offset + low) / jump) + phases)
+    return jump, period, float(np.median(starts))
 
 
 def _rounded(pair: Pair) -> Iterator[Pair]:

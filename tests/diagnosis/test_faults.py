@@ -99,6 +99,11 @@ MENDABLE = {
     "scaled by 8 before the softmax along W": (softmax(X / 3), softmax(X / 24), 1e-5),
     "H split into 14 × 16 and W": (WIDE.reshape(14, 16, 14, 16, 3).swapaxes(1, 2), WIDE, 0),
     "is HWC, one plane in place of three.": (PHOTO[..., 0], PHOTO[..., [0, 0, 0]], 0),
+    "NHWC, wrapped around every (4.384, 4.482, 4.462) by channel.": (
+        (PHOTO.view("int8") / 255 - MEAN) / DEVIATION,
+        (PHOTO / 255 - MEAN) / DEVIATION,
+        1e-5,
+    ),
     "heads": (KEYS.reshape(2, 10, 4, 16).swapaxes(1, 2), KEYS, 0),
     "rotary": (KEYS.reshape(2, 10, 4, 8, 2).swapaxes(3, 4).astype("float16"), KEYS, 0.002),
     "pixel shuffle": (CRD, X, 0),
