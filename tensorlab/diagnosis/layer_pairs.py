@@ -59,7 +59,8 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     if held := [f"{folder.label(named[a])} holds {b}" for a, b in misplaced.items()]:
         notes.append(f"{'Swapped' if swapped else 'Under another name'}: {first_few(held)}.")
 
-    search = _Search(table, dumps, {columns[name]: rows[file] for name, file in named.items()})
+    known = {columns[name]: rows[file] for name, file in named.items()}
+    search = _Search(table, dumps, [value.size for value in run.values.values()], known)
     outputs = [columns[name] for name in run.required if name in columns]
     search.complete([folder.files[dump.file] for dump in dumps], names, outputs)
     # A guess is dropped if what is computed from it is far more exact: the file is something else.
@@ -67,7 +68,9 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     for name in reversed(names):
         worst = later.get(name, np.inf)
         if (row := search.owners.get(columns[name])) is not None:
-            if name not in named and table[row, columns[name]] > max(NEAR, 20 * worst):
+            # With no graph, the later value may lie on another branch.
+            is_sure = name in named or (row in search.in_series and not run.steps[name].op)
+            if not is_sure and table[row, columns[name]] > max(NEAR, 20 * worst):
                 search.left[search.owners.pop(columns[name])] = None
             else:
                 worst = table[row, columns[name]]
@@ -116,10 +119,13 @@ class _Search:
     engine's changes of layout are. The rows that are `left` fit nothing.
     """
 
-    def __init__(self, table: Array, dumps: list[Dump], owners: dict[int, int]) -> None:
-        self._table, self._dumps = table, dumps
+    def __init__(
+        self, table: Array, dumps: list[Dump], sizes: list[int], owners: dict[int, int]
+    ) -> None:
+        self._table, self._dumps, self._sizes = table, dumps, sizes
         self.owners: dict[int, int] = {}
         self.copies: set[int] = set()
+        self.in_series: set[int] = set()  # rows that fit by place, three or more together
         self.left = dict.fromkeys(range(len(dumps)))
         self._is_taken = np.zeros(table.shape[1], bool)
         self._contents: set[int] = set()
@@ -174,10 +180,21 @@ class _Search:
                 gap = sorted({at for each in run for at in self._free(each) if start < at < end})
                 pairs = list(zip(run, gap, strict=False))
                 fits = all(self._table[a, b] <= 1 and not self._is_rivalled(a, b) for a, b in pairs)
-                if fits and (len(gap) == len(run) or (is_last_resort and row is None)):
-                    for pair in pairs[: len(run) if len(gap) == len(run) else 1]:
-                        self._take(*pair)
+                if not (fits and len(gap) == len(run)):
+                    pairs = self._first_of(run[0], gap) if is_last_resort and run else []
+                self.in_series.update(run * (len(pairs) > 2))
+                for pair in pairs:
+                    self._take(*pair)
                 start, run = end, []
+
+    def _first_of(self, row: int, gap: list[int]) -> list[tuple[int, int]]:
+        """Where likeness ends, the fault is: the first value that is about as like as any."""
+        distance = self._table[row]
+        least = min(distance[gap].min(initial=1), 1)
+        likely = [at for at in gap if distance[at] <= least + 0.1]
+        counts = [flat.size for flat in self._dumps[row].readings]
+        likely.sort(key=lambda at: self._sizes[at] not in counts)  # Padding makes many sizes fit.
+        return [(row, at) for at in likely[:1] if not self._is_rivalled(row, at)]
 
     def _is_rivalled(self, row: int, column: int) -> bool:
         best = self._table[row, self._free(row)].min()

@@ -207,6 +207,16 @@ def test_dumps_are_matched_by_value(tmp_path, heads, names, layout):
     ("dumps", "first"),
     [
         ({"1": A, "2": RUBBISH, "3": np.cos(RUBBISH), "4": RUBBISH / 2}, "b"),
+        (
+            {
+                "1": A,
+                "2": RUBBISH,
+                "3": RUBBISH.ravel()[:7],
+                "4": np.sin(RUBBISH),
+                "5": RUBBISH / 2,
+            },
+            "b",
+        ),
         ({"a": A, "b": B, "scores": SCORES, "boxes_raster_0": -BOXES}, "boxes"),
         ({"a": A, "b": B, "scores": SCORES, "boxes_raster_0": RUBBISH}, "boxes"),
     ],
@@ -250,6 +260,21 @@ def test_two_folders_that_number_their_dumps_differently(tmp_path):
     port = write(tmp_path / "port", dict(enumerate([A, B, BOXES * 2, SCORES], 1)))
     found = diagnose_layers(port, right)
     assert (found.first.name, found.first.file.name, found.unchecked) == ("2", "3.npy", [])
+
+
+def test_a_broken_branch_is_blamed_though_the_next_branch_is_exact(tmp_path):
+    values = list(np.random.default_rng(0).standard_normal((10, 6, 50), np.float32))
+    right = write(tmp_path / "ref", dict(enumerate(values[:6])))
+    broken = {f"blob{n}": values[at] for n, at in enumerate([0, 1, 7, 8, 9, 5])}
+    found = diagnose_layers(write(tmp_path / "port", broken), right)
+    assert (found.first.name, found.unchecked) == ("2", [])
+
+
+def test_a_numbered_dump_is_blamed_where_only_some_layers_are_dumped(tmp_path, model):
+    values = port(weights=W2 * np.where(np.arange(9) % 2, -1, 1)[:, None, None, None])
+    dumps = {"1": values["relu"], "2": np.float32(values["mixed"]), "3": X[0, 0]}
+    found = diagnose_layers(write(tmp_path, dumps), model, inputs={"x": X})
+    assert (found.first.name, found.unchecked) == ("mixed", ["y", "3.npy"])
 
 
 def test_a_folder_with_no_numbers_is_ordered_by_time_and_says_so(tmp_path):
