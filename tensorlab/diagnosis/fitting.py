@@ -215,6 +215,11 @@ class Comparison:
         return self._step / 2
 
 
+def relative_rounding(rows: Array) -> float:
+    """How far a short float that holds all these may have moved each, as a fraction of it."""
+    return _HALF_STEPS.get(_rounding(rows), 0.0)
+
+
 def _rounding(rows: Array) -> str:
     """The coarsest type that holds every value: a dump may have passed through it."""
     if rows.dtype.kind in "biu":

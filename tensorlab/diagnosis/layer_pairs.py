@@ -60,16 +60,17 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
         notes.append(f"{'Swapped' if swapped else 'Under another name'}: {first_few(held)}.")
 
     known = {columns[name]: rows[file] for name, file in named.items()}
-    search = _Search(table, dumps, [value.size for value in run.values.values()], known)
+    search = _Search(table, dumps, run, known)
     outputs = [columns[name] for name in run.required if name in columns]
     search.complete([folder.files[dump.file] for dump in dumps], names, outputs)
     # A guess is dropped if what is computed from it is far more exact: the file is something else.
+    # Two poor ones in a row are a fault, which a bias or a join with other branches then hides.
+    poor = {row for column, row in search.owners.items() if table[row, column] > NEAR}
     later: dict[str, float] = {}
     for name in reversed(names):
         worst = later.get(name, np.inf)
         if (row := search.owners.get(columns[name])) is not None:
-            # With no graph, the later value may lie on another branch.
-            is_sure = name in named or (row in search.in_series and not run.steps[name].op)
+            is_sure = name in named or poor & {row - 1, row + 1}
             if not is_sure and table[row, columns[name]] > max(NEAR, 20 * worst):
                 search.left[search.owners.pop(columns[name])] = None
             else:
@@ -119,13 +120,12 @@ class _Search:
     engine's changes of layout are. The rows that are `left` fit nothing.
     """
 
-    def __init__(
-        self, table: Array, dumps: list[Dump], sizes: list[int], owners: dict[int, int]
-    ) -> None:
-        self._table, self._dumps, self._sizes = table, dumps, sizes
+    def __init__(self, table: Array, dumps: list[Dump], run: Run, owners: dict[int, int]) -> None:
+        self._table, self._dumps = table, dumps
+        self._sizes = [value.size for value in run.values.values()]
+        self._ops = [run.steps[name].op for name in run.values]
         self.owners: dict[int, int] = {}
         self.copies: set[int] = set()
-        self.in_series: set[int] = set()  # rows that fit by place, three or more together
         self.left = dict.fromkeys(range(len(dumps)))
         self._is_taken = np.zeros(table.shape[1], bool)
         self._contents: set[int] = set()
@@ -182,18 +182,18 @@ class _Search:
                 fits = all(self._table[a, b] <= 1 and not self._is_rivalled(a, b) for a, b in pairs)
                 if not (fits and len(gap) == len(run)):
                     pairs = self._first_of(run[0], gap) if is_last_resort and run else []
-                self.in_series.update(run * (len(pairs) > 2))
                 for pair in pairs:
                     self._take(*pair)
                 start, run = end, []
 
     def _first_of(self, row: int, gap: list[int]) -> list[tuple[int, int]]:
         """Where likeness ends, the fault is: the first value that is about as like as any."""
-        distance = self._table[row]
-        least = min(distance[gap].min(initial=1), 1)
-        likely = [at for at in gap if distance[at] <= least + 0.1]
         counts = [flat.size for flat in self._dumps[row].readings]
-        likely.sort(key=lambda at: self._sizes[at] not in counts)  # Padding makes many sizes fit.
+        likeness, chance = 1 - self._table[row], max(0.01, 9 / counts[0])
+        likely = [at for at in gap if likeness[at] >= 0.6 * likeness[gap].max(initial=0) - chance]
+        # Padding makes many sizes fit, and an engine dumps the same kinds of layer throughout.
+        usual = {self._ops[column] for column in self.owners}
+        likely.sort(key=lambda at: (self._sizes[at] not in counts, self._ops[at] not in usual))
         return [(row, at) for at in likely[:1] if not self._is_rivalled(row, at)]
 
     def _is_rivalled(self, row: int, column: int) -> bool:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.layer_files import Folder
 from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
 from tensorlab.diagnosis.layer_scores import Score, score
@@ -238,7 +239,11 @@ def _judge(
     reads = () if run.steps[name].op in PRODUCTS else run.steps[name].reads
     operands = [run.values[each] for each in reads if each in run.values]
     size = max([np.abs(value).max(), *(min(np.abs(each).max(), 1) for each in operands)])
-    is_rounding = diagnosis.status == "differs" and found.largest <= ROUNDING * size < math.inf
+    # A short float erases a channel that hardly varies. Only in an output is that a fault.
+    step = ROUNDING
+    if flat is not None and not (name in run.required and op):
+        step = max(step, min(2 * relative_rounding(flat[None]), 2**-7))
+    is_rounding = diagnosis.status == "differs" and found.largest <= step * size < math.inf
     status = "noisy" if is_rounding else diagnosis.status
     layer = Layer(name, op, dump.file, status, partial(_given, diagnosis), *found[:3])
     return layer, found._replace(noise=0.0) if is_rounding or status == "cut short" else found

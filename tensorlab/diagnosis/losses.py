@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
-from tensorlab.diagnosis.fitting import Fit
+from tensorlab.diagnosis.fitting import Fit, relative_rounding
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import Reference, by_slice, lines, scattered, thinned
 from tensorlab.diagnosis.wording import listed
@@ -106,6 +106,7 @@ def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int
         wrong = np.square(y - x).mean(axis=1) > _SLIGHT * x.var(axis=1)
         if not wrong.any():
             continue
+        wrong &= (np.abs(y - x) > relative_rounding(y) * np.abs(y)).any(axis=1)
         slope, _, variance = (each[:, 0] for each in lines(x, y))
         shares = np.nan_to_num(slope**2 * x.var(axis=1) / variance)
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0

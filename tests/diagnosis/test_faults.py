@@ -502,6 +502,13 @@ def test_wrong_boxes_do_not_vouch_for_the_scores_beside_them():
     assert "only" not in verdict
 
 
+@pytest.mark.parametrize(("dtype", "detail"), [("float16", 1e-3), ("bfloat16", 1e-2)])
+def test_rounding_in_a_channel_that_hardly_varies_is_no_fault(dtype, detail):
+    reference = normal(1, 8, 30, 40).copy()
+    reference[0, 5] = 0.6404585 + detail * (reference[0, 5] + 1.5).clip(None, 0)
+    assert diagnose(reference.astype(dtype).astype("float32"), reference).ok
+
+
 def test_sorted_probabilities_are_no_near_miss():
     assert diagnose(np.sort(PROBABILITIES), PROBABILITIES).closest is None
 

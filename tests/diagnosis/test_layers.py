@@ -277,6 +277,15 @@ def test_a_numbered_dump_is_blamed_where_only_some_layers_are_dumped(tmp_path, m
     assert (found.first.name, found.unchecked) == ("mixed", ["y", "3.npy"])
 
 
+def test_a_channel_that_float16_erases_is_no_fault_inside_a_port(tmp_path):
+    values = A.copy()
+    values[:, 1] = 0.6406 + 2e-5 * values[:, 1]
+    assert "channel 1 lost" in tl.diagnose_layout(np.float16(values), values).verdict
+    right = write(tmp_path / "ref", {"1": values, "2": B})
+    short = {"1": np.float16(values), "2": np.float16(B)}
+    assert diagnose_layers(write(tmp_path / "port", short), right).ok
+
+
 def test_a_folder_with_no_numbers_is_ordered_by_time_and_says_so(tmp_path):
     right = write(tmp_path / "ref", port())
     for second, name in enumerate(port()):
