@@ -46,7 +46,9 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
         tries = itertools.product(enumerate(runs), enumerate(finder.leads(shape)))
         delay = 8 if is_large and kind is ByLevel else 2  # runs, before the next lead has a turn
         for (_, run), (_, lead) in sorted(tries, key=lambda each: each[0][0] + delay * each[1][0]):
-            finder.effort -= (kept := finder.effort // 3 * (not is_large))  # for the other runs
+            # In a picture a wrong run leads far, and would leave no effort for the right one.
+            kept = finder.effort // 3 * (reference.is_smooth and not is_large)
+            finder.effort -= kept
             try:
                 yield _follow(finder, shape, *run, *lead)
                 if is_large:  # where that is no coincidence

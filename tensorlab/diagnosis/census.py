@@ -84,7 +84,7 @@ def _fills(values: Array, size: int) -> tuple[Array, int, int]:
     levels, counts = np.unique(values, return_counts=True)
     around = np.pad(counts, 1)
     usual = np.minimum(around[2:], around[:-2])  # Quantised values take such a level by chance too.
-    is_fill = counts > size / 4 + 3 * usual
-    is_fill &= np.abs(counts - around[2:] - around[:-2]) > 4 * counts**0.5  # like its one neighbour
+    is_alike = np.abs(counts - around[2:] - around[:-2]) <= 4 * counts**0.5  # as at an end of them
+    is_fill = (counts > size / 4 + 3 * usual) & (~is_alike | (counts == size))
     chance = int(usual[is_fill & (usual > 1)].sum())
     return levels[is_fill], int(counts[is_fill].sum()) - chance, int(3 * chance**0.5)

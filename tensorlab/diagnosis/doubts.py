@@ -53,7 +53,7 @@ def _is_loose(match: Match) -> bool:
 
 
 def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:
-    """Between -1 and 1, a sigmoid is within 1% of this line. So is ImageNet's normalisation."""
+    """Between -1 and 1, a sigmoid is within 1% of this line. Past that, it is no sigmoid."""
     is_like = np.isclose([2.1 * fit.scale, fit.offset], 0.5, atol=0.03).all(axis=0)
     is_like &= np.fmax.reduce(np.abs(rows), axis=1) < 1.5
     return fit.error > NEGLIGIBLE and bool(is_like.any())

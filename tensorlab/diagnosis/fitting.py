@@ -61,7 +61,7 @@ class Fit:
         return self.form.numbers(len(self.scale))
 
     def words(self, each: str = "by channel") -> list[str]:
-        least = 5e-4 * self.offset.any()  # Beside an offset, "scaled by 1" would be noise.
+        least = 2e-3 * self.offset.any()  # Beside an offset, "scaled by 1" would be noise.
         said = [f"scaled by {brief(self.scale, each)}"] * bool(abs(self.scale - 1).max() > least)
         return said + [f"offset by {brief(self.offset, each)}"] * bool(self.offset.any())
 
@@ -105,8 +105,8 @@ class Comparison:
         if (step := _step(levels)) and step > 2.05 * np.median(self._half_step(levels)):
             self._rounding, self._step = f"steps of {step:.3g}", step
 
-    def best_fit(self) -> Fit:
-        """The simplest fit that is close; failing that, the plain comparison."""
+    def best_fit(self, gain: float = MUCH_BETTER) -> Fit:
+        """The simplest that is close, unless another errs `gain` times less; else the plain one."""
         best = self.measure(Form())
         is_hopeless = self._error(*self._line(_FORMS[-1])) > 0.7 * self._blank(Form())
         simpler = [(0, best.plain_error)]
@@ -118,8 +118,9 @@ class Comparison:
             error = self._error(*self._line(form)) / math.sqrt(1 - numbers / self._count)
             least = min(each for count, each in simpler if count < numbers)
             simpler.append((numbers, error))
-            is_luck = least < error * math.sqrt(1 + 16 / self._count)  # within 4 standard errors
-            if is_luck or (best.is_close and best.error <= max(MUCH_BETTER * error, NEGLIGIBLE)):
+            # It must be four standard errors, and far more where few values tell how large one is.
+            is_luck = least < error * math.sqrt(1 + 16 / self._count + (24 / self._count) ** 2)
+            if is_luck or (best.is_close and best.error <= max(gain * error, NEGLIGIBLE)):
                 continue
             if error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
                 fit = self.measure(form)
@@ -253,7 +254,7 @@ def _is_convincing(reference: Reference, form: Form, error: float, tries: int) -
     for step in sorted(thinnings, reverse=True):
         bins = np.rint(reference.rows[:, ::step] / (width if form.per_channel else width.max()))
         groups = bins if form.per_channel else bins.reshape(1, -1)
-        if _surprise(groups, form.scaled + form.shifted) >= math.log(1e4 * tries):
+        if _surprise(groups, form.scaled + form.shifted) >= math.log(10_000 * tries):
             return True
     return False
 

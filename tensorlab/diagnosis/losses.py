@@ -78,10 +78,11 @@ def lost_range(pair: Pair, fit: Fit) -> str:
 def faint_faults(expected: Array, found: Array, axes: str) -> str:
     """In words: a part that is wrong by its own measure, as scores can be beside boxes."""
     # Every row of a table has a wrong column in it, but is mostly right.
-    each_axis = wrong_slices(expected, found, axes)
-    for axis, wrong, shares in sorted(
-        each_axis, key=lambda each: np.median(each[2][each[1]]) > 0.5
-    ):
+    faults = [*wrong_slices(expected, found, axes)]
+    plain = [
+        (axis, mask, shares) for axis, mask, shares in faults if np.median(shares[mask]) <= 0.5
+    ]
+    for axis, wrong, shares in plain or faults:
         fate = "wrong" if shares[wrong].any() else "lost or misplaced"
         return f"{listed(axes[axis], wrong)} {fate} (which larger values hide)"
     words = _faint_range(expected, found, _faint(expected))

@@ -18,10 +18,10 @@ from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
 from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
-from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
+from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Change, Pair, disorder, is_a_curve
+from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
@@ -235,7 +235,8 @@ class Matching:
         is_own = expected is self.reference.values
         reference = self.reference if is_own else Reference(expected, Shape(expected.shape, axes))
         comparison = Comparison(reference, found, self._allowed(change), tries)
-        fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit()
+        gain = 1.15 if Kind.WRAP in change.kind else MUCH_BETTER  # An overflow comes with a scale.
+        fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit(gain)
         is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
         return comparison.measure(Form()) if is_dimmed else fit
 

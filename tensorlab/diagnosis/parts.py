@@ -37,13 +37,10 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
             for fit, cut in sorted(part.fits(tolerance, tries), key=_cost)[:1]:
                 # If nearly all have numbers of their own, the last few have small ones.
                 is_short = is_straight and fit.form.per_channel and 0.9 < mask.mean() < 1
+                is_line = is_open and not is_short
                 if cut.change.words:
                     yield part.after_curve(cut)
-                elif (
-                    is_open
-                    and not is_short
-                    and not mimics_a_sigmoid(fit, by_slice(cut.expected, axis))
-                ):
+                elif is_line and not mimics_a_sigmoid(fit, by_slice(cut.expected, axis)):
                     yield part.after_line(fit)
 
 

@@ -22,7 +22,7 @@ class Finder:
 
     shortest = 3, 7  # run that tells anything, in a small dump and in a large one
     enough = LONGEST  # A shorter probe is worth making longer.
-    price = 0.5  # of judging a value, in places looked at
+    price = 0  # of judging a value, in places looked at
 
     def __init__(self, dump: Array, values: Array) -> None:
         self.dump, self.values = dump, values
@@ -64,7 +64,7 @@ class Finder:
         """For each row of guessed addresses, how many are right before the first wrong one."""
         wrong = self._judge(self.values[probes], guesses[..., None] + offsets) > self._allowed
         self.effort -= _CALL_COST // (1 if wrong[:, 0].all() else 8)
-        self.effort -= int(self.price * wrong.size * offsets.size)
+        self.effort -= self.price * wrong.size * offsets.size
         return np.where(wrong.any(axis=1), wrong.argmax(axis=1), len(probes))
 
     def search(self, probe: Array, offsets: Array, table: Array, periods: Array) -> int:
@@ -178,7 +178,7 @@ class ByTrend(Finder):
 
     shortest = 5, 12
     enough = 12  # A longer one would span rows, each of which may have its own scale.
-    price = 3
+    price = 3  # as it sorts them
 
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
         is_padded = self.dump.size > self.values.size

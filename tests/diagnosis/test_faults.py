@@ -342,7 +342,7 @@ def test_a_lost_channel_is_named_beside_a_curve_that_is_not_known(dump, referenc
     assert verdict.endswith(f"channel {channel} lost (all 0), but the values differ.")
 
 
-LOST = [6345, 802718, 805037, 903394, 1000332, 1003269, 1006571, 1007056, 1203708, 1206277]
+LOST = [6345, 802718, 805037, 903394, 1000332, 1003269, 1006571, 1007056, 1203708, 1206277, 1405252]
 
 
 @pytest.mark.parametrize("seed", LOST)
@@ -509,6 +509,13 @@ def test_rounding_in_a_channel_that_hardly_varies_is_no_fault(dtype, detail):
     assert diagnose(reference.astype(dtype).astype("float32"), reference).ok
 
 
+@pytest.mark.parametrize("length", [1, 24])
+def test_as_many_blocks_as_the_limit_allows_in_any_order(length):
+    reference = normal(1, 64 * length, 6, 10)
+    dump = np.random.default_rng(0).permutation(reference.reshape(64, -1))
+    assert np.array_equal(diagnose(dump, reference).restore(), reference)
+
+
 def test_sorted_probabilities_are_no_near_miss():
     assert diagnose(np.sort(PROBABILITIES), PROBABILITIES).closest is None
 
@@ -597,7 +604,7 @@ def test_random_compositions_are_mostly_explained_and_never_wrongly():
 
 HEADS = [1, 26, 65, 71, 119, 132, 200, 205, 220, 230, 326, 552, 572, 651]
 HEADS += [900011, 904025, 904054, 904157, 904203, 1000287, 1100148, 1100439, 1104139]
-HEADS += [20617, 20676, 40712, 41721, 41723]
+HEADS += [20617, 20676, 40712, 41721, 41723, 1400037, 1400291]
 
 
 @pytest.mark.parametrize("seed", HEADS)
@@ -616,7 +623,7 @@ def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_f
 
 
 ROUNDED = [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519, 110260, 114098]
-ROUNDED += [264, 764, 1560, 1900, 401086, 402315]
+ROUNDED += [264, 764, 1560, 1900, 401086, 402315, 403886, 1405535]
 
 
 @pytest.mark.parametrize("seed", ROUNDED)

@@ -4,6 +4,7 @@ import itertools
 import json
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from PIL import Image
@@ -308,7 +309,7 @@ def test_rgba_against_bgra():
     assert_mended(found, reference[..., [2, 1, 0, 3]], reference)
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["float16", ml_dtypes.bfloat16.__name__])
 def test_rounding_is_named(dtype):
     reference = 20 + normal(2, 5, 6, 7)
     for dump in reference.astype(dtype), reference.astype(dtype).astype(np.float32):
