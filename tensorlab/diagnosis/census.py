@@ -21,13 +21,14 @@ def lost_in_any_order(dump: Array, reference: Reference) -> str:
     left = _colours_left(dump, reference) or _channels_left(dump, varied[varied > 0], rows.shape[1])
     if not (0 < left < due or reference.is_smooth):  # A picture's dark parts crowd too.
         left = due - _only_noise(dump, rows.shape[1]) + _only_noise(rows, rows.shape[1])
-    if 0 < left < due:
+    kinds = len(np.unique(dump))
+    is_few = kinds < 8 or 0 <= kinds - len(rows) <= 1  # as if each channel were constant
+    if 0 < left < due and not is_few:
         return f"what varies in it is enough for only {left} of {due} channels"
     fills, filled, _ = _fills(dump, dump.size)
     if len(fills) == 1 and dump.size >= rows.size and 4 * (dump.size - filled) < varied.sum():
         return f"all but {dump.size - filled:,} of its elements are {fills[0] + 0:.4g}"
-    kinds = len(np.unique(dump))
-    if (kinds < 8 or 0 <= kinds - len(rows) <= 1) and len(np.unique(thinned(rows))) > 16 * kinds:
+    if is_few and len(np.unique(thinned(rows))) > 16 * kinds:
         return f"it has only {kinds} distinct values"
     # A ReLU or coarse steps hide how many channels went, but not that values did.
     rest = dump.size - _fills(dump, rows.shape[1])[1]
