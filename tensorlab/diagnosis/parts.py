@@ -76,7 +76,8 @@ class Part(NamedTuple):
             yield line, cut
         is_run = np.ptp(np.flatnonzero(self.mask)) < self.mask.sum() < self.mask.size
         for _, each in changes(cut, cut, tolerance, is_close=False) if is_run else []:
-            if not each.change.is_lossy and (fit := compare(each).measure(Form())).is_convincing:
+            is_sound = not each.change.is_lossy and 10 * each.change.numbers <= cut.found.size
+            if is_sound and (fit := compare(each).measure(Form())).is_convincing:
                 yield fit, each
 
     def after_line(self, line: Fit) -> Pair:

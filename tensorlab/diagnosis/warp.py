@@ -46,7 +46,7 @@ class Warp(NamedTuple):
             if size:
                 return change._replace(words=f"resized{size}")
             return change._replace(words=_RESIZED, kind=Kind.RESAMPLING)
-        if np.abs(zooms - 1).max() < 0.01 and not size:
+        if (np.abs(zooms - 1) < np.maximum(0.01, 1 / np.array(self.ours))).all() and not size:
             words = "shifted by {:.1f} down and {:.1f} right, in pixels".format(*-first)
             return change._replace(words=words)
         how = "cropped" if margins.min() > -_SLACK else "moved"
