@@ -159,14 +159,14 @@ class Matching:
             return []
         # Every number that was free to choose is another chance of a coincidence.
         tries = self.dump.size**placement.numbers
-        layouts, fit = nearest_layouts(placement, self.dump.size), self._fit(pair, tries)
-        layouts = [Layout(pair.axes)] if placement.is_grey else layouts
+        plain, fit = [Layout(pair.axes)], self._fit(pair, tries)
+        layouts = plain if placement.is_grey else nearest_layouts(placement, self.dump.size)
         gap = math.gcd(*(piece.stride for piece in placement.pieces))
         is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype) or placement.base % 2 > gap % 2
         if is_part and (fit.max_error or self.dump.dtype.kind in "iu"):
             return []  # Part of a wider value follows that value, and the type is the fault.
         match = partial(self._match, inferred=placement, is_split=not layouts, change=pair.change)
-        alike = [match(each, Reordering(), fit) for each in layouts or [Layout(pair.axes)]]
+        alike = [match(each, Reordering(), fit) for each in layouts or plain]
         self._near += alike[:1] * (not pair.change.words)
         return [match for match in self._explain(alike, pair, tries) if match.fit.is_convincing]
 

@@ -27,10 +27,8 @@ def verdict(matching: Matching) -> str:
 
 def _unexplained(matching: Matching) -> str:
     dump, reference = matching.dump, matching.reference
-    said, is_told = (
-        "Nothing fits: no other type, order or change of values explains the dump.",
-        False,
-    )
+    said = "Nothing fits: no other type, order or change of values explains the dump."
+    is_told = False
     if near := matching.closest:
         said = f"Nothing fits. The order looks like {near.description}, but the values differ."
         if near.lost:
@@ -98,14 +96,14 @@ def _agreement(match: Match) -> str:
 
 def _padding(match: Match, dump: Array) -> list[str]:
     placement = match.placement
+    if placement.is_grey:
+        return []
     size = (
         placement.end
         if match.inferred and placement.end > match.addressing.size
         else match.addressing.size
     )
     lines = []
-    if placement.is_grey:
-        return []
     if dump.size < size:
         lines.append(f"The last {size - dump.size:,} elements of padding are left off.")
     elif size > placement.shape.size:

@@ -159,13 +159,13 @@ def _laps(expected: Array, phases: Array) -> Array:
 
 
 def _wrapped(pair: Pair) -> Iterator[Pair]:
-    rows = pair.rows()[0]
-    phases, span = _phases(*pair.rows())
-    low = np.nanmin(pair.found) / span.max() * (span.size == 1)  # so that zero is where it was
+    rows, found = pair.rows()
+    phases, span = _phases(rows, found)
     x, y = pair._replace(found=_from_rows(phases, pair)).sample().rows()
     turns, known = _laps(x, y), np.isfinite(x + y)
     if not turns.any():
         return
+    low = np.nanmin(found) / span.max() * (span.size == 1)  # so that zero is where it was
     jump, period, start = _lap(x[known], y[known], turns[known], low)
     if not 0.7 < jump < 1.5:
         return
