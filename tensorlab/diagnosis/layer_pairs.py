@@ -61,21 +61,7 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
 
     known = {columns[name]: rows[file] for name, file in named.items()}
     search = _Search(table, dumps, run, known)
-    outputs = [columns[name] for name in run.required if name in columns]
-    search.complete([folder.files[dump.file] for dump in dumps], names, outputs)
-    # A guess is dropped if what is computed from it is far more exact: the file is something else.
-    # Two poor ones in a row are a fault, which a bias or a join with other branches then hides.
-    poor = {row for column, row in search.owners.items() if table[row, column] > NEAR}
-    later: dict[str, float] = {}
-    for name in reversed(names):
-        worst = later.get(name, np.inf)
-        if (row := search.owners.get(columns[name])) is not None:
-            is_sure = name in named or poor & {row - 1, row + 1}
-            if not is_sure and table[row, columns[name]] > max(NEAR, 20 * worst):
-                search.left[search.owners.pop(columns[name])] = None
-            else:
-                worst = table[row, columns[name]]
-        later |= {read: max(later.get(read, 0), worst) for read in run.steps[name].reads}
+    search.complete([folder.files[dump.file] for dump in dumps])
     owners = {names[column]: dumps[row] for column, row in sorted(search.owners.items())}
     if not owners:
         raise InvalidValueError(
@@ -107,7 +93,7 @@ def _fusion(dump: Dump, name: str, run: Run, named: Container[str]) -> tuple[str
         # With no graph to say what can be fused, a value that has its own dump was not.
         if run.steps[name].op or not any(each in named for each in chain[1:]):
             read = dump.compare(value := run.values[chain[-1]])
-            noise = score(read[0], value).noise if read else np.inf
+            noise = score(read.ordered, value).noise if read else np.inf
             if noise < 0.8 * least and (len(chain) == 1 or noise < 1):
                 best, least = chain, noise
     return best
@@ -121,8 +107,10 @@ class _Search:
     """
 
     def __init__(self, table: Array, dumps: list[Dump], run: Run, owners: dict[int, int]) -> None:
-        self._table, self._dumps = table, dumps
-        self._sizes = [value.size for value in run.values.values()]
+        self._table, self._dumps, self._run = table, dumps, run
+        self._columns = {name: column for column, name in enumerate(run.values)}
+        self._required = {self._columns[name] for name in run.required if name in run.values}
+        self._values = list(run.values.values())
         self._ops = [run.steps[name].op for name in run.values]
         self.owners: dict[int, int] = {}
         self.copies: set[int] = set()
@@ -132,29 +120,56 @@ class _Search:
         for column, row in owners.items():
             self._take(row, column)
 
-    def complete(self, names: list[str], values: list[str], outputs: list[int]) -> None:
-        """Use the surest evidence first. `names` are those of the rows, `values` of the columns."""
-        unnamed = set(self.left)
+    def complete(self, names: list[str]) -> None:
+        """Use the surest evidence first. `names` are those of the rows."""
+        unnamed, values = set(self.left), list(self._columns)
         numbered = list(self.left) if are_numbered([names[row] for row in self.left]) else []
         self._by_value(SAME)
         self._by_place(numbered, is_last_resort=False)
         self._by_value(NEAR)
         for row in reversed(list(self.left)):  # As in MNN's NAME_raster_0.
             for column in self._free(row):
-                is_likely = column in outputs or self._table[row, column] < LIKE
+                is_likely = column in self._required or self._table[row, column] < LIKE
                 if is_likely and plain(names[row]).startswith(plain(values[column]) + "_"):
                     self._take(row, column)
                     break
         self._by_value(LIKE)
         self._by_place(numbered, is_last_resort=True)
-        for column in (column for column in outputs if column not in self.owners):
-            for own, row in list(self.owners.items()):  # A last Reshape changes no element.
-                if (
-                    row in unnamed
-                    and self._table[row, column] <= 1.01 * self._table[row, own] < NEAR
-                ):
-                    self.owners[column] = self.owners.pop(own) if own not in outputs else row
-                    break
+        for column in sorted(self._required - self.owners.keys()):
+            self._by_twin(column, unnamed)
+        self._drop_strays(unnamed, is_numbered=bool(numbered))
+
+    def _by_twin(self, column: int, unnamed: set[int]) -> None:
+        """A Reshape or a Transpose changes no element, so its dump may have been taken for less."""
+        for row in sorted(self.copies):
+            if self._table[row, column] <= 2 * self._table[row].min() < NEAR:
+                self.owners[column] = row
+                return self.copies.remove(row)
+        for own, row in list(self.owners.items()):
+            if row in unnamed and self._table[row, column] <= 1.01 * self._table[row, own] < NEAR:
+                self.owners[column] = row if own in self._required else self.owners.pop(own)
+                return
+
+    def _drop_strays(self, unnamed: set[int], *, is_numbered: bool) -> None:
+        """If what is computed from a guess is far more exact, the file is something else.
+
+        But a bias, or a join with other branches, hides most of a fault. So two poor dumps in a row
+        are believed. So is a numbered one that is required, or after which the port gets worse.
+        """
+        errors = {row: self._table[row, column] for column, row in self.owners.items()}
+        poor = {row for row, error in errors.items() if error > NEAR}
+        before = max((errors[row] for row in errors if row < min(poor, default=0)), default=0)
+        later: dict[str, float] = {}
+        for name, column in reversed(self._columns.items()):
+            worst = later.get(name, np.inf)
+            if (row := self.owners.get(column)) is not None:
+                is_due = is_numbered and (column in self._required or worst > 4 * before + 1e-9)
+                is_sure = row not in unnamed or is_due or poor & {row - 1, row + 1}
+                if not is_sure and errors[row] > max(NEAR, 20 * worst):
+                    self.left[self.owners.pop(column)] = None
+                else:
+                    worst = errors[row]
+            later |= {read: max(later.get(read, 0), worst) for read in self._run.steps[name].reads}
 
     def _by_value(self, limit: float) -> None:
         for row in sorted(self.left, key=lambda row: self._table[row].min()):
@@ -189,11 +204,19 @@ class _Search:
     def _first_of(self, row: int, gap: list[int]) -> list[tuple[int, int]]:
         """Where likeness ends, the fault is: the first value that is about as like as any."""
         counts = [flat.size for flat in self._dumps[row].readings]
-        likeness, chance = 1 - self._table[row], max(0.01, 9 / counts[0])
+        likeness, chance = 1 - self._table[row], max(0.1, 9 / counts[0])
         likely = [at for at in gap if likeness[at] >= 0.6 * likeness[gap].max(initial=0) - chance]
         # Padding makes many sizes fit, and an engine dumps the same kinds of layer throughout.
-        usual = {self._ops[column] for column in self.owners}
-        likely.sort(key=lambda at: (self._sizes[at] not in counts, self._ops[at] not in usual))
+        # However wrong a ReLU's input is, its result has no negative value.
+        usual = {self._ops[at] for at, own in self.owners.items() if self._table[own, at] < NEAR}
+        is_rectified = self._dumps[row].readings[0].min() == 0
+        likely.sort(
+            key=lambda at: (
+                self._values[at].size not in counts,
+                is_rectified and self._values[at].min() < 0,
+                self._ops[at] not in usual,
+            )
+        )
         return [(row, at) for at in likely[:1] if not self._is_rivalled(row, at)]
 
     def _is_rivalled(self, row: int, column: int) -> bool:

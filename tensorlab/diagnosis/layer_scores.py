@@ -39,6 +39,14 @@ class Score(NamedTuple):
     rounding: float = 0.0  # the noise that the dump's grid accounts for, if it is quantised
 
 
+class Compared(NamedTuple):
+    """A dump in the way that is most like a value."""
+
+    ordered: Array
+    flat: Array  # the reading that it was taken from
+    axes: str
+
+
 class Dump:
     """A file's elements. A raw file does not tell its type, and has a reading for each."""
 
@@ -61,14 +69,15 @@ class Dump:
                 if flat.size == addressing.size:
                     yield flat, addressing, _finite(flat[places])
 
-    def compare(self, value: Array) -> tuple[Array, Array, str] | None:
-        """In the way that is most like a value: the elements in order, the reading, the axes."""
+    def compare(self, value: Array) -> Compared | None:
         expected, least, best = _sample(value)[None], np.inf, None
         # Small int32 values also read as int8 in packs of four, so the fewest elements go first.
         for flat, addressing, sample in sorted(self.ways(value.shape), key=lambda way: way[0].size):
+            if best and value.dtype.kind == "f" and flat.dtype in (np.int32, np.int64):
+                continue  # The bits of a float rise with it, and may be more like it by chance.
             if (distance := _distances(sample[None], expected).item()) < 0.8 * least:
                 least, best = distance, (flat, addressing)
-        return best and (dequantised(unpack(*best), value), best[0], best[1].shape.axes)
+        return best and Compared(dequantised(unpack(*best), value), best[0], best[1].shape.axes)
 
 
 def distances(dumps: list[Dump], values: list[Array]) -> Array:

@@ -41,6 +41,7 @@ class Run:
     steps: dict[str, Step] = field(default_factory=dict)
     values: dict[str, Array] = field(default_factory=dict)
     required: list[str] = field(default_factory=list)  # no all-clear without these
+    outputs: list[str] = field(default_factory=list)  # what these have lost is never noise
     notes: list[str] = field(default_factory=list)
     spent: set[Path] = field(default_factory=set)  # dumps that served as the inputs
     has_order: bool = True
@@ -78,6 +79,7 @@ def folder_run(folder: Folder) -> Run:
         step = Step("", unnumbered(name), tuple(run.required[-1:]), fusible=True)
         run.add(name, read_within_limit(file), step)
         run.required.append(name)
+    run.outputs = run.required[-1:]
     return run
 
 
@@ -110,7 +112,7 @@ def model_run(
     for node, results in node_outputs(model, feeds):
         for name, value in results.items():
             run.add(name, value, Step(node.op, aliases[name], node.reads, node.kind in EPILOGUES))
-    run.required = [name for name in model.outputs if name in run.steps]
+    run.required = run.outputs = [name for name in model.outputs if name in run.steps]
     return run
 
 

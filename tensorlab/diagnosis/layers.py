@@ -15,12 +15,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.layer_files import Folder
 from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
-from tensorlab.diagnosis.layer_scores import Score, score
+from tensorlab.diagnosis.layer_scores import Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run, folder_run, model_run
 from tensorlab.diagnosis.layout import TOLERANCE, Diagnosis, check_tolerance, diagnose_layout
+from tensorlab.diagnosis.losses import wrong_slices
 from tensorlab.errors import InvalidValueError, TensorLabError
 from tensorlab.io.files import FilePath, as_path
 from tensorlab.words import counted, first_few
@@ -184,16 +186,16 @@ def _judge_all(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
         if COARSE <= noise < math.inf and not origin and name in (own := own_errors()):
             usual = min(median_low([each for each in own.values() if each > 1e-4] or [0]), allowed)
             limit = max(JUMP * usual, JUMP * found.rounding, min(2 * allowed, JUMP**2 * usual))
-            error = own[name]
+            error = min(own[name], error)  # Dumps may be rounded more than the port's values were.
         is_drift = COARSE <= allowed < math.inf and error <= limit
         if layer.status == "differs" and is_drift and found.sqnr_db >= LEAST_SQNR_DB:
             # What an output has lost matters to its user, however small the error.
-            is_named = name in run.required and step.op and _has_fault(layer.diagnosis)
+            is_named = name in run.outputs and _has_fault(layer.diagnosis)
             if origin:
                 layers[origin] = replace(layers[origin], status="differs")
             elif not is_named and name not in pairs.misplaced and (behind or found.rounding):
                 layer = replace(layer, status="noisy")
-        if not is_drift and found.noise >= COARSE and layer.status != "differs":
+        if error > limit and found.noise >= COARSE and layer.status != "differs":
             origin = name
         layers[name] = layer
         if step.reads or found.noise:  # An exact input says nothing of the port's precision.
@@ -208,8 +210,8 @@ def _own_errors(pairs: Pairs, run: Run) -> dict[str, float]:
     port = {}
     for end, name in ends.items():
         read = pairs.dumps[name].compare(value := run.values[end])
-        if read and "float" in value.dtype.name and np.isfinite(read[0]).all():
-            port[end] = read[0].astype(value.dtype)
+        if read and "float" in value.dtype.name and np.isfinite(read.ordered).all():
+            port[end] = read.ordered.astype(value.dtype)
     with suppress(TensorLabError):  # The model may refuse what a broken layer gave.
         return {ends[end]: score(port[end], value).noise for end, value in run.replay(port)}
     return {}
@@ -220,7 +222,7 @@ def _judge(
 ) -> tuple[Layer, Score]:
     dump, chain = pairs.dumps[name], pairs.chains[name]
     value = run.values[chain[-1]]
-    ordered, flat, axes = dump.compare(value) or (None, None, None)
+    ordered, flat, axes = (read := dump.compare(value)) or (None, None, None)
     found = Score() if ordered is None else score(ordered, value)
     is_known = found.noise < 0.7 or (flat is not None and handed == math.inf)  # in type and order
     source = flat if is_known else dump.file if dump.is_raw else dump.readings[0]
@@ -239,14 +241,25 @@ def _judge(
     reads = () if run.steps[name].op in PRODUCTS else run.steps[name].reads
     operands = [run.values[each] for each in reads if each in run.values]
     size = max([np.abs(value).max(), *(min(np.abs(each).max(), 1) for each in operands)])
-    # A short float erases a channel that hardly varies. Only in an output is that a fault.
-    step = ROUNDING
-    if flat is not None and not (name in run.required and op):
-        step = max(step, min(2 * relative_rounding(flat[None]), 2**-7))
-    is_rounding = diagnosis.status == "differs" and found.largest <= step * size < math.inf
-    status = "noisy" if is_rounding else diagnosis.status
+    status = diagnosis.status
+    if status == "differs" and found.largest <= ROUNDING * size < math.inf:
+        status = "noisy"
+    elif status == "differs" and read and handed < COARSE and chain[-1] not in run.outputs:
+        status = "noisy" if _is_float_noise(read, value, handed, may_be_output=not op) else status
     layer = Layer(name, op, dump.file, status, partial(_given, diagnosis), *found[:3])
-    return layer, found._replace(noise=0.0) if is_rounding or status == "cut short" else found
+    return layer, found._replace(noise=0.0) if status in ("noisy", "cut short") else found
+
+
+def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_output: bool) -> bool:
+    """Rounding, and the noise that reached a layer, can swamp a channel that hardly varies."""
+
+    def beyond(share: float) -> Array:
+        return np.where(np.abs(read.ordered - value) <= share * np.abs(value), value, read.ordered)
+
+    if may_be_output and any(wrong_slices(value, beyond(0.1), read.axes)):
+        return False  # Scores beside boxes are wrong by much of their own size.
+    rounding = min(2 * relative_rounding(read.flat[None]), 2**-7)
+    return score(beyond(rounding), value).noise <= JUMP * handed
 
 
 def _has_fault(found: Diagnosis) -> bool:
@@ -279,6 +292,8 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
         notes.append(
             f"Noise builds up with no jump in {counted(len(noisy), 'layer')}, down to an SQNR of "
             f"{worst.sqnr_db:.1f} dB at {worst.name}. A fault under that noise would not show."
+            + " With no graph, only the last is checked for lost channels."
+            * (not worst.op)
         )
     gaps = {
         "These have no dump": [name for name in run.required if name not in checked],

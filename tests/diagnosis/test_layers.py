@@ -286,6 +286,50 @@ def test_a_channel_that_float16_erases_is_no_fault_inside_a_port(tmp_path):
     assert diagnose_layers(write(tmp_path / "port", short), right).ok
 
 
+def detector():
+    """Boxes in pixels, and beside them scores."""
+    head = np.random.default_rng(0).random((1, 7, 500), np.float32)
+    head[:, :4] *= 640
+    return head
+
+
+@pytest.mark.parametrize("is_last", [True, False])
+@pytest.mark.parametrize("factor", [0, 0.5])
+def test_float16_is_no_excuse_for_wrong_scores_in_a_folder(tmp_path, is_last, factor):
+    head = detector()
+    head[:, 4:] *= factor
+    right = write(tmp_path / "ref", {"1": A, "2": detector()} | ({} if is_last else {"3": B}))
+    short = {"1": np.float16(A), "2": np.float16(head)} | ({} if is_last else {"3": np.float16(B)})
+    assert diagnose_layers(write(tmp_path / "port", short), right).first.name == "2"
+
+
+def test_eight_bits_are_no_excuse_for_erased_scores_at_the_end_of_a_folder(tmp_path):
+    right = write(tmp_path / "ref", {"1": A, "2": detector()})
+    steps = {"1": np.round(A / 0.1) * 0.1, "2": np.round(detector() / 2.51) * 2.51}
+    found = diagnose_layers(write(tmp_path / "port", steps), right)
+    assert found.first.name == "2"
+    assert "lost" in found.first.summary
+
+
+def test_a_lone_broken_head_is_blamed_though_a_join_dilutes_it(tmp_path):
+    source = (
+        HEADS.partition("net")[0]
+        + """n (float[9000] x, float[60] z) => (float[9060] y)
+        { a = Sin(x)  c = Cos(z)  y = Concat<axis=0>(a, c) }"""
+    )
+    x, z = np.split(np.random.default_rng(0).standard_normal(9060, np.float32) * 3, [9000])
+    dumps = {"1": np.sin(x), "2": np.cos(z[::-1] * 2)}
+    dumps["3"] = np.concatenate(list(dumps.values()))
+    model = load_model(onnx.parser.parse_model(source))
+    assert diagnose_layers(write(tmp_path, dumps), model, inputs={"x": x, "z": z}).first.name == "c"
+
+
+def test_a_dump_with_no_negative_value_is_taken_for_the_relu(tmp_path, model):
+    dumps = {"1": X, "2": np.float32(port(x=RUBBISH - 0.5)["relu"])}
+    found = diagnose_layers(write(tmp_path, dumps), model, inputs={"x": X})
+    assert found.suspects == ["/stem/conv:0", "relu"]
+
+
 def test_a_folder_with_no_numbers_is_ordered_by_time_and_says_so(tmp_path):
     right = write(tmp_path / "ref", port())
     for second, name in enumerate(port()):
@@ -395,6 +439,21 @@ def test_a_real_model_in_half_precision_with_one_border_wrong(tmp_path, data_dir
     found = diagnose_layers(tmp_path, model, inputs=inputs, dtype="float16")
     assert [layer.name for layer in found.layers if layer.status == "differs"] == [broken]
     assert found.first.diagnosis.closest.layout == tl.NC4HW4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mobilenet_v2_035", "ultraface_rfb320"])
+def test_a_correct_port_that_rounds_every_layer_to_float16_is_cleared(tmp_path, data_dir, name):
+    model = load_model(
+        data_dir / f"models/{name}.onnx", dims={"unk__608": 1} if "v2" in name else {}
+    )
+    ((given, shape),) = model.inputs.items()
+    inputs = {given: np.random.default_rng(0).random(shape, np.float32) * 2 - 1}
+    dumps = {}
+    for node, results in node_outputs(model, inputs):
+        if node.op in ("Conv", "Relu", "Clip", "Add") or node.writes[0] in model.outputs:
+            dumps[len(dumps)] = results[node.writes[0]] = np.float32(np.float16(*results.values()))
+    assert diagnose_layers(write(tmp_path, dumps), model, inputs=inputs).ok
 
 
 def test_a_fault_under_the_noise_is_found_by_running_the_layer_on_the_ports_inputs(tmp_path):
