@@ -26,15 +26,18 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     expected, found = after.expected, fit.undone(after.found, after.axes)
     is_claim = after.change.words or fit.form.per_channel
     for axis, wrong, shares in wrong_slices(*before[:3]) if is_claim else []:
-        if not (~wrong & (shares > STRAIGHT)).any():
+        if not (right := ~wrong & (shares > STRAIGHT)).any():
             continue
-        # Some were right. A scale would have spoilt those, and a clip that erased the others would
-        # fit anything, so their noise is no excuse.
-        both = before.expected, expected
-        rows = (by_slice(each, axis)[wrong] for each in (found - expected, *both))
-        error, *spreads = (np.std(each, axis=1, where=np.isfinite(each)) for each in rows)
+        # A scale would have spoilt the slices that were right, and so would a change that erases
+        # them. One that erases the others would fit anything, so their noise is no excuse.
+        error, moved, old, new = (
+            np.std(rows := by_slice(each, axis), axis=1, where=np.isfinite(rows))
+            for each in (found - expected, expected - before.expected, before.expected, expected)
+        )
+        if after.change.words and (fit.numbers or (moved > old / 2)[right].any()):
+            return False
         limit = 0.06 * min(expected.size / wrong.size / 96, 1)  # A few values fit much.
-        if (after.change.words and fit.numbers) or (error > limit * np.maximum(*spreads)).any():
+        if (error > limit * np.maximum(old, new))[wrong].any():
             return False
     return not any(wrong_slices(expected, found, after.axes))
 
