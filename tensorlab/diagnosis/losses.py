@@ -116,7 +116,10 @@ def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int
         # The same values in another order may be related by chance, if they are few.
         is_shuffled = 1000 * (np.sort(y) - np.sort(x)).var(axis=1) < (y - x).var(axis=1)
         shares[wrong] *= ~is_shuffled
-        wrong[wrong] = (varied >= FEWEST) & ((shares[wrong] == 0) | _is_biased(x, y - x, varied))
+        is_related = shares[wrong] > 0
+        x, y, is_off = x[is_related], y[is_related], varied >= FEWEST
+        is_off[is_related] &= _is_biased(x, y - x, varied[is_related])
+        wrong[wrong] = is_off
         if wrong.any():
             yield axis, wrong, shares
 

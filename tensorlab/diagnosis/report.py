@@ -153,8 +153,9 @@ def _near_miss(matching: Matching) -> list[str]:
     if not (closest := matching.closest):
         return []
     fit = closest.fit
-    size = matching.reference.rows.size
-    wrong = f"{fit.wrong:,} of {size:,} values are wrong, and " if fit.wrong else ""
+    size = fit.compared if closest.lost else matching.reference.rows.size
+    values = "values beside the loss" if closest.lost else "values"
+    wrong = f"{fit.wrong:,} of {size:,} {values} are wrong, and " if fit.wrong else ""
     return [
         f"Read as {closest.name}, {wrong}the error is {percent(fit.error)} of the spread "
         f"(the tolerance is {percent(matching.tolerance)})."

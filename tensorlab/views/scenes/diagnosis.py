@@ -124,7 +124,7 @@ def _draw_pictures(
         low, high = _limits(reference if shown and place == 1 else values)
         images[title] = _pixels(values, low, high)
         gaps = "" if np.isfinite(values).all() else "; orange: missing or NaN"
-        notes.append(f"colours: {low:.4g} to {high:.4g}{gaps}")
+        notes.append(f"colours: {low + 0:.4g} to {high + 0:.4g}{gaps}")
     abreast = max(len(panels), 3) if scene.width > 600 else 2
     pictures(scene, images, ((scene.width + 14) / abreast - 14, _TALLEST), notes)
 
