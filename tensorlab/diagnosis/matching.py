@@ -211,18 +211,18 @@ class Matching:
         """The options, or a change of some slices alone, which is simpler or leaves none wrong."""
         sound = [each for each in options if each.change.words or mends_all(pair, pair, each.fit)]
         if sound and cost(unbeaten(sound)[0]) < 1:
-            return sound
-        lined = [each.fit.form.per_channel for each in sound if not each.change.words]
-        settled = "".join("C" if is_per_channel else pair.axes for is_per_channel in lined)
+            return sound  # Nothing is simpler.
+        lines = [each.fit.form for each in sound if not each.change.words]
+        settled = "".join("C" if line.per_channel else pair.axes for line in lines)
         for each in partial_changes(pair, self.tolerance, tries, settled):
             if (fit := self._fit(each, tries)).is_convincing and mends_all(each, each, fit):
                 return [*sound, replace(plain, fit=fit, change=each.change)]
-        is_bent = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
-        if plain.fit.numbers and is_bent and not sound:  # Its numbers only suit the wrong slices.
-            comparison = Comparison(self.reference, pair.found, self.tolerance, tries)
-            fit = comparison.measure(Form())
-            return [replace(plain, fit=fit)] * fit.is_close
-        return sound or options
+        is_forced = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
+        if sound or not (plain.fit.numbers and is_forced):
+            return sound or options
+        # The line only suits the wrong slices. With none, they can at least be pointed out.
+        fit = Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
+        return [replace(plain, fit=fit)] if fit.is_close else []
 
     def _has_values_beside(self, placement: Placement) -> bool:
         return len(np.unique(np.delete(self.dump, placement.addresses().ravel()))) > 3
@@ -242,9 +242,7 @@ class Matching:
 
     def _allowed(self, change: Change) -> float:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:
-            return (
-                2 * self.tolerance
-            )  # The steps of a quantised dump are bent, and look like noise.
+            return 2 * self.tolerance  # A quantised dump's steps are bent, and look like noise.
         return max(self.tolerance, BLURRED_TOLERANCE * change.is_blurred)
 
     def _is_near(self, match: Match) -> bool:

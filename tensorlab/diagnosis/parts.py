@@ -28,19 +28,21 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
     Along the axes that are `settled`, a line fits already, and only a curve could be simpler.
     """
     for axis, wrong, shares in wrong_slices(*pair[:3]):
+        if wrong.size > _MOST_SLICES:
+            continue
         is_open = pair.axes[axis] not in settled
-        is_straight = is_open and pair.axes[axis] != "C" and np.median(shares) > STRAIGHT
-        is_straight &= wrong.mean() > 0.5
-        masks = [wrong] * (not wrong.all()) + [np.ones_like(wrong)] * bool(is_straight)
-        for mask in masks * (wrong.size <= _MOST_SLICES):
+        # Most slices may each lie on a line of their own. For channels, that was tried already.
+        are_lined = np.median(shares) > STRAIGHT and wrong.mean() > 0.5
+        are_lined &= is_open and pair.axes[axis] != "C"
+        masks = [] if wrong.all() else [wrong]
+        for mask in [*masks, np.ones_like(wrong)] if are_lined else masks:
             part = Part(pair, axis, mask)
             for fit, cut in sorted(part.fits(tolerance, tries), key=_cost)[:1]:
-                # If nearly all have numbers of their own, the last few have small ones.
-                is_short = is_straight and fit.form.per_channel and 0.9 < mask.mean() < 1
-                is_line = is_open and not is_short
                 if cut.change.words:
                     yield part.after_curve(cut)
-                elif is_line and not mimics_a_sigmoid(fit, by_slice(cut.expected, axis)):
+                elif are_lined and fit.form.per_channel and 0.9 < mask.mean() < 1:
+                    continue  # If nearly all have numbers of their own, the last few do too.
+                elif is_open and not mimics_a_sigmoid(fit, by_slice(cut.expected, axis)):
                     yield part.after_line(fit)
 
 

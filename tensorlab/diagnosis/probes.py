@@ -54,9 +54,8 @@ class Finder:
         if misfit > min(0.005 * len(probe), 0.1):  # A short run fits loosely by chance.
             raise LostTrackError
         self._allowed = 3 * misfit + 0.01
-        if (3 * misfit + 0.02) ** (
-            len({*self.values[probe]}) - 2
-        ) * places.size * strides.size < 1e-3:  # It is no chance.
+        chance = (3 * misfit + 0.02) ** (len({*self.values[probe]}) - 2)
+        if chance * places.size * strides.size < 1e-3:  # It is worth following further.
             self.effort, self._reserve = self.effort + self._reserve, self._reserve // 2
         return start, stride
 
@@ -158,12 +157,9 @@ class ByLevel(Finder):
 
     def _misfit(self, wanted: Array, found: Array) -> Array:
         squares = np.square(found - wanted)
-        worst = squares.max(axis=-1) * (
-            squares.shape[-1] >= 32
-        )  # One may have just wrapped around.
-        return np.asarray(
-            np.sqrt((squares.sum(axis=-1) - worst) / squares.shape[-1]) / self._spread
-        )
+        count = squares.shape[-1]
+        worst = squares.max(axis=-1) * (count >= 32)  # One may have just wrapped around.
+        return np.asarray(np.sqrt((squares.sum(axis=-1) - worst) / count) / self._spread)
 
 
 def _carry(values: Array, knots: Array, targets: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ import onnx
 import pytest
 
 import tensorlab as tl
-from tensorlab.diagnosis import layers
+from tensorlab.diagnosis import layer_noise
 from tensorlab.diagnosis.layers import diagnose_layers
 from tensorlab.models.model import load_model, node_outputs
 
@@ -414,7 +414,9 @@ def test_the_work_after_a_fault_does_not_grow_with_the_chain(tmp_path, monkeypat
     x, calls = RUBBISH.ravel()[:40], []
     write(tmp_path, {f"v{n}": x * (n + 1) + (n > 2) * x[::-1] * n for n in range(31)})
     monkeypatch.setattr(
-        layers, "diagnose_layout", lambda *a, **k: calls.append(0) or tl.diagnose_layout(*a, **k)
+        layer_noise,
+        "diagnose_layout",
+        lambda *a, **k: calls.append(0) or tl.diagnose_layout(*a, **k),
     )
     found = diagnose_layers(tmp_path, load_model(onnx.parser.parse_model(source)))
     assert (found.first.name, len(calls)) == ("v3", 3)

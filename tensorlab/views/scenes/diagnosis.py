@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
-from tensorlab.diagnosis.layers import Layer, LayerDiagnosis
+from tensorlab.diagnosis.layer_noise import Layer
+from tensorlab.diagnosis.layers import LayerDiagnosis
 from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match
 from tensorlab.views.scenes.axes import Axes
