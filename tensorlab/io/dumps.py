@@ -86,6 +86,8 @@ def dump_format(file: Path) -> str:
         return "npy"
     if start[4:10] == b'\0\0\0\0{"':  # the length of a header, and its JSON
         return "safetensors"
+    if re.fullmatch(rb"[-+.,e\d\s]{16,}", start) and re.search(rb"\d\.\d+,?\s", start):
+        return "text"  # even in a file called .bin
     return _FORMATS.get(suffix, "text" if _is_text(start) else "raw")
 
 
@@ -93,7 +95,7 @@ def _is_text(start: bytes) -> bool:
     """In any encoding, so that what is not UTF-8 is refused and not read as floats."""
     if start.startswith(codecs.BOM_UTF16_LE):
         start = start.replace(b"\0", b"")
-    text = start.decode(errors="replace")
+    text = start.decode(errors="replace").replace("\x1b[", "")  # A log may have colours.
     is_readable = "".join(text.split()).lstrip("\ufeff").isprintable()
     return is_readable and text.count("\ufffd") < len(text) / 8 and bool(re.search(r"\d", text))
 

@@ -33,8 +33,8 @@ _NUMBER = (
 )
 _VALUE = rf"{_NUMBER}(?! \*|,(?:\d+,){{0,6}}\.,)"  # and not the start of a factor or a place
 _TOKENS = {
-    # A spreadsheet's #DIV/0! or #N/A is a lost value, and no comment.
-    "comment": r"(?:#(?![A-Z/0]+[!?]|N/A)|//|```).*|/\*(?s:.*?)(?:\*/|\Z)",
+    # A spreadsheet's #DIV/0! or #N/A, or an old C library's 1.#INF, is a value and no comment.
+    "comment": r"(?:(?<!\d\.)#(?![A-Z/0]+[!?]|N/A)|//|```).*|/\*(?s:.*?)(?:\*/|\Z)",
     "place": r"\((?:\d+,)+\.,\.\) =",
     "columns": r"Columns \d+ to \d+?(?=(?:0\.0*1|10*|1e[-+]\d+) \*|[\s-])",  # "1 to 100.01 *"
     "factor": rf"{_NUMBER} \*(?= *\n)",
@@ -67,7 +67,10 @@ def parse_numbers(text: str, *, integers: bool = False, decimal: str | None = No
     array([[0.015, 0.025]])
     """
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n")
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colours
     tokens = list(_tokens(text))
+    if lost := [each for each in tokens if each.lastgroup == "comment" and _ends_in_values(each)]:
+        warn(f"Taken as a comment, and not as values: the numbers in line {line_of(lost[0])}.")
     body = _body([token for token in tokens if token.lastgroup in ("word", "numbers", *_HEADINGS)])
     plain = _plain(text, tokens, body)
     plain = respell(plain, [*COMMAS[decimal or ("." if integers else None)], *SPREADSHEET])
@@ -92,12 +95,17 @@ def _tokens(text: str) -> Iterator[Token]:
         if follows_numbers and token[0] == "...":
             refuse(token, "is where the printer left values out. Save with numpy.save")
         if token.lastgroup == "word" and token[0].startswith("#"):
-            refuse(token, "is a spreadsheet's lost value. Mend it")
+            refuse(token, "stands for a lost value, NaN or infinity. Mend it")
         if (words := words + (token.lastgroup == "word")) > _MOST_WORDS:
             refuse(token, f"follows {_MOST_WORDS:,} other words. Leave only the numbers")
         if token.lastgroup != "marks":
             follows_numbers = token.lastgroup == "numbers"
             yield token
+
+
+def _ends_in_values(comment: Token) -> bool:
+    last = _words(comment[0])[-2:]
+    return all("." in word and re.fullmatch(_NUMBER, word) for word in last)
 
 
 def _body(tokens: list[Token]) -> list[Token]:

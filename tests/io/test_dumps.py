@@ -270,6 +270,7 @@ def test_mnns_print_of_a_packed_matrix_has_its_padding(saved):
         ('2.5\n"1,234.5"', "line 2 .* thousands"),
         ("2,5;1 234,5", "line 1 .* thousands"),
         ("a,b\n#DIV/0!,2.5\n1.0,2.0", "line 2 has '#DIV/0!'"),
+        ("0.5 1.#INF -1.#IND 4", "line 1 has '#INF'"),
         ("1,2\t3 4", "line 1 .* one number or two"),
         ("n/a 2.5\n1.0 2.0", "line 1 has 'n/a'"),
         ("1.5,(2.25)", "line 1 .* negative"),
@@ -359,3 +360,18 @@ def test_a_number_in_a_specifier_is_not_the_array(tmp_path):
     (tmp_path / "k.txt").write_text("alignas(16) static const int8_t k[2][2] = {{1,-2},{3,4}};")
     with pytest.warns(UserWarning, match="'16' in line 1"):
         assert read_dump(tmp_path / "k.txt").tolist() == [1, -2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("run.out", "\x1b[32moutput:\x1b[0m 0.5 -1.25 3.0\n"), ("out.bin", "0.500\n-1.250\n3.000\n")],
+)
+def test_text_is_not_taken_for_floats(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert read_dump(tmp_path / name).tolist() == [0.5, -1.25, 3.0]
+
+
+def test_values_in_a_comment_are_named(tmp_path):
+    (tmp_path / "a.txt").write_text("# version 1.2\n# output: 0.5 -1.25\n3 4\n")
+    with pytest.warns(UserWarning, match="comment.* line 2"):
+        assert read_dump(tmp_path / "a.txt").tolist() == [3, 4]
