@@ -40,26 +40,31 @@ def _flows(statements: list[ast.stmt], read: Call, fill: Call) -> bool:
     (start, taken), (end, given) = source, sink
     if read != fill and taken in _parts(given):
         return True
-    path = statements[start + 1 : end]
-    if end <= start:
-        loops = [
-            at
-            for at, each in enumerate(statements[: end + 1])
-            if isinstance(each, ast.For | ast.AsyncFor | ast.While)
-            and statements[start] in ast.walk(each)
-        ]
-        if not loops:
-            return False
-        inside = set(ast.walk(statements[loops[-1]]))
-        path = [each for each in statements[start + 1 :] if each in inside]
-        path += statements[loops[-1] : end]
     carriers = _changed(statements[start])
+    if start < end:
+        return bool(_carry(carriers, statements[start + 1 : end]) & _used(given))
+    loops = [
+        at
+        for at, each in enumerate(statements[: end + 1])
+        if isinstance(each, ast.For | ast.AsyncFor | ast.While)
+        and statements[start] in ast.walk(each)
+    ]
+    if loops:
+        inside = set(ast.walk(statements[loops[-1]]))
+        carriers = _carry(carriers, [each for each in statements[start + 1 :] if each in inside])
+    else:  # Only an attribute, such as self.state, lasts until the function's next call.
+        carriers = {name for name in _carry(carriers, statements[start + 1 :]) if "." in name}
+    return bool(_carry(carriers, statements[max(loops, default=0) : end]) & _used(given))
+
+
+def _carry(carriers: set[str], path: list[ast.stmt]) -> set[str]:
+    """The names that hold the values after these statements."""
     for statement in path:
         if carriers & _used(statement):
-            carriers |= _changed(statement)
+            carriers = carriers | _changed(statement)
         elif not isinstance(statement, ast.AugAssign):
-            carriers -= {ast.unparse(each) for each in _targets(statement)}
-    return bool(carriers & _used(given))
+            carriers = carriers - {ast.unparse(each) for each in _targets(statement)}
+    return carriers
 
 
 def _find(statements: list[ast.stmt], call: Call) -> tuple[int, ast.AST] | None:

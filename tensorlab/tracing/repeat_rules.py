@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 
 from tensorlab.core.events.event import Event
@@ -10,10 +10,11 @@ from tensorlab.tracing.findings import Finding, by_line, milliseconds, subject, 
 from tensorlab.tracing.transfer_rules import SPARSE, is_read
 
 ROUNDS = 4  # fewer than this are not yet a habit
+MOST_IN_A_ROUND = 8  # uploads of one line that are told apart
 
 
 def unchanged_uploads(events: Sequence[Event]) -> Iterator[Finding]:
-    """Lines that mostly send what they have sent before, and could have left on the device."""
+    """Lines that keep sending what they have sent before, and could have left on the device."""
     latest: dict[int | None, Event] = {}
     changed: set[int] = set()  # the uploads that a kernel then wrote over
     alive: dict[str, set[int | None]] = defaultdict(set)
@@ -30,18 +31,29 @@ def unchanged_uploads(events: Sequence[Event]) -> Iterator[Finding]:
                 changed.add(id(upload))
             elif event.after == "DISPOSED":
                 alive[upload.where].discard(event.tensor_id)
-    for group in by_line(e for e in events if e.kind == "upload" and e.node is None):
-        sent = {(e.checksum, e.nbytes, e.device, id(e) in changed and id(e)) for e in group}
+    for line in by_line(e for e in events if e.kind == "upload" and e.node is None):
+        sent = [(e.checksum, e.nbytes, e.device, id(e) in changed and id(e)) for e in line]
         # Equal tensors that are kept side by side are wanted. A variable holds two for a moment.
-        repeats = len(group) - max(len(sent), most_alive[group[0].where] - 1)
-        if group[0].checksum is not None and repeats >= max(ROUNDS - 1, len(group) / 2 + 0.5):
+        repeats = len(line) - max(len(set(sent)), most_alive[line[0].where] - 1)
+        is_habit = repeats > len(line) / 2 or (_recurs(sent) and _is_large(line))
+        if line[0].checksum is not None and repeats >= ROUNDS - 1 and is_habit:
             yield Finding(
                 "unchanged_upload",
-                f"This line uploaded {subject(group)} {times(len(group))}, {total_bytes(group)}, "
+                f"This line uploaded {subject(line)} {times(len(line))}, {total_bytes(line)}, "
                 f"and {repeats:,} of those repeated unchanged values. Upload them once, before the "
                 "loop, and keep the tensor.",
-                group[0].where,
+                line[0].where,
             )
+
+
+def _recurs(sent: Sequence[Hashable]) -> bool:
+    """Whether the same comes up in each round, as a mask does that goes beside each new frame."""
+    periods = range(2, min(MOST_IN_A_ROUND, len(sent) // ROUNDS) + 1)
+    return any(len(set(sent[start::period])) == 1 for period in periods for start in range(period))
+
+
+def _is_large(transfers: Sequence[Event]) -> bool:
+    return max(math.prod(event.shape) for event in transfers) >= SPARSE
 
 
 def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
@@ -68,7 +80,7 @@ def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
     for group in by_line(e for e in events if is_read(e) and e.node is None):
         if sum(id(event) in repeats for event in group) < max(ROUNDS - 1, len(group) / 2):
             continue
-        if max(math.prod(event.shape) for event in group) >= SPARSE:
+        if _is_large(group):
             yield Finding(
                 "repeated_download",
                 f"All of {subject(group)} was downloaded {times(len(group))}, "

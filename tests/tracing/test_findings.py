@@ -265,6 +265,33 @@ def test_values_uploaded_again_and_again(x, device):
     assert "10 times, 40,960 bytes, and 9 of those" in message(rewritten, "unchanged_upload")
 
 
+def test_an_unchanged_upload_beside_new_frames(device):
+    with tl.Trace() as trace:
+        for step in range(1, 6):
+            add(*[tl.Tensor(each, device=device) for each in (IMAGE + step, IMAGE)])  # here
+    assert "10 times, 40,960 bytes, and 4 of those" in message(trace, "unchanged_upload")
+
+
+def test_a_round_trip_through_an_attribute(device):
+    def step(state):
+        x = tl.Tensor(state.values + 1, device=device)
+        state.values = relu(x).numpy()  # here
+
+    def frame(camera, values):
+        x = tl.Tensor(values, device=device)
+        values = camera.result = relu(x).numpy()
+
+    state = SimpleNamespace(values=IMAGE)
+    with tl.Trace() as carried:
+        for _ in range(4):
+            step(state)
+    with tl.Trace() as fresh:
+        for each in FRAMES:
+            frame(state, each)
+    assert "3 times" in message(carried, "round_trip")
+    assert fresh.findings() == []
+
+
 def test_uploads_that_are_needed(x, device):
     total, frame = x.copy(), IMAGE.copy()
     with tl.Trace() as trace:
