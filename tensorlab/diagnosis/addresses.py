@@ -41,7 +41,7 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
     is_large = found.size > LARGE
     ways = _disguises(found, wanted.reshape(shape))
     for kind, theirs, ours in itertools.islice(ways, 1 + is_urgent if is_large else None):
-        runs = _runs(shape, kind.shortest[is_large])
+        runs = _runs(shape, kind.shortest[is_large], reference.is_smooth)
         finder = kind(theirs.astype(np.float32), ours.astype(np.float32).ravel())
         tries = itertools.product(enumerate(runs), enumerate(finder.leads(shape)))
         delay = 8 if is_large and kind is ByLevel else 2  # runs, before the next lead has a turn
@@ -111,7 +111,7 @@ def _wrap(theirs: Array, ours: Array) -> str:
     return f"(x / {period} + {phases[0]}) % 1"
 
 
-def _runs(shape: Shape, shortest: int) -> list[tuple[int, int, int]]:
+def _runs(shape: Shape, shortest: int, is_smooth: bool) -> list[tuple[int, int, int]]:
     """Each (axis, step, length) that may be evenly spaced in the dump, likeliest first."""
     ideal, longest = (7.1, 16) if shortest < 7 else (28, LONGEST)
     runs = [
@@ -123,9 +123,11 @@ def _runs(shape: Shape, shortest: int) -> list[tuple[int, int, int]]:
         and (length <= longest or length == extent or len(divisors(length)) == 2)
     ]
     # A whole axis is best. A part of one must be long enough to tell, and short enough to be even.
-    return sorted(
-        runs, key=lambda r: (r[2] < 4, r[1] if r[2] < shape[r[0]] else 0, abs(r[2] - ideal))
-    )
+    runs.sort(key=lambda r: (r[2] < 4, r[1] if r[2] < shape[r[0]] else 0, abs(r[2] - ideal)))
+    # In a picture, short runs mislead for so long that a pixel shuffle must have its turn first.
+    axis, width = shape.axes.find("W"), shape.extent("W")
+    shuffled = [(axis, r, width // r) for r in (2, 3, 4, 8) if width % r == 0 and width >= 12 * r]
+    return runs[:2] + shuffled * is_smooth + runs[2:]
 
 
 def _follow(

@@ -6,9 +6,9 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.frames import frames
-from tensorlab.diagnosis.losses import FEWEST, slice_ranges
+from tensorlab.diagnosis.losses import FEWEST, ranges
 from tensorlab.diagnosis.readings import sanest
-from tensorlab.diagnosis.reference import Reference, roughness
+from tensorlab.diagnosis.reference import Reference, by_channel, roughness
 
 
 class Tally(NamedTuple):
@@ -76,7 +76,8 @@ def _colours_left(dump: Array, reference: Reference) -> int:
     if shape.extent("C") > 4 or not reference.is_smooth or is_wider_type:
         return 0
     for frame in frames(dump, shape)[:1]:
-        _, span, rows = slice_ranges(frame.take(dump), shape.axes.index("C"))
+        rows = by_channel(frame.take(dump), shape.axes)
+        span = ranges(rows)[1]
         varied = rows[span > 0.005 * span.max()]
         return len(varied) * all(roughness(row, 1) < 0.6 for row in varied)
     return 0

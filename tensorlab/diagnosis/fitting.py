@@ -102,7 +102,7 @@ class Comparison:
         self._step = float(self._rounding == "integers")
         levels = np.unique(thinned(self._rows, 2**14))
         levels = levels[np.isfinite(levels)]
-        if (step := _step(levels)) and step > 2.05 * np.median(self._half_step(levels)):
+        if (step := grid_step(levels)) and step > 2.05 * np.median(self._half_step(levels)):
             self._rounding, self._step = f"steps of {step:.3g}", step
 
     def best_fit(self, gain: float = MUCH_BETTER) -> Fit:
@@ -235,7 +235,7 @@ def _rounding(rows: Array) -> str:
     return ""
 
 
-def _step(levels: Array) -> float:
+def grid_step(levels: Array) -> float:
     """The step of a grid that they all lie on, as values do that were quantised; else 0."""
     if not 6 <= len(levels) <= 1024:
         return 0.0

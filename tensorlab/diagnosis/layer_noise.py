@@ -18,12 +18,14 @@ from tensorlab.diagnosis.layer_scores import Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
 from tensorlab.diagnosis.losses import wrong_slices
+from tensorlab.diagnosis.reference import masked
 from tensorlab.errors import TensorLabError
 
 JUMP = 4  # How many times the noise that reaches a layer it may pass on: 12 dB.
 COARSE = 0.003  # Noise from here on is that of eight bits, and not of float16.
 ROUNDING = 2**-21  # A few steps of float32.
-PRODUCTS = ("Mul", "Div", "Conv", "Gemm", "MatMul")  # Their rounding shrinks with their result.
+WEIGHTED = ("Conv", "Gemm", "MatMul")
+PRODUCTS = ("Mul", "Div", *WEIGHTED)  # Their rounding shrinks with their result.
 LEAST_SQNR_DB = 6  # Below this too little is left to call it noise.
 
 
@@ -101,7 +103,11 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             continue
         noise, origin = max(behind, default=Handed())
         layer, found = _judge(pairs, name, run, noise, tolerance)
-        allowed = max(noise if behind else min(found.noise, tolerance), found.rounding)
+        due = found.rounding
+        is_first = step.op in WEIGHTED and noise < COARSE <= found.noise < math.inf
+        if is_first and not any(match.faults for match in layer.diagnosis.matches):
+            due = max(due, _noise_of_weights(own_errors(), run))
+        allowed = max(noise if behind else min(found.noise, tolerance), due)
         own = own_errors() if COARSE <= noise < math.inf and not origin else {}
         is_jump = _is_jump(name, found, allowed, own)
         is_drift = COARSE <= allowed < math.inf and not is_jump and found.sqnr_db >= LEAST_SQNR_DB
@@ -109,7 +115,7 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             origin = name if is_jump and found.noise >= COARSE else origin
         elif is_drift and origin:
             layers[origin] = replace(layers[origin], status="differs")
-        elif is_drift and (behind or found.rounding) and name not in pairs.misplaced:
+        elif is_drift and (behind or due) and name not in pairs.misplaced:
             # What an output has lost matters to its user, however small the error.
             is_named = name in run.outputs and _has_fault(layer.diagnosis)
             layer = layer if is_named else replace(layer, status="noisy")
@@ -127,6 +133,13 @@ def _is_jump(name: str, found: Score, allowed: float, own: dict[str, float]) -> 
     usual = min(median_low([each for each in own.values() if each > 1e-4] or [0]), allowed)
     limit = max(JUMP * usual, JUMP * found.rounding, min(2 * allowed, JUMP**2 * usual))
     return min(own[name], found.noise) > limit  # A dump may be rounded more than its value was.
+
+
+def _noise_of_weights(own: dict[str, float], run: Run) -> float:
+    """What most layers with weights add, in a port that quantises those alone; else 0."""
+    errors = [error for name, error in own.items() if run.steps[name].op in WEIGHTED]
+    usual = median_low(errors) if len(errors) > 2 else 0.0
+    return usual if COARSE <= usual < 0.05 else 0.0
 
 
 def _own_errors(pairs: Pairs, run: Run) -> dict[str, float]:
@@ -161,11 +174,16 @@ def _judge(
 
     diagnosis = explain()
     if diagnosis.ok and found.noise > tolerance:  # The layout is none of the usual ones.
-        found = score(diagnosis.restore(), value)
+        found = score(masked(diagnosis.restore()), value)
     # Arithmetic rounds to the size of what it works with, however little its result varies.
     reads = () if run.steps[name].op in PRODUCTS else run.steps[name].reads
     operands = [run.values[each] for each in reads if each in run.values]
-    size = max([np.abs(value).max(), *(min(np.abs(each).max(), 1) for each in operands)])
+    size = max(
+        [
+            np.abs(value).max(where=np.isfinite(value), initial=0),
+            *(min(np.abs(each).max(), 1) for each in operands),
+        ]
+    )
     status = diagnosis.status
     if status == "differs" and found.largest <= ROUNDING * size < math.inf:
         status = "noisy"
@@ -184,7 +202,7 @@ def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_outpu
     if may_be_output and any(wrong_slices(value, beyond(0.1), read.axes)):
         return False  # Scores beside boxes are wrong by much of their own size.
     rounding = min(2 * relative_rounding(read.flat[None]), 2**-7)
-    return score(beyond(rounding), value).noise <= JUMP * handed
+    return score(beyond(rounding), value).noise <= JUMP * max(handed, rounding / 2)
 
 
 def _has_fault(found: Diagnosis) -> bool:

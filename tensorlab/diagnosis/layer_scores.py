@@ -17,7 +17,7 @@ from tensorlab.core.layouts.copying import unpack
 from tensorlab.core.layouts.dtypes import numpy_dtype
 from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.reference import lines
+from tensorlab.diagnosis.reference import lines, masked
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric, read_dump
 from tensorlab.io.sizes import check_elements, count_elements
@@ -67,7 +67,7 @@ class Dump:
         for flat in self.readings:
             for addressing, places in _samples(shape):
                 if flat.size == addressing.size:
-                    yield flat, addressing, _finite(flat[places])
+                    yield flat, addressing, _finite(masked(flat[places]))
 
     def compare(self, value: Array) -> Compared | None:
         expected, least, best = _sample(value)[None], np.inf, None
@@ -77,7 +77,9 @@ class Dump:
                 continue  # The bits of a float rise with it, and may be more like it by chance.
             if (distance := _distances(sample[None], expected).item()) < 0.8 * least:
                 least, best = distance, (flat, addressing)
-        return best and Compared(dequantised(unpack(*best), value), best[0], best[1].shape.axes)
+        return best and Compared(
+            dequantised(masked(unpack(*best)), value), best[0], best[1].shape.axes
+        )
 
 
 def distances(dumps: list[Dump], values: list[Array]) -> Array:

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import Folder, are_numbered, unnumbered
+from tensorlab.diagnosis.reference import masked
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric
 from tensorlab.io.files import FilePath, find_file
@@ -52,7 +53,7 @@ class Run:
     def add(self, name: str, value: Any, step: Step) -> None:
         self.steps[name] = step
         if is_comparable(value):
-            self.values[name] = value
+            self.values[name] = masked(value)
             for read in step.reads if step.fusible else ():
                 if read in self.values and self.values[read].shape == value.shape:
                     self.epilogues.setdefault(read, []).append(name)

@@ -18,7 +18,7 @@ from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.pair import Kind
 from tensorlab.diagnosis.readings import AS_IT_CAME, readings
-from tensorlab.diagnosis.reference import Reference
+from tensorlab.diagnosis.reference import Reference, masked
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric
 from tensorlab.io.files import find_file
@@ -164,7 +164,7 @@ def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> R
     values = _numbers(source, "reference")
     if not values.size:
         raise InvalidValueError(f"The reference, of shape {values.shape}, has nothing to compare.")
-    return Reference(values, Shape(values.shape, axes))
+    return Reference(masked(values), Shape(values.shape, axes))
 
 
 def _numbers(source: Any, what: str) -> Array:

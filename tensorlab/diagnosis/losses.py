@@ -1,15 +1,16 @@
 """What was lost? A small error overall can hide a part that no longer tells anything."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
-from tensorlab.diagnosis.fitting import Fit, relative_rounding
+from tensorlab.diagnosis.fitting import Fit, grid_step, relative_rounding
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import Reference, by_slice, lines, scattered, thinned
 from tensorlab.diagnosis.wording import listed
-from tensorlab.words import percent
+from tensorlab.words import counted, percent
 
 STRAIGHT = 0.99  # A slice lies on a line that explains this share of its variance.
 FEWEST = 8  # Fewer values than this can be alike by chance.
@@ -19,28 +20,57 @@ _GONE = ", where the reference's values are lost or misplaced"
 
 
 def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
-    """In words and as a mask: the channels, rows or items that should vary, and are constant.
+    """In words and as a mask: the channels, rows or items that no longer tell anything."""
+    shape = Shape(pair.found.shape, pair.axes)
+    for axis in _sliced_axes(shape):
+        ours, theirs = (by_slice(each, shape.axes.index(axis)) for each in pair[:2])
+        lost, fate = _flattened(ours, theirs, fit)
+        if not lost.any() and not fit.is_close:
+            lost, fate = _repeated(ours, theirs), "a copy of the one before"
+        if lost.any():
+            return f"{listed(axis, lost)} lost ({fate})", arrange(lost, axis, shape.axes)
+    return None
+
+
+def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
+    """The rows that should vary and are constant, and what is left of them.
 
     Where no line fits, they may have a little noise; where the dump is quantised, two values.
     """
-    shape = Shape(pair.found.shape, pair.axes)
-    for axis in _sliced_axes(shape):
-        level, span, values = slice_ranges(pair.found, shape.axes.index(axis))
-        flat = span <= (0 if fit.is_close else 0.005) * span.max()
-        if fit.rounding.startswith(("steps", "integers")):
-            flat |= ((values == level[:, None]) | (values == values.max(1, keepdims=True))).all(1)
-        if not flat.any() or flat.all():
-            continue
-        low, due, expected = slice_ranges(pair.expected, shape.axes.index(axis))
-        above, faint = expected - low[:, None], _FAINT * due.max()
-        varied = (above > faint) & (above < np.where(span > 0, due - faint, np.inf)[:, None])
-        is_small = fit.is_close | (span * due.max() <= 0.005 * due * span.max())
-        if (lost := flat & is_small & (varied.sum(axis=1) >= FEWEST)).any():
-            fills = {*(level[lost].round(6) + 0).astype(str)}
-            fill = f"all {float(fills.pop()):.4g}" if len(fills) == 1 else "constant"
-            fill = "next to nothing is left" if span[lost].any() else fill
-            return f"{listed(axis, lost)} lost ({fill})", arrange(lost, axis, shape.axes)
-    return None
+    level, span = ranges(found)
+    flat = span <= (0 if fit.is_close else 0.005) * span.max()
+    is_noisy = flat & (span > 0)
+    flat[is_noisy] = ~_rise_alike(expected[is_noisy], found[is_noisy])  # Or they are only small.
+    if fit.rounding.startswith(("steps", "integers")):
+        flat |= ((found == level[:, None]) | (found == found.max(1, keepdims=True))).all(1)
+    if not flat.any() or flat.all():
+        return np.zeros_like(flat), ""
+    low, due = ranges(expected)
+    above, faint = expected - low[:, None], _FAINT * due.max()
+    varied = (above > faint) & (above < np.where(span > 0, due - faint, np.inf)[:, None])
+    is_small = fit.is_close | (span * due.max() <= 0.005 * due * span.max())
+    lost = flat & is_small & (varied.sum(axis=1) >= FEWEST)
+    fills = {*(level[lost].round(6) + 0).astype(str)}
+    fill = f"all {float(fills.pop()):.4g}" if len(fills) == 1 else "constant"
+    return lost, "next to nothing is left" if span[lost].any() else fill
+
+
+def _rise_alike(expected: Array, found: Array) -> Array:
+    """For each row, whether it has many levels, in much the same order on both sides."""
+    x, y = (each[:, scattered(each.shape[1], 256)] for each in (expected, found))
+    has_levels = (np.diff(np.sort(y)) > 0).sum(axis=1) >= FEWEST - 1
+    slope = lines(*(each.argsort().argsort() for each in (x, y)))[0][:, 0]
+    return np.asarray(has_levels & (slope > 0.8))
+
+
+def _repeated(expected: Array, found: Array) -> Array:
+    """The rows that repeat the one before, where the reference goes on; if all others are right."""
+    some = scattered(found.shape[1], 256)
+    x, y = expected[:, some].astype(float), found[:, some].astype(float)
+    is_right = np.square(y - x).mean(axis=1) <= _SLIGHT * x.var(axis=1)
+    is_stale = np.r_[False, (y[1:] == y[:-1]).all(axis=1)] & ~is_right
+    is_stale &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= FEWEST - 1
+    return np.asarray(is_stale & (is_stale | is_right).all())
 
 
 def _sliced_axes(shape: Shape) -> list[str]:
@@ -49,11 +79,15 @@ def _sliced_axes(shape: Shape) -> list[str]:
     return sorted(axes, key=lambda axis: (axis != "C", shape.extent(axis)))
 
 
-def slice_ranges(values: Array, axis: int) -> tuple[Array, Array, Array]:
-    """The least value in each, its range, and a row of all its values."""
-    rows = np.ascontiguousarray(by_slice(values, axis))
+def ranges(rows: Array) -> tuple[Array, Array]:
+    """The least value in each row, and how far its finite values reach."""
+    rows = np.ascontiguousarray(rows)
     low, high = (end.reduce(rows, axis=1).astype(float) for end in (np.fmin, np.fmax))
-    return low, np.nan_to_num(high - low, posinf=1e30), rows
+    span = high - low
+    if (is_endless := np.isinf(span)).any():
+        rest = rows[is_endless]
+        span[is_endless] = ranges(np.where(np.isinf(rest), np.nan, rest / 2))[1] * 2
+    return low, np.nan_to_num(span, posinf=1e30)
 
 
 def lost_range(pair: Pair, fit: Fit) -> str:
@@ -65,6 +99,9 @@ def lost_range(pair: Pair, fit: Fit) -> str:
     if not merged.size:  # The commonest value is NaN.
         return ""
     faint = _FAINT * np.ptp(np.nan_to_num(expected, posinf=0, neginf=0))
+    faint += (
+        2 * relative_rounding(found[None]) * abs(levels[counts.argmax()])
+    )  # as at a softmax's 1
     distance = np.abs(merged - np.median(merged))
     noise = np.inf if fit.numbers else np.fmax.reduce(abs(found - expected)[~is_merged], initial=0)
     if (distance > faint).sum() < fewest and (distance > faint + 10 * noise).sum() < FEWEST:
@@ -85,8 +122,44 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
     for axis, wrong, shares in plain or faults:
         fate = "wrong" if shares[wrong].any() else "lost or misplaced"
         return f"{listed(axes[axis], wrong)} {fate} (which larger values hide)"
+    if expected.dtype.kind in "iu" and expected.itemsize >= 4:  # Narrower ones measure something.
+        words = _in_words(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
+        return f"{words} (and whole numbers must be exact)" * bool(words)
     words = _faint_range(expected, found, _faint(expected))
+    words = words or _in_words(_strays(expected, found), expected, found, axes)
     return f"{words} (which larger values hide)" * bool(words)
+
+
+def _strays(expected: Array, found: Array) -> Array:
+    """The values that are plainly wrong, where most others have next to no noise."""
+    sizes, errors = np.abs(expected.astype(float)), np.abs(found - expected.astype(float))
+    errors -= min(relative_rounding(thinned(found)[None]), 2**-8) * np.abs(found)
+    errors[~np.isfinite(errors)] = 0
+    is_close = errors <= 0.002 * sizes
+    step = grid_step(np.unique(thinned(expected)))  # Two quantised ports differ by a step or two.
+    noise = max(errors.max(where=is_close, initial=0), _faint(expected) / 10, step / 40)
+    wrong = ~is_close & (errors > 100 * noise)
+    is_grave = (errors[wrong] > np.where(sizes[wrong] % 1, sizes[wrong] / 10, 0.5)).any()
+    is_few = np.count_nonzero(sizes[is_close]) >= max(wrong.sum(), 3)
+    is_apart = errors[wrong].min(initial=np.inf) > 10 * errors[~wrong].max(initial=0)
+    return np.asarray(wrong & (is_grave and is_few and is_apart))
+
+
+def _in_words(wrong: Array, expected: Array, found: Array, axes: str) -> str:
+    if not wrong.any():
+        return ""
+    axis, touched = _narrowest(wrong, axes)
+    where = f" in {listed(axis, touched)}" if touched.mean() <= 0.5 else ""
+    largest = np.abs(found[wrong] - expected[wrong].astype(float)).max()
+    fate = f"wrong by up to {largest:.3g}" if found[wrong].any() else "lost to zero"
+    return f"{counted(int(wrong.sum()), 'value')}{where} {fate}"
+
+
+def _narrowest(wrong: Array, axes: str) -> tuple[str, Array]:
+    """The axis along which the fewest slices hold the wrong values, and those slices."""
+    touched = [(axis, by_slice(wrong, at).any(axis=1)) for at, axis in enumerate(axes)]
+    axis, mask = min(touched or [("", wrong)], key=lambda each: (each[1].all(), each[1].sum()))
+    return axis, np.asarray(mask)
 
 
 def _faint(values: Array) -> float:
@@ -157,7 +230,8 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
     noise = 30 * np.quantile(np.nan_to_num(error, posinf=1), 0.3) + 10 * _FAINT
-    wrong = ~(error <= min(noise, 6 * tolerance)) & ~np.isnan(expected)
+    rounding = 2 * relative_rounding(thinned(found)[None]) * np.nan_to_num(abs(expected), posinf=0)
+    wrong = ~(error <= min(noise, 6 * tolerance) + rounding / spread) & ~np.isnan(expected)
     for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
         is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
         wrong |= arrange(is_hidden, axes[number], axes)
@@ -172,20 +246,22 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
         ):
             is_gone = not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
             return f"in {listed(axis, shares > 0)}" + _GONE * is_gone, is_gone
-    for key, what in (expected, "the reference"), (np.abs(expected), "the reference's magnitude"):
+    axis, touched = _narrowest(wrong, axes)
+    scopes = {"": np.True_, f"in {listed(axis, touched)}, ": arrange(touched, axis, axes)}
+    keys = {"the reference": expected, "the reference's magnitude": np.abs(expected)}
+    for (slices, scope), (what, key) in itertools.product(scopes.items(), keys.items()):
         low, high = key[wrong].min(), key[wrong].max()
-        if wrong[(low <= key) & (key <= high)].mean() > 0.98:
-            fills = np.unique(found[wrong] + 0.0)
-            fate = (
-                f", which is lost (all became {' or '.join(f'{each:.4g}' for each in fills[:2])})"
-            )
-            is_gone = len(fills) <= 2
-            return f"where {what} is from {low:.3g} to {high:.3g}" + fate * is_gone, is_gone
+        if wrong[scope & (low <= key) & (key <= high)].mean() > 0.98:
+            fills = [f"{each:.4g}" for each in np.unique(found[wrong] + 0.0)[:3]]
+            fate = f", which is lost (all became {' or '.join(fills)})" * (len(fills) <= 2)
+            reach = f"from {low:.3g} to {high:.3g}" if low < high else f"{low:.3g}"
+            return f"{slices}where {what} is {reach}{fate}", bool(fate)
     if "H" in axes and "W" in axes:
         rows, columns = (np.arange(reference.shape.extent(axis)) for axis in "HW")
         inward = np.minimum.outer(np.minimum(rows, rows[::-1]), np.minimum(columns, columns[::-1]))
-        touched = arrange(wrong, axes, "SRNCTDHW").any(axis=tuple(range(6)))
-        depth = inward[touched].max() + 1
-        if (inward < depth).mean() ** touched.sum() < 1e-4:  # by chance
+        plane = np.asarray(arrange(wrong, axes, "SRNCTDHW").any(axis=tuple(range(6))))
+        depth = inward[plane].max() + 1
+        is_chance = (inward < depth).mean() ** plane.sum() >= 1e-4
+        if not is_chance and plane[inward < depth].mean() > 0.2:
             return f"along the border, {depth} deep, as another padding would", False
     return "", False

@@ -81,7 +81,7 @@ class Match:
     def _moves(self) -> list[str]:
         placement = self.placement
         moves = [wording.splits(placement)] * self.is_split
-        return moves + wording.moves(placement, self.reference.is_smooth)
+        return moves + wording.moves(placement, self.reference.is_smooth, self.is_split)
 
     @property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """Putting the questions to a dump. Samples make the guesses, and every value then judges them.
 
-Orders are proposed by `candidates`, `pictures` and `addresses`, until one leaves nothing to be
-desired. Each then goes the same way, through the losses and the changes of the values.
+Orders are proposed by `candidates`, `regroupings`, `pictures` and `addresses`, until one leaves
+nothing to be desired. Each then goes the same way, through the losses and the changes of values.
 """
 
 import itertools
@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from tensorlab.core.layouts.layout import Layout
+from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
@@ -28,6 +28,7 @@ from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, distance, is_settled, unbeaten
 from tensorlab.diagnosis.readings import Reading
 from tensorlab.diagnosis.reference import Reference, Reordering, thinned
+from tensorlab.diagnosis.regroupings import regroupings
 from tensorlab.diagnosis.values import changes, hides_a_clip
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.
@@ -43,7 +44,8 @@ class Matching:
     def __init__(
         self, dump: Array, reference: Reference, tolerance: float, reading: Reading, *, infer: bool
     ) -> None:
-        self.dump, self.reference, self.tolerance = reading.of(dump), reference, tolerance
+        self.dump = reference.masked_alike(reading.of(dump))
+        self.reference, self.tolerance = reference, tolerance
         self.raw, self.reading, self.is_exhaustive = dump, reading, True
         self._match = partial(Match, dump=dump, reference=reference, reading=reading)
         self._near: list[Match] = []
@@ -51,6 +53,8 @@ class Matching:
         self._seen: set[object] = set()
 
         found = self._named(in_any_order=False)
+        if infer and not is_settled(found) and self.dump.size == reference.shape.size:
+            found = unbeaten(found + self._regrouped())
         is_photo = reference.shape.extent("C") <= 4 and reference.is_smooth
         if infer and (
             not is_settled(found)
@@ -64,10 +68,13 @@ class Matching:
         if infer and not (found and found[0].fit.is_convincing):
             found = unbeaten(found + self._named(in_any_order=True))
         self.matches = [match for match in found if self._restores(match)]
-        is_open = not self.matches and not (
-            found and (found[0].is_quantised or found[0].change.is_blurred)
+        is_whole = self.matches or any(
+            each.is_quantised
+            or each.change.is_blurred
+            or each.placement.end <= written_size(self.dump)
+            for each in found[:1]
         )
-        self.cut_short = self._find_cut() if is_open and infer else None
+        self.cut_short = self._find_cut() if infer and not is_whole else None
         self.explanations = [] if self.cut_short else found
         self.complexity = 1e6 if self.cut_short else math.inf
         if found:  # A tenth of the error is worth two fitted numbers.
@@ -133,6 +140,15 @@ class Matching:
             if mends_all(pair, pair, match.fit):
                 return match
         return None
+
+    def _regrouped(self) -> list[Match]:
+        """In the reference's own order of the axes, and with the channels last."""
+        shape, found = self.reference.shape, []
+        for order in dict.fromkeys([shape.axes, "".join(sorted(shape.axes, key="C".__eq__))]):
+            placement = Placement.of(address(Layout(order), shape))
+            for pair in regroupings(self._pair(placement), is_plain=order == shape.axes):
+                found += self._propose(placement, pair)
+        return found
 
     def _pictured(self, found: list[Match]) -> list[Match]:
         for proposals in pictures.warps(self.dump, self.reference, is_close=bool(found)):
@@ -266,7 +282,8 @@ class Matching:
         if match.lost or match.change.is_lossy or not match.change.words:
             return not match.lost and not match.change.is_lossy
         tolerance = max(self.tolerance, 2 * match.error)
-        return Comparison(self.reference, match.mended(), tolerance, 1).measure(Form()).is_close
+        mended = self.reference.masked_alike(match.mended())
+        return Comparison(self.reference, mended, tolerance, 1).measure(Form()).is_close
 
 
 def written_size(dump: Array) -> int:

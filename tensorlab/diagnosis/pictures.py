@@ -33,7 +33,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
         values = frame.take(dump)
         if frame.shape == reference.shape:
             pair = Pair(reference.values, values, axes)
-            yield [(frame, each) for each in (*_upsamplings(pair), *_pixel_shuffles(pair))]
+            yield [(frame, each) for each in _upsamplings(pair)]
         if min(*map(frame.shape.extent, "HW"), *map(reference.shape.extent, "HW")) >= SMALLEST:
             pictures.append((frame, _grey(values, axes)))
     if not pictures:
@@ -115,24 +115,6 @@ def _upsamplings(pair: Pair) -> Iterator[Pair]:
             else:
                 change = Change(f"{words} {rule}, not as nearest", numbers=1, is_lossy=True)
                 yield pair.after(change, evaluate(code, pair.expected))
-
-
-def _pixel_shuffles(pair: Pair) -> Iterator[Pair]:
-    """The two modes of depth-to-space trade channels for places, which no address formula does."""
-    reference, values, axes, _ = pair
-    c, h, w = reference.shape[-3:] if axes.endswith("CHW") else (1, 1, 1)
-    for r in [r for r in (2, 3, 4) if c > 1 and h % r == w % r == 0]:
-        cut, h_w = f"x.reshape(-1, {c}, {h // r}, {r}, {w // r}, {r})", f"{h // r}, {w // r}"
-        code = f"{cut}.transpose{{}}.reshape(-1, {{}}, {h_w}).transpose{{}}.reshape{values.shape}"
-        to = {
-            "DCR": code.format((0, 1, 3, 5, 2, 4), f"{r}, {r}, {c}", (0, 3, 4, 1, 5, 2)),
-            "CRD": code.format((0, 3, 5, 1, 2, 4), f"{c}, {r}, {r}", (0, 1, 4, 2, 5, 3)),
-        }
-        for mode, other in itertools.permutations(to):
-            words = f"a pixel shuffle (depth to space) by {r} in mode {mode}, not {other}"
-            moved = pair.after(Change(words, to[other], 1), eval(to[mode], {"x": reference}))
-            if disorder(*moved.sample()[:2]) < 0.5 * disorder(*pair.sample()[:2]):
-                yield moved
 
 
 def flat_parts(pair: Pair) -> Pair:

@@ -71,6 +71,10 @@ class Reference:
         here, near, far = (self.values.take(at + n * step, mode="clip") * 1.0 for n in (0, 1, 5))
         return self.is_smooth and bool(np.mean(abs(near - here) > abs(far - here)) < 0.42)
 
+    def masked_alike(self, found: Array) -> Array:
+        """Where the reference has a mask, any number will do that is far below all the others."""
+        return masked(found, 0) if np.isneginf(self.values).any() else found
+
     def by_channel(self, array: Array) -> Array:
         return by_channel(array, "" if self.is_one_row else self.shape.axes)
 
@@ -98,6 +102,19 @@ class Reference:
         e, f, ee, ff, ef = sums[1:] / np.maximum(sums[0], 1)
         variances = np.maximum(ee - e * e, 0), np.maximum(ff - f * f, 0)
         return Moments(sums[0], origins[0] + e, origins[1] + f, *variances, ef - e * f)
+
+
+def masked(values: Array, highest: float = -9000) -> Array:
+    """With -inf in place of an attention mask's huge negative number, which would hide the rest."""
+    if values.dtype.kind != "f":
+        return values
+    is_finite = np.isfinite(values)
+    if (low := float(values.min(where=is_finite, initial=0))) >= highest:
+        return values
+    is_mask = values < 0.99 * low
+    rest = np.abs(values[is_finite & ~is_mask])
+    stands_apart = rest.size and rest.max() < -low / 100 and is_mask.sum() > 1
+    return np.where(is_mask, -np.inf, values) if stands_apart else values
 
 
 @lru_cache(maxsize=32)

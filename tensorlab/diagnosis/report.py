@@ -7,7 +7,8 @@ from tensorlab.diagnosis.census import lost_in_any_order
 from tensorlab.diagnosis.losses import whereabouts
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
-from tensorlab.words import first_few, percent
+from tensorlab.diagnosis.pair import Pair, is_a_curve
+from tensorlab.words import counted, first_few, percent
 
 
 def verdict(matching: Matching) -> str:
@@ -33,7 +34,9 @@ def _unexplained(matching: Matching) -> str:
         said = f"Nothing fits. The order looks like {near.description}, but the values differ."
         if near.lost:
             return said
-        where, is_told = whereabouts(reference, near.mended(), matching.tolerance)
+        pair = Pair(reference.values, reference.masked_alike(near.mended()), reference.shape.axes)
+        where, is_told = whereabouts(reference, pair.found, matching.tolerance)
+        is_told |= is_a_curve(pair.sample())  # Its flat part would count as lost channels.
         said += f" They do so only {where}." * bool(where)
     elif dump.size > 1 and not np.ptp(dump.astype(float)):
         value = dump[0] + 0  # No minus zero.
@@ -143,6 +146,11 @@ def _cautions(matching: Matching) -> list[str]:
             "The reference's values are constant, so they say nothing of the layout."
             if matching.reference.is_constant
             else "The reference has so few distinct values that this could be a coincidence."
+        )
+    if count := np.isneginf(matching.reference.values).sum():
+        lines.append(
+            f"The reference is masked in {counted(count, 'place')}, by -inf or a huge negative "
+            "number. There, any number passes that is far below the rest."
         )
     if not matching.is_exhaustive:
         lines.append("Still more explanations may fit: only the likeliest were checked in full.")

@@ -163,7 +163,7 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
     phases, span = _phases(rows, found)
     x, y = pair._replace(found=_from_rows(phases, pair)).sample().rows()
     turns, known = _laps(x, y), np.isfinite(x + y)
-    if not turns.any():
+    if not turns.any() or len(np.unique(x)) < 16:  # Any change of a few labels is a jump.
         return
     low = np.nanmin(found) / span.max() * (span.size == 1)  # so that zero is where it was
     jump, period, start = _lap(x[known], y[known], turns[known], low)

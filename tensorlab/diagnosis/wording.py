@@ -17,13 +17,15 @@ _COLOURS = {(2, 1, 0): "RGB swapped with BGR", (2, 1, 0, 3): "RGBA swapped with 
 _UNITS = {"H": "row", "C": "channel", "N": "item"}
 
 
-def moves(placement: Placement, is_picture: bool) -> list[str]:
+def moves(placement: Placement, is_picture: bool, is_split: bool) -> list[str]:
     """What was done inside each axis, and the start. The layout tells the order of the axes."""
     axes = placement.shape.axes
     found = {"C": "one plane in place of three"} if placement.is_grey else {}
     for axis in sorted(range(len(axes)), key=lambda each: -"WH".find(axes[each])):
-        if (np.diff(placement.tables[axis]) < 0).any():
-            pieces = [piece for piece in placement.pieces if piece.axis == axis]
+        pieces = [piece for piece in placement.pieces if piece.axis == axis]
+        is_told = is_split and is_picture and len(pieces) > 1  # by `splits`, but for any reversal
+        tables = [piece.picks for piece in pieces] if is_told else [placement.tables[axis]]
+        if any((np.diff(table) < 0).any() for table in tables):
             found[axes[axis]] = _move(axes[axis], np.argsort(placement.tables[axis]), pieces)
     turned = [axis for axis in "HW" if found.get(axis) == _REVERSED[axis]]
     if turned and "H" in axes and "W" in axes:

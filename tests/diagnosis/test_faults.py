@@ -60,7 +60,29 @@ BILINEAR = np.dstack(
 )
 
 # What the verdict must say: the dump, the reference, and how close the fix must come.
+IDS = np.random.default_rng(0).integers(0, 50257, (1, 128))
+PLANES = WIDE.transpose(2, 0, 1)[None]
+FOUND = np.pad(BOXES[:, :5], [(0, 0), (0, 95), (0, 0)])  # five detections, and room for more
+CLASSES = np.dstack([BOXES, np.arange(200)[None] % 80])
+POWERS = np.exp(normal(1, 20, 50) - np.arange(20)[:, None])
 MENDABLE = {
+    "offset by 1": (IDS + 1, IDS, 0),
+    "an extra exp": (POWERS, np.log(POWERS), 1e-5),
+    "it was NCHW already, and was taken for NHWC": (
+        PLANES.reshape(224, 224, 3).transpose(2, 0, 1),
+        PLANES,
+        0,
+    ),
+    "it was HWC already, and was taken for CHW": (
+        PHOTO.reshape(3, 53, 45).transpose(1, 2, 0),
+        PHOTO,
+        0,
+    ),
+    "H1 W1 H0 W0, as by a pixel shuffle (depth to space, or back).": (
+        PLANES.reshape(3, 112, 2, 112, 2).transpose(0, 2, 4, 1, 3),
+        PLANES,
+        0,
+    ),
     "bfloat16 read as float16": (X.astype("bfloat16").view("float16"), X, 0.04),
     "float16 read as float32": (X.astype("float16").ravel().view("float32"), X, 0.01),
     "float8_e4m3fn read as uint8": (X.astype(ml_dtypes.float8_e4m3fn).view("uint8"), X, 0.6),
@@ -148,6 +170,14 @@ MENDABLE = {
     "quantised to steps of 1.3": (np.round(X / 1.3) * 1.3, X, 0.66),
 }
 LOSSY = {
+    "wrong by up to 16 (and whole numbers must be exact)": (np.int64(np.float16(IDS)), IDS),
+    "1 value in channel 50 wrong by up to 1": (IDS + (np.arange(128) == 50), IDS),
+    "up to 4 (and whole": (np.arange(2048).astype("bfloat16").astype("int32"), np.arange(2048)),
+    "5 values in W index 4 lost to zero": (np.float16(FOUND * [1, 1, 1, 1, 0]), FOUND),
+    "1 value in W index 4 lost to zero": (FOUND[:, :1] * [1, 1, 1, 1, 0], FOUND[:, :1]),
+    "2 values in W index 5 wrong by up to 1": (CLASSES + (CLASSES == 60), CLASSES),
+    "item 1 lost (a copy of the one before)": (X[[0, 0]], X),
+    "channel 1 to 2 lost (a copy": (X[:, [0, 0, 0, *range(3, 12)]], X),
     "an extra ReLU,": (X.clip(0), X),
     "detail below -4.2": (np.round(X * 30).clip(-128, 127).astype("int8"), X),
     "overflow of 8 bits": (np.round(X * 30).astype(int).astype("int8"), X),
@@ -262,11 +292,14 @@ INNER = np.pad(np.ones((8, 10)), 2) > 0
 LARGE = normal(2, 5, 12, 14)
 LARGE.flat[:2] = -0.5, 0.5
 CONFINED = {
-    "in item 1, where the reference's values are lost": LARGE[[0, 0]],
-    "in channel 1 to 2, where": LARGE[:, [0, 0, 0, 3, 4]],
+    "in item 1, where the reference's values are lost": np.stack([LARGE[0], -LARGE[0]]),
+    "in channel 1 to 2, where": LARGE[:, [0, 3, 4, 3, 4]],
     "in row 3.": np.where(np.arange(12)[:, None] == 3, LARGE + 2 + np.sin(9 * LARGE), LARGE),
     "along the border, 2 deep": (LARGE * INNER) + ~INNER * (LARGE + 0.1 * LARGE[::-1]),
     "is from -0.5 to 0.5, which is lost (all became 0)": LARGE * (np.abs(LARGE) > 0.5),
+    "in channel 0, where the reference is from 0.5 to": np.minimum(
+        LARGE, np.float32([0.499, 9, 9, 9, 9])[:, None, None]
+    ),
     "which is lost (all became -inf or inf)": np.where(abs(LARGE) > 2, LARGE * np.inf, LARGE),
 }
 
@@ -277,6 +310,41 @@ def test_a_near_miss_tells_where_the_wrong_values_are(words):
     assert found.verdict.startswith("Nothing fits. The order looks like NHWC, but")
     assert words in found.verdict
     assert "channels" not in found.verdict  # as if whole ones were lost too
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo("f").min, -np.inf])
+def test_an_attention_mask_hides_nothing(mask):
+    def masked(scores, mask=mask):
+        return np.where(np.tri(6, 7, dtype=bool), scores, np.float32(mask))
+
+    reference = masked(X)
+    found = diagnose(masked(X).transpose(0, 2, 3, 1), reference)
+    assert found.ok
+    assert "masked in 504 places" in str(found)
+    np.testing.assert_array_equal(found.restore(), reference)
+    assert diagnose(masked(X, -65504).astype("float16"), reference).ok
+    assert "scaled by 8" in diagnose(masked(8 * X), reference).verdict
+    for scores in 0 * X, np.sin(99 * X):
+        assert diagnose(masked(scores), reference).verdict.startswith("Nothing fits")
+
+
+def test_rounding_near_one_is_no_loss_and_a_step_between_quantised_ports_is_no_fault():
+    sure = softmax(normal(1, 4000, 2) + np.float32([9, 0]))
+    assert diagnose(np.float16(sure), sure).ok
+    steps = np.round(X * 10)
+    assert diagnose((steps + (X > 9) - (abs(X) < 0.01)) / 10, steps / 10).ok
+
+
+def test_other_faults_are_not_told_as_a_wrap_around_or_as_lost_channels():
+    labels = np.int64(PHOTO[None, ..., 1] // 52)
+    more = labels.copy()
+    more[:, 10:13, 10:13] = 7
+    assert "only where the reference is 7, which is lost" in diagnose(labels, more).verdict
+    x = 2 * normal(1, 16, 20, 20)
+    assert "lost" not in diagnose(x * np.clip(x + 3, 0, 6) / 6, x * sigmoid(x)).verdict
+    with np.errstate(over="ignore"):
+        overflowed = np.float16(1e5 * POWERS)
+    assert "is lost (all became inf)." in diagnose(overflowed, 1e5 * POWERS).verdict
 
 
 def without(values, axis, *channels):

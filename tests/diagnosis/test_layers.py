@@ -373,6 +373,33 @@ def test_cosine_and_sqnr_are_the_usual_figures(tmp_path, heads):
     assert layer.sqnr_db == pytest.approx(20 * np.log10(norm(B) / norm(noisy - B)), abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("noise", "scale", "first"),
+    [([1, 3, 1, 2], 1, None), ([0, 3, 0, 0], 1, "k"), ([0] * 4, 1.02, "q")],
+)
+def test_a_port_that_quantises_its_weights_alone(tmp_path, noise, scale, first):
+    nodes = " ".join(f"{name} = MatMul(x, x)" for name in "qkvy")
+    source = HEADS.partition("net")[0] + "n (float[40, 40] x) => (float[40, 40] y) {" + nodes + "}"
+    x, *errors = np.random.default_rng(0).standard_normal((5, 40, 40), np.float32)
+    dumps = {
+        name: scale * x @ x + 0.01 * size * (x @ x).std() * error
+        for name, size, error in zip("qkvy", noise, errors, strict=True)
+    }
+    model = load_model(onnx.parser.parse_model(source))
+    found = diagnose_layers(write(tmp_path, dumps), model, inputs={"x": x})
+    assert (found.first and found.first.name) == first
+
+
+def test_a_mask_hides_no_fault_and_may_be_any_huge_number(tmp_path):
+    def masked(scores, mask):
+        return {"1": np.where(np.tri(6, 7, dtype=bool), scores, np.float32(mask)), "2": B}
+
+    right = write(tmp_path / "ref", masked(X, np.finfo("f").min))
+    assert diagnose_layers(write(tmp_path / "port", masked(X, -65504)), right).ok
+    broken = write(tmp_path / "port", masked(RUBBISH, np.finfo("f").min))
+    assert diagnose_layers(broken, right).first.name == "1"
+
+
 def test_a_small_fault_that_grows_is_not_taken_for_quantisation(tmp_path, heads):
     noise = RANDOM.standard_normal(X.shape).astype("f")
     dumps = {"a": A, "b": B + 0.015 * B.std() * noise, "boxes": BOXES + 0.04 * BOXES.std() * noise}
