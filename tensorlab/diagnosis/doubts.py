@@ -7,7 +7,7 @@ from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.losses import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair
-from tensorlab.diagnosis.reference import by_slice
+from tensorlab.diagnosis.reference import by_slice, lines
 
 BLURRED_TOLERANCE = 0.12
 _ONE_AS_BITS = {2: 0x3C00, 4: 0x3F80 << 16, 8: 0x3FF0 << 48}  # by the float's bytes
@@ -31,7 +31,7 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
         # A scale would have spoilt the slices that were right, and so would a change that erases
         # them. One that erases the others would fit anything, so their noise is no excuse.
         error, moved, old, new = (
-            np.std(rows := by_slice(each, axis), axis=1, where=np.isfinite(rows))
+            lines(rows := by_slice(each, axis).astype(float), rows)[2][:, 0] ** 0.5
             for each in (found - expected, expected - before.expected, before.expected, expected)
         )
         if after.change.words and (fit.numbers or (moved > old / 2)[right].any()):
