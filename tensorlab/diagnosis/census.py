@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.frames import frames
-from tensorlab.diagnosis.losses import FEWEST, ranges
+from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.readings import sanest
 from tensorlab.diagnosis.reference import Reference, by_channel, roughness
 

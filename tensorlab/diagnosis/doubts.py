@@ -3,8 +3,8 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
-from tensorlab.diagnosis.losses import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair
 from tensorlab.diagnosis.reference import by_slice, lines

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.faint import wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_scores import Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
-from tensorlab.diagnosis.losses import wrong_slices
 from tensorlab.diagnosis.reference import masked
 from tensorlab.errors import TensorLabError
 

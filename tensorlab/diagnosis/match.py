@@ -11,8 +11,8 @@ from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import wording
 from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
+from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import Fit
-from tensorlab.diagnosis.losses import faint_faults
 from tensorlab.diagnosis.pair import UNCHANGED, Change, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading

@@ -18,8 +18,9 @@ from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
 from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
+from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.losses import faint_faults, lost_range, lost_slices
+from tensorlab.diagnosis.losses import lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes

@@ -12,8 +12,8 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.doubts import mimics_a_sigmoid
+from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.losses import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.pair import Change, Pair, compose, evaluate
 from tensorlab.diagnosis.reference import Reference, by_slice
 from tensorlab.diagnosis.values import changes

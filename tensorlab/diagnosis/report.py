@@ -4,10 +4,10 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.census import lost_in_any_order
-from tensorlab.diagnosis.losses import whereabouts
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.pair import Pair, is_a_curve
+from tensorlab.diagnosis.whereabouts import whereabouts
 from tensorlab.words import counted, first_few, percent
 
 

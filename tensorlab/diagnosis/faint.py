@@ -1,0 +1,134 @@
+"""Parts that are wrong by their own measure, though the error over the whole tensor is small."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.fitting import grid_step, relative_rounding
+from tensorlab.diagnosis.reference import by_slice, lines, scattered, thinned
+from tensorlab.diagnosis.wording import listed
+from tensorlab.words import counted
+
+STRAIGHT = 0.99  # A slice lies on a line that explains this share of its variance.
+FEWEST = 8  # Fewer values than this can be alike by chance.
+FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
+SLIGHT = 0.02**2  # of a slice's variance
+
+
+def faint_faults(expected: Array, found: Array, axes: str) -> str:
+    """In words: a part that is wrong by its own measure, as scores can be beside boxes."""
+    # Every row of a table has a wrong column in it, but is mostly right.
+    faults = [*wrong_slices(expected, found, axes)]
+    plain = [
+        (axis, mask, shares) for axis, mask, shares in faults if np.median(shares[mask]) <= 0.5
+    ]
+    for axis, wrong, shares in plain or faults:
+        fate = "wrong" if shares[wrong].any() else "lost or misplaced"
+        return f"{listed(axes[axis], wrong)} {fate} (which larger values hide)"
+    if expected.dtype.kind in "iu" and expected.itemsize >= 4:  # Narrower ones measure something.
+        words = _in_words(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
+        return f"{words} (and whole numbers must be exact)" * bool(words)
+    words = _faint_range(expected, found, _faint(expected))
+    words = words or _in_words(_strays(expected, found), expected, found, axes)
+    return f"{words} (which larger values hide)" * bool(words)
+
+
+def _strays(expected: Array, found: Array) -> Array:
+    """The values that are plainly wrong, where most others have next to no noise."""
+    sizes, errors = np.abs(expected.astype(float)), np.abs(found - expected.astype(float))
+    errors -= min(relative_rounding(thinned(found)[None]), 2**-8) * np.abs(found)
+    errors[~np.isfinite(errors)] = 0
+    is_close = errors <= 0.002 * sizes
+    step = grid_step(np.unique(thinned(expected)))  # Two quantised ports differ by a step or two.
+    noise = max(errors.max(where=is_close, initial=0), _faint(expected) / 10, step / 40)
+    wrong = ~is_close & (errors > 100 * noise)
+    is_grave = (errors[wrong] > np.where(sizes[wrong] % 1, sizes[wrong] / 10, 0.5)).any()
+    is_few = np.count_nonzero(sizes[is_close]) >= max(wrong.sum(), 3)
+    is_apart = errors[wrong].min(initial=np.inf) > 10 * errors[~wrong].max(initial=0)
+    return np.asarray(wrong & (is_grave and is_few and is_apart))
+
+
+def _in_words(wrong: Array, expected: Array, found: Array, axes: str) -> str:
+    if not wrong.any():
+        return ""
+    axis, touched = narrowest(wrong, axes)
+    where = f" in {listed(axis, touched)}" if touched.mean() <= 0.5 else ""
+    largest = np.abs(found[wrong] - expected[wrong].astype(float)).max()
+    fate = f"wrong by up to {largest:.3g}" if found[wrong].any() else "lost to zero"
+    return f"{counted(int(wrong.sum()), 'value')}{where} {fate}"
+
+
+def narrowest(wrong: Array, axes: str) -> tuple[str, Array]:
+    """The axis along which the fewest slices hold the wrong values, and those slices."""
+    touched = [(axis, by_slice(wrong, at).any(axis=1)) for at, axis in enumerate(axes)]
+    axis, mask = min(touched or [("", wrong)], key=lambda each: (each[1].all(), each[1].sum()))
+    return axis, np.asarray(mask)
+
+
+def _faint(values: Array) -> float:
+    sizes = np.abs(thinned(values))
+    return float(FAINT * sizes.max(where=np.isfinite(sizes), initial=0))
+
+
+def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int, Array, Array]]:
+    """Each axis that has some: a mask of them, and the share of each slice that a line explains."""
+    shape, faint = Shape(expected.shape, axes), _faint(expected)
+    for axis in map(axes.index, sliced_axes(shape)):
+        x, y = (np.moveaxis(each, axis, 0) for each in (expected, found))
+        some = np.unravel_index(scattered(x[0].size, 512), x.shape[1:])
+        index: tuple[slice | Array, ...] = slice(None), *some
+        x, y = x[index].astype(float), y[index].astype(float)
+        if not np.isfinite(x + y).all():  # Values that are masked get a stand-in.
+            x, y = np.where(np.isfinite(x + y), [x, y], np.nan_to_num(x[:, :1], posinf=0, neginf=0))
+        wrong = np.square(y - x).mean(axis=1) > SLIGHT * x.var(axis=1)
+        if not wrong.any():
+            continue
+        wrong &= (np.abs(y - x) > relative_rounding(y) * np.abs(y)).any(axis=1)
+        slope, _, variance = (each[:, 0] for each in lines(x, y))
+        shares = np.nan_to_num(slope**2 * x.var(axis=1) / variance)
+        shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
+        x, y = x[wrong], y[wrong]
+        varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
+        # The same values in another order may be related by chance, if they are few.
+        is_shuffled = 1000 * (np.sort(y) - np.sort(x)).var(axis=1) < (y - x).var(axis=1)
+        shares[wrong] *= ~is_shuffled
+        is_related = shares[wrong] > 0
+        x, y, is_off = x[is_related], y[is_related], varied >= FEWEST
+        is_off[is_related] &= _is_biased(x, y - x, varied[is_related])
+        wrong[wrong] = is_off
+        if wrong.any():
+            yield axis, wrong, shares
+
+
+def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
+    """For each row, whether its errors follow a smooth curve of `x`. Noise does so by chance."""
+    due = x.var(axis=1)
+    unit = np.nan_to_num((x - x.mean(axis=1, keepdims=True)) / np.sqrt(due)[:, None])
+    powers = np.stack([np.ones_like(unit), unit, unit * unit, unit * unit * unit], axis=1)
+    gram, sums = powers @ powers.mT + 1e-6 * np.eye(4), powers @ errors[..., None]
+    bias = (np.linalg.solve(gram, sums) * sums).sum(axis=(1, 2)) / x.shape[1]  # of the best cubic
+    noise = np.maximum(np.square(errors).mean(axis=1) - bias, 0)
+    is_clear = bias > SLIGHT * due + (3 + (40 / np.maximum(varied, 1)) ** 3) * noise
+    return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
+
+
+def _faint_range(expected: Array, found: Array, faint: float) -> str:
+    """Noise swamps the smallest values too, but it is no larger there than elsewhere."""
+    x, y = thinned(expected), thinned(found)
+    sizes, errors = np.abs([x, y - x])[:, np.isfinite(x + y) & (x != 0)]
+    sizes, errors = np.sort(sizes), errors[sizes.argsort()]
+    is_off = errors > np.maximum(sizes / 4, faint)
+    end = int(np.cumsum(np.append(0, is_off - 0.25)).argmax())  # A quarter or more are, up to here.
+    off, rest = errors[:end][is_off[:end]], errors[end:]
+    # Noise may grow with the values, so a large part need stand out only from the next ones.
+    others = rest[: max(end // 8, 4 * FEWEST)] if off.size > sizes.size / 5 else rest
+    if min(off.size, others.size) < FEWEST or np.median(off) <= 10 * others.mean():
+        return ""
+    return f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost"
+
+
+def sliced_axes(shape: Shape) -> list[str]:
+    """Those whose slices are long enough to judge: the channels, and then the shortest first."""
+    axes = [axis for axis in shape.axes if shape.size >= FEWEST * shape.extent(axis)]
+    return sorted(axes, key=lambda axis: (axis != "C", shape.extent(axis)))

@@ -1,0 +1,56 @@
+"""Where the wrong values lie, when the order is right and nothing explains them."""
+
+import itertools
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, arrange
+from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_slices
+from tensorlab.diagnosis.fitting import relative_rounding
+from tensorlab.diagnosis.reference import Reference, by_slice, thinned
+from tensorlab.diagnosis.wording import listed
+
+_GONE = ", where the reference's values are lost or misplaced"
+
+
+def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[str, bool]:
+    """The slices, the range or the border that all wrong values lie in, and whether it is lost."""
+    expected, axes = reference.values.astype(float), reference.shape.axes
+    spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
+    error = np.where(found == expected, 0, np.abs(found - expected)) / spread
+    noise = 30 * np.quantile(np.nan_to_num(error, posinf=1), 0.3) + 10 * FAINT
+    rounding = 2 * relative_rounding(thinned(found)[None]) * np.nan_to_num(abs(expected), posinf=0)
+    wrong = ~(error <= min(noise, 6 * tolerance) + rounding / spread) & ~np.isnan(expected)
+    for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
+        is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
+        wrong |= arrange(is_hidden, axes[number], axes)
+    if not FEWEST <= wrong.sum() < 0.98 * wrong.size:
+        return "", False
+    for axis in sorted(axes, key=lambda axis: axis != "C"):
+        shares = by_slice(wrong, axes.index(axis)).mean(axis=1)
+        if (
+            not shares.all()
+            and shares[shares > 0].min() > 0.6
+            and wrong.size >= FEWEST * len(shares)
+        ):
+            is_gone = not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
+            return f"in {listed(axis, shares > 0)}" + _GONE * is_gone, is_gone
+    axis, touched = narrowest(wrong, axes)
+    scopes = {"": np.True_, f"in {listed(axis, touched)}, ": arrange(touched, axis, axes)}
+    keys = {"the reference": expected, "the reference's magnitude": np.abs(expected)}
+    for (slices, scope), (what, key) in itertools.product(scopes.items(), keys.items()):
+        low, high = key[wrong].min(), key[wrong].max()
+        if wrong[scope & (low <= key) & (key <= high)].mean() > 0.98:
+            fills = [f"{each:.4g}" for each in np.unique(found[wrong] + 0.0)[:3]]
+            fate = f", which is lost (all became {' or '.join(fills)})" * (len(fills) <= 2)
+            reach = f"from {low:.3g} to {high:.3g}" if low < high else f"{low:.3g}"
+            return f"{slices}where {what} is {reach}{fate}", bool(fate)
+    if "H" in axes and "W" in axes:
+        rows, columns = (np.arange(reference.shape.extent(axis)) for axis in "HW")
+        inward = np.minimum.outer(np.minimum(rows, rows[::-1]), np.minimum(columns, columns[::-1]))
+        plane = np.asarray(arrange(wrong, axes, "SRNCTDHW").any(axis=tuple(range(6))))
+        depth = inward[plane].max() + 1
+        is_chance = (inward < depth).mean() ** plane.sum() >= 1e-4
+        if not is_chance and plane[inward < depth].mean() > 0.2:
+            return f"along the border, {depth} deep, as another padding would", False
+    return "", False
