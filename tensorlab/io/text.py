@@ -72,6 +72,8 @@ def parse_numbers(text: str, *, integers: bool = False, decimal: str | None = No
     if lost := [each for each in tokens if each.lastgroup == "comment" and _ends_in_values(each)]:
         warn(f"Taken as a comment, and not as values: the numbers in line {line_of(lost[0])}.")
     body = _body([token for token in tokens if token.lastgroup in ("word", "numbers", *_HEADINGS)])
+    if text.count("[") > text.count("]") and not text[body[-1].end() :].strip():
+        warn("The text ends inside a bracket. It may be cut short, even in its last number.")
     plain = _plain(text, tokens, body)
     plain = respell(plain, [*COMMAS[decimal or ("." if integers else None)], *SPREADSHEET])
     check_cells(plain)
@@ -120,6 +122,9 @@ def _body(tokens: list[Token]) -> list[Token]:
         start -= 1
     if leading and start < main and not _starts_on_title(tokens[:start], tokens[start : main + 1]):
         start = main
+    for last in tokens[:start][-1:]:
+        if re.match(r"-?\d+\.\d+-\d", last[0]) and "\n" not in _between(last, tokens[start]):
+            refuse(last, "is numbers that ran together. Print them with a space")
     body = list(takewhile(lambda token: token.lastgroup != "word", tokens[start:]))
     if remark := tokens[start + len(body) :]:
         before = text[: remark[0].start()]

@@ -270,6 +270,7 @@ def test_mnns_print_of_a_packed_matrix_has_its_padding(saved):
         ('2.5\n"1,234.5"', "line 2 .* thousands"),
         ("2,5;1 234,5", "line 1 .* thousands"),
         ("a,b\n#DIV/0!,2.5\n1.0,2.0", "line 2 has '#DIV/0!'"),
+        ("  0.5000-11.2500  3.0000", "line 1 .* ran together"),
         ("0.5 1.#INF -1.#IND 4", "line 1 has '#INF'"),
         ("1,2\t3 4", "line 1 .* one number or two"),
         ("n/a 2.5\n1.0 2.0", "line 1 has 'n/a'"),
@@ -375,3 +376,9 @@ def test_values_in_a_comment_are_named(tmp_path):
     (tmp_path / "a.txt").write_text("# version 1.2\n# output: 0.5 -1.25\n3 4\n")
     with pytest.warns(UserWarning, match="comment.* line 2"):
         assert read_dump(tmp_path / "a.txt").tolist() == [3, 4]
+
+
+def test_a_print_that_breaks_off_is_read_with_a_warning(tmp_path):
+    (tmp_path / "a.txt").write_text("tensor([0.5, -1.25, 4.")
+    with pytest.warns(UserWarning, match="cut short"):
+        assert read_dump(tmp_path / "a.txt").tolist() == [0.5, -1.25, 4]
