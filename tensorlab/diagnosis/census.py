@@ -49,7 +49,7 @@ def lost_in_any_order(dump: Array, reference: Reference) -> str:
     if min(size, dump.size) < FEWEST:
         return ""
     theirs, ours = (Tally(*np.unique(each, return_counts=True)) for each in (dump, rows))
-    varied = (~np.isin(rows, ours.fills(size)[0])).sum(axis=1)
+    varied = (~np.isin(rows, ours.fills(size)[0]) & ~np.isnan(rows)).sum(axis=1)
     due = int(np.count_nonzero(varied))
     left = _colours_left(dump, reference) or _channels_left(theirs, varied[varied > 0], size)
     if not (0 < left < due or reference.is_smooth):  # A picture's dark parts crowd too.

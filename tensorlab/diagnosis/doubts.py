@@ -6,8 +6,8 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Kind, Pair
-from tensorlab.diagnosis.reference import by_slice, lines
+from tensorlab.diagnosis.pair import Kind, Pair, disorder
+from tensorlab.diagnosis.reference import by_slice, lines, thinned
 
 BLURRED_TOLERANCE = 0.12
 _ONE_AS_BITS = {2: 0x3C00, 4: 0x3F80 << 16, 8: 0x3FF0 << 48}  # by the float's bytes
@@ -15,6 +15,8 @@ _ONE_AS_BITS = {2: 0x3C00, 4: 0x3F80 << 16, 8: 0x3FF0 << 48}  # by the float's b
 
 def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     if match.change.is_blurred and _is_loose(match):
+        return True
+    if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
         return True
     return _is_disguise(match) or any(_is_as_good(rival, match) for rival in rivals)
 
@@ -39,7 +41,29 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
         limit = 0.06 * min(expected.size / wrong.size / 96, 1)  # A few values fit much.
         if (error > limit * np.maximum(old, new))[wrong].any():
             return False
+    if after.change.kind == Kind.CLIP and _keeps_detail(before.expected, expected, found):
+        return False
     return not any(wrong_slices(expected, found, after.axes))
+
+
+def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
+    """Whether what a clip should have erased still follows the reference, however faintly."""
+    x, limited, y = map(thinned, (unclipped, clipped, found))
+    is_erased = (limited == np.nanmin(limited)) & (x < limited)
+    return len(np.unique(y[is_erased])) > 64 and disorder(x[is_erased], y[is_erased]) < 0.2
+
+
+def _is_idle(match: Match) -> bool:
+    """Whether a line spoils what was exactly right, or merely straightens an activation again."""
+    is_curve = Kind.ACTIVATION in match.change.kind
+    if match.fit.rounding or match.error <= NEGLIGIBLE or (match.change.words and not is_curve):
+        return False
+    right, before, after = map(thinned, (match.reference.values, match.placed(), match.mended()))
+    if is_curve:
+        errors = np.abs([before - right, after - right]).mean(axis=1)
+        return not match.change.is_lossy and bool(errors[0] < 3 * errors[1])
+    is_spoilt = (before == right) & ~np.isclose(after, right, 1e-3, 0)
+    return len(np.unique(right[is_spoilt])) > max(16, right.size / 100)
 
 
 def _is_loose(match: Match) -> bool:
@@ -65,6 +89,8 @@ def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:
 def _is_disguise(match: Match) -> bool:
     """Whether the scale is just what another fault would leave."""
     fit, kind, values = match.fit, match.change.kind, match.reference.values
+    if Kind.WRAP in kind and "wrapped" in match.reading.words:
+        return True  # The one wrap-around would undo the other.
     if not fit.form.scaled:
         return False
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):

@@ -13,6 +13,7 @@ from tensorlab.words import counted
 STRAIGHT = 0.99  # A slice lies on a line that explains this share of its variance.
 FEWEST = 8  # Fewer values than this can be alike by chance.
 FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
+_MOST_PEAKS = 64
 SLIGHT = 0.02**2  # of a slice's variance
 
 
@@ -29,9 +30,25 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
     if expected.dtype.kind in "iu" and expected.itemsize >= 4:  # Narrower ones measure something.
         words = _in_words(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
         return f"{words} (and whole numbers must be exact)" * bool(words)
-    words = _faint_range(expected, found, _faint(expected))
+    words = _faint_bulk(expected, found) or faint_range(expected, found)
     words = words or _in_words(_strays(expected, found), expected, found, axes)
     return f"{words} (which larger values hide)" * bool(words)
+
+
+def _faint_bulk(expected: Array, found: Array) -> str:
+    """A few values may tower over the rest, as a sure class or a massive activation does."""
+    sizes = np.nan_to_num(np.abs(expected.astype(float)), posinf=0)
+    is_peak = sizes > sizes.max() / 10
+    while (is_next := ~is_peak & (sizes > sizes[is_peak].min(initial=np.inf) / 10)).any():
+        if (is_peak := is_peak | is_next).sum() > _MOST_PEAKS:
+            return ""
+    is_rest = ~is_peak & (sizes > 0) & np.isfinite(found)
+    if is_rest.sum() < FEWEST * is_peak.sum() or not is_peak.any():
+        return ""
+    rest, errors = expected[is_rest].astype(float), (found - expected.astype(float))[is_rest]
+    is_wrong = np.sqrt(np.square(errors).mean()) > max(rest.std() / 4, FAINT / 10 * sizes.max())
+    peaks = "largest value" if is_peak.sum() == 1 else f"{is_peak.sum()} largest values"
+    return f"all but the {peaks} wrong" * bool(is_wrong)
 
 
 def _strays(expected: Array, found: Array) -> Array:
@@ -113,10 +130,11 @@ def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
     return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
 
 
-def _faint_range(expected: Array, found: Array, faint: float) -> str:
+def faint_range(expected: Array, found: Array) -> str:
     """Noise swamps the smallest values too, but it is no larger there than elsewhere."""
-    x, y = thinned(expected), thinned(found)
+    x, y, faint = thinned(expected), thinned(found), _faint(expected)
     sizes, errors = np.abs([x, y - x])[:, np.isfinite(x + y) & (x != 0)]
+    errors = np.maximum(errors - min(relative_rounding(y[None]), 2**-8) * sizes, 0)
     sizes, errors = np.sort(sizes), errors[sizes.argsort()]
     is_off = errors > np.maximum(sizes / 4, faint)
     end = int(np.cumsum(np.append(0, is_off - 0.25)).argmax())  # A quarter or more are, up to here.

@@ -212,7 +212,8 @@ class Comparison:
 
     def _half_step(self, found: Array) -> Array | float:
         if self._rounding in _HALF_STEPS:
-            return _HALF_STEPS[self._rounding] * np.abs(found)
+            least = 2**-14 * (self._rounding == "float16")  # Below this, its steps stay the same.
+            return _HALF_STEPS[self._rounding] * np.maximum(np.abs(found), least)
         return self._step / 2
 
 

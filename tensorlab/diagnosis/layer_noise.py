@@ -117,7 +117,7 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             layers[origin] = replace(layers[origin], status="differs")
         elif is_drift and (behind or due) and name not in pairs.misplaced:
             # What an output has lost matters to its user, however small the error.
-            is_named = name in run.outputs and _has_fault(layer.diagnosis)
+            is_named = name in run.outputs and _has_fault(layer.diagnosis, found.largest)
             layer = layer if is_named else replace(layer, status="noisy")
         layers[name] = layer
         if step.reads or found.noise:  # An exact input says nothing of the port's precision.
@@ -205,10 +205,15 @@ def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_outpu
     return score(beyond(rounding), value).noise <= JUMP * max(handed, rounding / 2)
 
 
-def _has_fault(found: Diagnosis) -> bool:
-    """Whether it names more than the scale and the offset that every quantised value has."""
-    best = found.best
-    return best is not None and len(best.faults) > (best.scale != 1) + (best.offset != 0)
+def _has_fault(found: Diagnosis, largest_error: float) -> bool:
+    """Whether a value is far off, or more is named than the slight scale that noise can be."""
+    values = found.reference.values
+    if largest_error > np.ptp(values[np.isfinite(values)].astype(float)) / 2:
+        return True
+    if (best := found.best) is None:
+        return False
+    is_biased = not best.has_own_scale and best.fit.plain_error > JUMP * best.error
+    return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)
 
 
 def _given(diagnosis: Diagnosis) -> Diagnosis:

@@ -36,10 +36,11 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
         try:
             dumps.append(Dump(file, dtype))
         except InvalidValueError as error:
-            if file in named.values():
+            if file in named.values() and file.stat().st_size:
                 raise
             unmatched.append(folder.label(file))
             notes.append(str(error))
+    named = {name: file for name, file in named.items() if file.stat().st_size}
     table = distances(dumps, list(run.values.values()))
     rows = {dump.file: row for row, dump in enumerate(dumps)}
     columns = {name: column for column, name in enumerate(names)}

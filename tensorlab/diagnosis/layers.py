@@ -125,10 +125,18 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
             + " With no graph, only the last is checked for lost channels."
             * (not worst.op)
         )
+    odd = [
+        layer
+        for layer in layers
+        if layer.status == "stored differently" and layer.diagnosis.matches[0].is_transposed
+    ]
     gaps = {
         "These have no dump": [name for name in run.required if name not in checked],
         "These files fit no value": pairs.unmatched,
         "These dumps end early": [layer.name for layer in layers if layer.status == "cut short"],
+        "Unlike the other dumps, these are transposed": [
+            layer.name for layer in odd if layer.name in run.outputs and 2 * len(odd) < len(layers)
+        ],
     }
     notes += [f"{why}: {first_few(names)}." for why, names in gaps.items() if names]
     unchecked = [name for names in gaps.values() for name in names]

@@ -37,10 +37,10 @@ class Diagnosis:
     `cut_short` may explain the part of the dump that is there, and `closest` may be a near miss.
     """
 
-    _is_misread = False
+    _is_amiss = False  # whether its type or its shape is wrong, whatever its values are
 
-    def __init__(self, dump: Array, matching: Matching, hints: list[str], is_misread: bool) -> None:
-        self.dump, self.reference, self._is_misread = dump, matching.reference, is_misread
+    def __init__(self, dump: Array, matching: Matching, hints: list[str], is_amiss: bool) -> None:
+        self.dump, self.reference, self._is_amiss = dump, matching.reference, is_amiss
         self.matches: list[Match] = matching.matches
         self.cut_short: Match | None = matching.cut_short
         self.closest: Match | None = matching.closest
@@ -56,7 +56,7 @@ class Diagnosis:
     def status(self) -> str:
         """One of "same", "stored differently", "cut short" and "differs"."""
         match = self.best
-        if not match or match is self.closest or match.status == "differs" or self._is_misread:
+        if not match or match is self.closest or match.status == "differs" or self._is_amiss:
             return "differs"
         if match is self.cut_short:  # A whole dump that ends in zeros was not wholly computed.
             is_short = match.reading.of(self.dump).size < match.addressing.size
@@ -120,13 +120,17 @@ def diagnose_layout(
     with np.errstate(all="ignore"):  # Rubbish in a dump overflows, and is judged by the result.
         expected = _load_reference(reference, axes, dtype)
         guessed_dtype = dtype is None and _is_raw_file(dump)
-        flat = _load_dump(dump, expected.values.dtype if guessed_dtype else dtype, guessed_dtype)
+        whole = _load_dump(dump, expected.values.dtype if guessed_dtype else dtype, guessed_dtype)
         guessed_axes = axes is None and expected.shape.axes == DEFAULT_AXES[len(expected.shape)]
-        matching, hints = _match_any_axes(flat, expected, tolerance, guessed_axes)
+        matching, hints = _match_any_axes(whole.ravel(), expected, tolerance, guessed_axes)
         other_type = matching.reading.dtype
         if other_type and guessed_dtype:  # The guess was ours, so it is no fault of the dump's.
             hints.append(f"A raw file does not tell its type. Pass dtype={other_type!r}.")
-        return Diagnosis(flat, matching, hints, bool(other_type) and not guessed_dtype)
+        is_misread = bool(other_type) and not guessed_dtype
+        surplus = report.surplus(matching, whole.shape) if not isinstance(dump, Tensor) else ""
+        found = Diagnosis(whole.ravel(), matching, hints, is_misread or bool(surplus))
+        found.verdict += surplus
+        return found
 
 
 def check_tolerance(tolerance: float) -> None:
@@ -147,7 +151,7 @@ def _load_dump(dump: Any, dtype: DTypeLike | None, is_guess: bool) -> Array:
     elif isinstance(dump, Tensor):
         check_elements(dump.shape.size, "The dump")
         dump = dump.storage()
-    return _numbers(dump, "dump").ravel()
+    return _numbers(dump, "dump")
 
 
 def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> Reference:

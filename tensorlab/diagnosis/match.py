@@ -16,7 +16,7 @@ from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.pair import UNCHANGED, Change, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
-from tensorlab.diagnosis.reference import Reference, Reordering
+from tensorlab.diagnosis.reference import Reference, Reordering, thinned
 from tensorlab.diagnosis.vocabulary import engine_names
 
 
@@ -61,6 +61,14 @@ class Match:
         return {} if self.is_split else engine_names(self.layout)
 
     @property
+    def is_transposed(self) -> bool:
+        """Whether all that happened is that columns are stored where rows should be."""
+        reach = dict(
+            zip(self.placement.shape.axes, map(np.max, self.placement.tables), strict=True)
+        )
+        return bool(0 < reach.get("H", 0) < reach.get("W", 0)) and not self.faults
+
+    @property
     def addressing(self) -> Addressing:
         return address(self.layout, self.inferred.shape if self.inferred else self.reference.shape)
 
@@ -72,13 +80,13 @@ class Match:
     def faults(self) -> list[str]:
         """What happened to the values, apart from how they are stored."""
         return [
-            *filter(None, [self.reading.words, *self._moves, self.change.words]),
+            *filter(None, [self.reading.words, *self.moves, self.change.words]),
             *self.fit.words(),
             *filter(None, [self.lost]),
         ]
 
     @cached_property
-    def _moves(self) -> list[str]:
+    def moves(self) -> list[str]:
         placement = self.placement
         moves = [wording.splits(placement)] * self.is_split
         return moves + wording.moves(placement, self.reference.is_smooth, self.is_split)
@@ -117,24 +125,33 @@ class Match:
 
     @property
     def status(self) -> str:
-        """Layout, rounding and quantisation are storage. A scale, a flip or a loss is a fault."""
-        has_own_scale = self.is_quantised and self.fit.rounding == "integers"
-        has_own_scale &= self.reading.of(self.dump).dtype.kind in "iu"
-        is_scaled = self.fit.numbers and not has_own_scale and self._scale_matters
-        if is_scaled or self._moves or self.change.words or self.lost:
+        """Layout, rounding and fine quantisation are storage. A scale or a loss is a fault."""
+        is_scaled = self.fit.numbers and not self.has_own_scale and self._scale_matters
+        is_coarse = self.is_quantised and self.error > 0.05 and len(np.unique(self.placed())) <= 32
+        if is_scaled or is_coarse or self.moves or self.change.words or self.lost:
             return "differs"
         is_plain = self.addressing.is_row_major and self.placement.end == self.addressing.size
         is_plain &= not (self.is_quantised or self.reading.dtype or self._has_spare_plane)
         return "same" if is_plain else "stored differently"
 
     @property
+    def has_own_scale(self) -> bool:
+        """As narrow integers do that stand for fractions."""
+        dtype = self.reading.of(self.dump).dtype
+        is_narrow = dtype.kind in "iu" and dtype.itemsize <= 2 and self.fit.rounding == "integers"
+        return is_narrow and self.is_quantised and bool((thinned(self.reference.values) % 1).any())
+
+    @property
     def _scale_matters(self) -> bool:
-        """To the whole, or to a part that is small beside the rest."""
+        """To the whole, to most values, or to a part that is small beside the rest."""
         if self.fit.plain_error > 0.002:
             return True
-        reference = self.reference
+        expected, found = self.reference.values, self.placed()
         with np.errstate(all="ignore"):
-            return bool(faint_faults(reference.values, self.placed(), reference.shape.axes))
+            is_felt = np.abs(thinned(found) / thinned(expected) - 1) > 0.1
+            is_felt &= thinned(expected) != 0
+            axes = self.reference.shape.axes
+            return bool(is_felt.mean() > 0.5 or faint_faults(expected, found, axes))
 
     def as_dict(self) -> dict[str, Any]:
         members = ("description", "faults", "names", "scale", "offset", "error", "fix")

@@ -30,6 +30,7 @@ from tensorlab.diagnosis.ranking import cost, distance, is_settled, unbeaten
 from tensorlab.diagnosis.readings import Reading
 from tensorlab.diagnosis.reference import Reference, Reordering, thinned
 from tensorlab.diagnosis.regroupings import regroupings
+from tensorlab.diagnosis.strides import flattenings, pitches
 from tensorlab.diagnosis.values import changes, hides_a_clip
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.
@@ -63,7 +64,10 @@ class Matching:
         ):
             found = self._pictured(found)
         if infer and not is_settled(found):
-            inferred = placements(self.dump, reference, is_urgent=not found)
+            inferred = itertools.chain(
+                placements(self.dump, reference, is_urgent=not found),
+                flattenings(self.dump, reference),
+            )
             proposed = (self._propose(each, self._pair(each)) for each in inferred)
             found = unbeaten(found + next(filter(None, proposed), []))
         if infer and not (found and found[0].fit.is_convincing):
@@ -80,15 +84,14 @@ class Matching:
         self.complexity = 1e6 if self.cut_short else math.inf
         if found:  # A tenth of the error is worth two fitted numbers.
             self.complexity = cost(found[0]) + 2 * math.log10(found[0].error + 1e-4)
-        near = filter(self._is_near, sorted(self._near, key=distance))
+        near = map(self._undoubted, filter(self._is_near, sorted(self._near, key=distance)))
         closest = itertools.chain(found, self._lacking, near)
         self.closest = None if self.matches or self.cut_short else next(closest, None)
 
     def _named(self, *, in_any_order: bool) -> list[Match]:
         judged = list(self._judge(self.dump, in_any_order=in_any_order))
         self._near += [alike[0] for alike, _ in judged]
-        # A pooled buffer is longer than its tensor, and the last padding may be left off. But only
-        # a layout of just the dump's size needs no proof, and is then reported as having none.
+        # A pooled buffer is longer than its tensor, and the last padding may be left off.
         close = [match for alike, _ in judged for match in alike if match.fit.is_close]
         exact = [match for match in close if match.addressing.size == self.dump.size]
         best = unbeaten(exact or [match for match in close if match.fit.is_convincing])
@@ -98,7 +101,16 @@ class Matching:
             found += self._explain(*each, _NAMED_TRIES)
             if found and not best and self.dump.size > LARGE and not self.reference.is_picture:
                 break  # So many rough values fit in one order alone.
-        return unbeaten(found)
+        return unbeaten([each for each in found if self._has_proof(each)])
+
+    def _has_proof(self, match: Match) -> bool:
+        """Only a layout of just the dump's size needs none, and is then reported as having none.
+
+        But a lone peak is taken to any place by some move.
+        """
+        if match.moves and self.reference.has_one_peak:
+            return match.fit.is_convincing and not match.lost
+        return match.fit.is_convincing or match.addressing.size == self.dump.size
 
     def _judge(
         self, dump: Array, *, in_any_order: bool, cut: bool = False
@@ -134,6 +146,12 @@ class Matching:
         proven = [
             alike[0] for alike, _ in itertools.islice(judged, 4) if alike[0].fit.is_convincing
         ]
+        for placement in pitches(dump, self.reference):
+            fit = self._fit(self._pair(placement), _NAMED_TRIES, placement.addresses() >= dump.size)
+            plain = Layout(placement.shape.axes)
+            proven += [
+                self._match(plain, Reordering(), fit, inferred=placement)
+            ] * fit.is_convincing
         for match in unbeaten(proven):
             pair = Pair(
                 self.reference.values, match.placement.take(dump), self.reference.shape.axes
@@ -238,7 +256,7 @@ class Matching:
         if sound or not (plain.fit.numbers and is_forced):
             return sound or options
         # The line only suits the wrong slices. With none, they can at least be pointed out.
-        fit = Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
+        fit = self._plain_fit(pair, tries)
         return [replace(plain, fit=fit)] if fit.is_close else []
 
     def _has_values_beside(self, placement: Placement) -> bool:
@@ -267,9 +285,20 @@ class Matching:
         if rows.size < 24 or not fit.compared or (self.dump == self.dump[0]).all():
             return False  # Something is always near to a few values, or to a blank.
         usual = np.median(np.nan_to_num(thinned(rows, 1000)))
-        most = max(0.6 - 3 * self.tolerance, 0.3) * np.count_nonzero(rows != usual)
+        most = max(0.6 - 3 * self.tolerance, 0.3) * np.count_nonzero(
+            (rows != usual) & ~np.isnan(rows)
+        )
         is_mostly_right = bool(0 < fit.wrong < most)
         return 0 < fit.misfit < 0.5 or (is_mostly_right and self._agrees_in_detail(match))
+
+    def _undoubted(self, miss: Match) -> Match:
+        """A line that fits, and was still not believed, is not to be named in a near miss."""
+        if not (miss.fit.is_convincing and miss.fit.numbers and miss.fit.plain_error < 0.5):
+            return miss
+        return replace(miss, fit=self._plain_fit(self._pair(miss.placement), 1))
+
+    def _plain_fit(self, pair: Pair, tries: int) -> Fit:
+        return Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
 
     def _agrees_in_detail(self, match: Match) -> bool:
         """Values that are nearly all zero, or small, seem mostly right in any order."""

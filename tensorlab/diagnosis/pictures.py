@@ -10,7 +10,7 @@ from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resamp
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
-from tensorlab.diagnosis.reference import Reference, by_channel
+from tensorlab.diagnosis.reference import Reference, by_channel, thinned
 from tensorlab.diagnosis.warp import Warp, interpolated
 
 _BILINEAR = {
@@ -41,7 +41,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
     ours = _grey(reference.values, axes)
     posed = [pose for each in pictures for pose in poses(*each)]
     guesses = [(0.0, np.empty(0))] * len(posed)
-    if reference.is_picture:
+    if reference.is_picture and len(np.unique(thinned(ours))) > 2:  # A mask fits at any zoom.
         small = (pose for frame, each in pictures for _, pose in poses(frame, shrink(each)))
         guesses = list(likenesses(shrink(ours), small))
     order = np.argsort([-round(likeness, 3) for likeness, _ in guesses], kind="stable")

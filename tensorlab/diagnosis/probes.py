@@ -134,7 +134,8 @@ class ByLevel(Finder):
         # Values that are equal on either side are made equal on both.
         values, shared = _carry(values, ours, theirs)
         super().__init__(_carry(dump, theirs, shared)[0], values)
-        self._spread = float(shared.std())
+        usual = float(np.ptp(np.quantile(shared, [0.01, 0.99])))  # A few may be massive.
+        self._spread = min(float(shared.std()), 2 * usual or np.inf)
 
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
         sample = scattered(self.values.size, 2**14)

@@ -71,6 +71,11 @@ class Reference:
         here, near, far = (self.values.take(at + n * step, mode="clip") * 1.0 for n in (0, 1, 5))
         return self.is_smooth and bool(np.mean(abs(near - here) > abs(far - here)) < 0.42)
 
+    @cached_property
+    def has_one_peak(self) -> bool:
+        sizes = np.abs(self.values.astype(float))
+        return sizes.size > 4 and int(np.count_nonzero(sizes > 0.01 * sizes.max())) == 1
+
     def masked_alike(self, found: Array) -> Array:
         """Where the reference has a mask, any number will do that is far below all the others."""
         return masked(found, 0) if np.isneginf(self.values).any() else found
@@ -113,7 +118,8 @@ def masked(values: Array, highest: float = -9000) -> Array:
         return values
     is_mask = values < 0.99 * low
     rest = np.abs(values[is_finite & ~is_mask])
-    stands_apart = rest.size and rest.max() < -low / 100 and is_mask.sum() > 1
+    stands_apart = rest.size and rest.max() < -low / 100
+    is_mask &= is_mask.sum() > 1 or low < 100 * highest  # One activation alone may be massive.
     return np.where(is_mask, -np.inf, values) if stands_apart else values
 
 

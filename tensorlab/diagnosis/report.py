@@ -7,6 +7,7 @@ from tensorlab.diagnosis.census import lost_in_any_order
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.pair import Pair, is_a_curve
+from tensorlab.diagnosis.reference import thinned
 from tensorlab.diagnosis.whereabouts import whereabouts
 from tensorlab.words import counted, first_few, percent
 
@@ -45,6 +46,18 @@ def _unexplained(matching: Matching) -> str:
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 
+def surplus(matching: Matching, shape: tuple[int, ...]) -> str:
+    """A dump with a larger shape of its own, such as more detections, is not just padded."""
+    ours = matching.reference.shape
+    is_larger = (
+        len(shape) == len(ours) > 1 and shape != tuple(ours) and min(np.subtract(shape, ours)) >= 0
+    )
+    for match in matching.matches[:1] if is_larger else []:
+        if len(np.unique(np.delete(matching.dump, match.placement.addresses().ravel()))) > 1:
+            return f" But its shape is {shape}, with values that the reference, {ours}, lacks."
+    return ""
+
+
 def evidence(matching: Matching) -> list[str]:
     if matching.matches:
         first = matching.matches[0]
@@ -55,14 +68,14 @@ def evidence(matching: Matching) -> list[str]:
             *_cautions(matching),
         ]
     if cut := matching.cut_short:
-        size, needed = matching.dump.size, cut.addressing.size
+        size, needed = matching.dump.size, max(cut.addressing.size, cut.placement.end)
         ending = (
             f"has {size:,}"
             if size < needed
             else f"is all zeros after {written_size(matching.dump):,}"
         )
         return [
-            f"{cut.layout} needs {needed:,} elements, and the dump {ending}.",
+            f"{cut.name} needs {needed:,} elements, and the dump {ending}.",
             _agreement(cut),
             "Check that the copy counts bytes, not elements, and that it counts the padding.",
         ]
@@ -140,8 +153,12 @@ def _ties(matching: Matching) -> list[str]:
 
 
 def _cautions(matching: Matching) -> list[str]:
-    lines = []
-    if not matching.matches[0].fit.is_convincing:
+    lines, first = [], matching.matches[0]
+    if first.is_transposed:
+        lines.append("H and W are exchanged. Unless it is stored by columns, it is transposed.")
+    if first.fit.max_error >= 1 and not (thinned(matching.reference.values) % 1).any():
+        lines.append("The reference is whole numbers. If they are indices, any error is a fault.")
+    if not first.fit.is_convincing:
         lines.append(
             "The reference's values are constant, so they say nothing of the layout."
             if matching.reference.is_constant

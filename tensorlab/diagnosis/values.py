@@ -188,12 +188,17 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
 
     if is_sliver or _is_bent(x, residual(wrapped(x, y), y), y):
         return  # There may be a curve too, which has not been named rightly.
+    expected = wrapped(rows, phases)
+    laps = np.rint((rows - expected) / periods)
+    moved = found[np.isfinite(laps) & (laps != np.median(np.nan_to_num(thinned(laps))))]
+    if len(np.unique(moved[:4096])) < min(moved.size / 2, 3):
+        return  # They were all replaced by the same few values.
     least, lap = (
         constant(seven_digits(each.ravel()), pair.axes)
         for each in (least - 0.6 * abs(periods) / 256, abs(periods))
     )
     change = Change(words, f"(x - {least}) % {lap} + {least}", 1, Kind.WRAP)
-    yield pair.after(change, _from_rows(wrapped(rows, phases), pair))
+    yield pair.after(change, _from_rows(expected, pair))
 
 
 def _lap(expected: Array, phases: Array, turns: Array, low: float) -> tuple[float, float, float]:

@@ -35,6 +35,8 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
         ):
             is_gone = not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
             return f"in {listed(axis, shares > 0)}" + _GONE * is_gone, is_gone
+    if np.median(np.append((np.abs(found / expected - 1) > 0.5)[~wrong & (expected != 0)], 0)):
+        return "", False  # The others are wrong too, for their size.
     axis, touched = narrowest(wrong, axes)
     scopes = {"": np.True_, f"in {listed(axis, touched)}, ": arrange(touched, axis, axes)}
     keys = {"the reference": expected, "the reference's magnitude": np.abs(expected)}

@@ -65,7 +65,23 @@ PLANES = WIDE.transpose(2, 0, 1)[None]
 FOUND = np.pad(BOXES[:, :5], [(0, 0), (0, 95), (0, 0)])  # five detections, and room for more
 CLASSES = np.dstack([BOXES, np.arange(200)[None] % 80])
 POWERS = np.exp(normal(1, 20, 50) - np.arange(20)[:, None])
+SKEWED = np.exp(3 * normal(1, 256))
+SPARSE = np.maximum(normal(1, 16, 400) - 1.5, 0)
+MASSIVE = normal(1, 16, 768)
+MASSIVE[0, 0, [138, 447]] = 2900, -800
+SURE = softmax(normal(2, 1000) + 14 * (np.arange(1000) == 5))
 MENDABLE = {
+    "quantised to steps of 0.1": (np.round(X * 10) / 10, X, 0.051),
+    "offset by 80,": (np.int32(np.rint(BOXES[..., :4]) + 80), BOXES[..., :4], 0.6),
+    "scaled by 0.859": (np.uint8(np.rint(PHOTO * (219 / 255) + 16)), np.float32(PHOTO), 0.7),
+    "HWC, scaled by -255, offset by 255": (255 - PHOTO, PHOTO / 255, 1e-6),
+    "offset by -0.5": (SKEWED - 0.5, SKEWED, 1e-3),
+    "it is (16, 400), transposed to (400, 16)": (
+        SPARSE.transpose(0, 2, 1),
+        SPARSE.reshape(1, -1),
+        0,
+    ),
+    "W split into 12 × 64": (MASSIVE.reshape(1, 16, 12, 64).swapaxes(1, 2), MASSIVE, 0),
     "offset by 1": (IDS + 1, IDS, 0),
     "an extra exp": (POWERS, np.log(POWERS), 1e-5),
     "it was NCHW already, and was taken for NHWC": (
@@ -170,6 +186,11 @@ MENDABLE = {
     "quantised to steps of 1.3": (np.round(X / 1.3) * 1.3, X, 0.66),
 }
 LOSSY = {
+    "all but the largest value wrong": (SURE[:1], SURE[1:]),
+    "all but the 2 largest values wrong": (
+        MASSIVE.ravel() + np.sin(range(12288)) / 2,
+        MASSIVE.ravel(),
+    ),
     "wrong by up to 16 (and whole numbers must be exact)": (np.int64(np.float16(IDS)), IDS),
     "1 value in channel 50 wrong by up to 1": (IDS + (np.arange(128) == 50), IDS),
     "up to 4 (and whole": (np.arange(2048).astype("bfloat16").astype("int32"), np.arange(2048)),
@@ -227,7 +248,7 @@ def test_a_fault_is_named_and_its_fix_gives_the_reference(words):
     dump, reference, atol = MENDABLE[words]
     found = diagnose(dump, reference)
     assert words in found.verdict
-    assert found.ok == words.startswith("quantised")
+    assert found.ok == (words == "quantised to steps of 0.1")  # Coarser ones are a fault.
     for mended in eval(found.matches[0].fix, {"np": np, "dump": dump.ravel()}), found.restore():
         np.testing.assert_allclose(np.float64(mended), np.float64(reference), 0, atol, strict=True)
     assert json.loads(json.dumps(found.as_dict()))["matches"][0]["fix"] == found.matches[0].fix
@@ -345,6 +366,53 @@ def test_other_faults_are_not_told_as_a_wrap_around_or_as_lost_channels():
     with np.errstate(over="ignore"):
         overflowed = np.float16(1e5 * POWERS)
     assert "is lost (all became inf)." in diagnose(overflowed, 1e5 * POWERS).verdict
+
+
+def test_one_banned_token_hides_nothing():
+    ours, theirs = np.where(np.arange(1000) == 2, -1e9, normal(2, 1, 1000))
+    assert diagnose(ours + 1e-4 * theirs.clip(-9), ours).ok
+    assert not diagnose(theirs, ours).ok
+
+
+def test_float16_of_a_peaked_softmax_is_no_fault():
+    peaked = softmax(8 * normal(4, 1000))
+    assert diagnose(np.float16(peaked), peaked).ok
+
+
+def test_a_sheared_picture_is_told_by_its_pitch():
+    rows = np.pad(PHOTO.reshape(53, -1), [(0, 0), (0, 9)])
+    found = diagnose(rows.ravel()[: PHOTO.size], PHOTO)
+    assert "cut short" in found.verdict
+    assert "a pitch of 144" in found.verdict
+    np.testing.assert_array_equal(found.cut_short.restore()[:49], PHOTO[:49])
+    assert not found.ok
+
+
+def test_more_detections_are_not_padding():
+    assert "its shape is (1, 12, 5)" in tl.diagnose_layout(BOXES[:, :12], BOXES[:, :9]).verdict
+    assert not tl.diagnose_layout(BOXES[:, :12], BOXES[:, :9]).ok
+    assert tl.diagnose_layout(FOUND, BOXES[:, :5]).ok
+
+
+def test_an_all_clear_tells_of_an_odd_order_and_of_whole_numbers_that_differ():
+    assert "it is transposed" in str(diagnose(X.swapaxes(2, 3), X))
+    assert "transposed" not in str(diagnose(X.transpose(0, 2, 3, 1), X))
+    assert "If they are indices" in str(diagnose(np.float16(IDS), np.float32(IDS)))
+
+
+@pytest.mark.parametrize(
+    ("dump", "reference"),
+    [
+        (np.eye(10, dtype="f")[3], np.eye(10, dtype="f")[[7]]),
+        (np.eye(10, dtype="f")[2], np.eye(10, dtype="f")[[7]]),
+        (np.tri(256, dtype=bool) | (np.arange(256**2) == 25701).reshape(256, -1), np.tri(256) > 0),
+        (np.where(YOLO > 1, YOLO, sigmoid(YOLO / 50)), np.where(YOLO > 1, YOLO, YOLO / 50).ravel()),
+    ],
+)
+def test_another_class_a_flipped_bit_or_flat_scores_get_no_false_account(dump, reference):
+    verdict = diagnose(dump, reference).verdict
+    assert verdict.startswith("Nothing fits")
+    assert "offset" not in verdict
 
 
 def without(values, axis, *channels):

@@ -390,6 +390,21 @@ def test_a_port_that_quantises_its_weights_alone(tmp_path, noise, scale, first):
     assert (found.first and found.first.name) == first
 
 
+@pytest.mark.parametrize("fault", [0, 0.05, -1.5 * (np.arange(SCORES.size) == 7).reshape(X.shape)])
+def test_noise_is_no_excuse_for_an_output_that_is_biased_or_far_off(tmp_path, fault):
+    right = write(tmp_path / "ref", {"1": B, "2": SCORES * 9})
+    port = {"1": np.round(B * 20) / 20, "2": SCORES * 9 + 2 * fault + (RUBBISH - 0.5) / 50}
+    found = diagnose_layers(write(tmp_path / "port", port), right)
+    assert found.ok == (not np.any(fault))
+
+
+def test_a_transposed_output_or_an_empty_file_is_no_all_clear(tmp_path, heads):
+    dumps = {"a": A, "b": B, "boxes": BOXES, "scores": SCORES.swapaxes(2, 3).copy()}
+    assert heads(tmp_path, dumps).unchecked == ["scores"]
+    (tmp_path / "scores.npy").write_bytes(b"")
+    assert heads(tmp_path, {}).unchecked == ["scores", "scores.npy"]
+
+
 def test_a_mask_hides_no_fault_and_may_be_any_huge_number(tmp_path):
     def masked(scores, mask):
         return {"1": np.where(np.tri(6, 7, dtype=bool), scores, np.float32(mask)), "2": B}

@@ -1,0 +1,62 @@
+"""Two faults that are one number each, so that every number can be tried on a sample.
+
+The probes of `addresses` miss them where a tensor is mostly zeros, or where its end is missing.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.placement import Placement, divisors
+from tensorlab.diagnosis.reference import Reference, lines, scattered
+
+_MOST_PADDING = 256  # elements after a row
+
+
+def flattenings(dump: Array, reference: Reference) -> Iterator[Placement]:
+    """The last axis was two, and was flattened the other way round, as before a dense layer."""
+    shape, length = reference.shape, reference.values.shape[-1] if reference.values.ndim else 1
+
+    def address(index: Array, inner: Array | int) -> Array:
+        at = index % length
+        return np.asarray(index - at + at % inner * (length // inner) + at // inner)
+
+    inners = divisors(length)[1:-1] if dump.size == shape.size else []
+    for inner in _best(dump, reference.values, inners, address):
+        yield Placement(shape, [address(table, inner) for table in _tables(shape)])
+
+
+def pitches(dump: Array, reference: Reference) -> Iterator[Placement]:
+    """Rows were padded, and too few elements were copied: a picture then looks sheared."""
+    shape = reference.shape
+    row = math.prod(map(shape.extent, shape.axes.partition("H")[2]))
+
+    def address(index: Array, pitch: Array | int) -> Array:
+        return np.asarray(index // row * pitch + index % row)
+
+    longer = range(row + 1, row + _MOST_PADDING) if shape.extent("H") > 3 else []
+    for pitch in _best(dump, reference.values, longer, address):
+        yield Placement(shape, [address(table, pitch) for table in _tables(shape)])
+
+
+def _tables(shape: Shape) -> list[Array]:
+    return [np.arange(n) * math.prod(shape[at + 1 :]) for at, n in enumerate(shape)]
+
+
+def _best(
+    dump: Array, values: Array, numbers: Sequence[int], address: Callable[[Array, Array], Array]
+) -> list[int]:
+    """The number, if there is one, that lays the values on a straight line."""
+    index = scattered(values.size, 2**14)
+    index = index[values.flat[index] != 0]
+    if index.size < 32 or not numbers or not dump.size:
+        return []
+    index = index[scattered(index.size, 256)]
+    where = address(index, np.array(numbers)[:, None])
+    found = np.where(where < dump.size, dump.take(where, mode="clip"), np.nan)
+    expected = values.flat[index].astype(float)
+    likeness = lines(expected, found)[0] * lines(found, expected)[0]  # the squared correlation
+    likeness[np.isfinite(found).sum(axis=1) < 32] = 0
+    return [numbers[int(likeness.argmax())]] if likeness.max() > 0.98 else []
