@@ -60,6 +60,11 @@ class Fit:
     def numbers(self) -> int:
         return self.form.numbers(len(self.scale))
 
+    @property
+    def is_exact(self) -> bool:
+        """But for a float's rounding, which a scale or a clip would fit by chance."""
+        return self.error <= NEGLIGIBLE or (self.rounding.endswith("float16") and not self.numbers)
+
     def words(self, each: str = "by channel") -> list[str]:
         least = 2e-3 * self.offset.any()  # Beside an offset, "scaled by 1" would be noise.
         said = [f"scaled by {brief(self.scale, each)}"] * bool(abs(self.scale - 1).max() > least)
@@ -110,9 +115,9 @@ class Comparison:
         best = self.measure(Form())
         is_hopeless = self._error(*self._line(_FORMS[-1])) > 0.7 * self._blank(Form())
         simpler = [(0, best.plain_error)]
-        for form in [] if is_hopeless or (best.is_close and best.error <= NEGLIGIBLE) else _FORMS:
+        for form in [] if is_hopeless or (best.is_close and best.is_exact) else _FORMS:
             numbers = form.numbers(len(self._rows))
-            if self._reference.is_constant or self._count <= numbers:
+            if self._reference.is_constant or self._count <= numbers * (3 if best.is_close else 1):
                 continue
             # Fitted numbers soak up some error by chance alone, and this puts it back.
             error = self._error(*self._line(form)) / math.sqrt(1 - numbers / self._count)

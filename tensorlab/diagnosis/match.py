@@ -136,22 +136,22 @@ class Match:
 
     @property
     def has_own_scale(self) -> bool:
-        """As narrow integers do that stand for fractions."""
+        """As integers do that stand for fractions. Wide ones would take a large scale."""
         dtype = self.reading.of(self.dump).dtype
-        is_narrow = dtype.kind in "iu" and dtype.itemsize <= 2 and self.fit.rounding == "integers"
-        return is_narrow and self.is_quantised and bool((thinned(self.reference.values) % 1).any())
+        is_scaled = dtype.kind in "iu" and (dtype.itemsize <= 2 or self.fit.scale.min() > 100)
+        is_scaled &= self.fit.rounding == "integers"
+        return bool(is_scaled and (thinned(self.reference.values) % 1).any())
 
     @property
     def _scale_matters(self) -> bool:
         """To the whole, to most values, or to a part that is small beside the rest."""
         if self.fit.plain_error > 0.002:
             return True
-        expected, found = self.reference.values, self.placed()
+        reference, found = self.reference, self.placed()
         with np.errstate(all="ignore"):
-            is_felt = np.abs(thinned(found) / thinned(expected) - 1) > 0.1
-            is_felt &= thinned(expected) != 0
-            axes = self.reference.shape.axes
-            return bool(is_felt.mean() > 0.5 or faint_faults(expected, found, axes))
+            is_moved = ~np.isclose(thinned(found), thinned(self.mended()), 0.1, 0)
+            is_felt = np.mean(is_moved & (thinned(found) != 0)) > 0.5
+            return bool(is_felt or faint_faults(reference.values, found, reference.shape.axes))
 
     def as_dict(self) -> dict[str, Any]:
         members = ("description", "faults", "names", "scale", "offset", "error", "fix")

@@ -220,7 +220,7 @@ class Matching:
                 self._lacking.append(match)
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
         options *= not hides_a_clip(pair)
-        if not options or match.error > NEGLIGIBLE:
+        if not options or not match.fit.is_exact:
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             allowed, least = self._allowed(pair.change), math.inf
             for error, each in changes(pair, trusted, allowed, is_close=bool(options)):

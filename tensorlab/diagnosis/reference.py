@@ -53,7 +53,7 @@ class Reference:
             typical = np.median(self.deviations[self.deviations > 0])
             # Noise grows with the values, even in a channel that hardly varies.
             from_size = min(0.1 * np.median(np.abs(self.means)), overall)
-            self.spread = np.maximum(self.deviations, max(typical, from_size))
+            self.spread = np.maximum(self.deviations, max(typical, from_size, 1e-5 * overall))
 
     @cached_property
     def is_smooth(self) -> bool:

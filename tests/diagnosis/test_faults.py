@@ -374,9 +374,14 @@ def test_one_banned_token_hides_nothing():
     assert not diagnose(theirs, ours).ok
 
 
-def test_float16_of_a_peaked_softmax_is_no_fault():
-    peaked = softmax(8 * normal(4, 1000))
-    assert diagnose(np.float16(peaked), peaked).ok
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("batch", [1, 4])
+def test_a_softmax_in_a_short_float_is_no_fault(dtype, batch):
+    for seed, sharpness in enumerate([3, 8] * 6):
+        peaked = softmax(
+            sharpness * np.random.default_rng(seed).standard_normal((batch, 1000), "f")
+        )
+        assert diagnose(peaked.astype(dtype), peaked).ok
 
 
 def test_a_sheared_picture_is_told_by_its_pitch():
