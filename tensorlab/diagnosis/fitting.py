@@ -119,6 +119,8 @@ class Comparison:
             numbers = form.numbers(len(self._rows))
             if self._reference.is_constant or self._count <= numbers * (3 if best.is_close else 1):
                 continue
+            if form.per_channel and form.scaled and self._reference.is_sparse:
+                continue
             # Fitted numbers soak up some error by chance alone, and this puts it back.
             error = self._error(*self._line(form)) / math.sqrt(1 - numbers / self._count)
             least = min(each for count, each in simpler if count < numbers)

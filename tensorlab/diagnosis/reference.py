@@ -76,6 +76,12 @@ class Reference:
         sizes = np.abs(self.values.astype(float))
         return sizes.size > 4 and int(np.count_nonzero(sizes > 0.01 * sizes.max())) == 1
 
+    @cached_property
+    def is_sparse(self) -> bool:
+        """Whether most channels have one value at most besides zero, which any scale would fit."""
+        counts = np.count_nonzero(self.rows, axis=1)
+        return bool(np.count_nonzero(counts == 1) > np.count_nonzero(counts > 1))
+
     def masked_alike(self, found: Array) -> Array:
         """Where the reference has a mask, any number will do that is far below all the others."""
         return masked(found, 0) if np.isneginf(self.values).any() else found

@@ -384,6 +384,11 @@ def test_a_softmax_in_a_short_float_is_no_fault(dtype, batch):
         assert diagnose(peaked.astype(dtype), peaked).ok
 
 
+def test_noise_on_a_few_values_among_zeros_is_no_fault():
+    x, noise = normal(2, 2, 3200)
+    assert diagnose(np.maximum(x + 1e-5 * noise - 3, 0), np.maximum(x - 3, 0)).ok
+
+
 def test_a_sheared_picture_is_told_by_its_pitch():
     rows = np.pad(PHOTO.reshape(53, -1), [(0, 0), (0, 9)])
     found = diagnose(rows.ravel()[: PHOTO.size], PHOTO)
