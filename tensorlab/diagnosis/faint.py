@@ -63,7 +63,7 @@ def _strays(expected: Array, found: Array) -> Array:
     is_grave = (errors[wrong] > np.where(sizes[wrong] % 1, sizes[wrong] / 10, 0.5)).any()
     is_few = np.count_nonzero(sizes[is_close]) >= max(wrong.sum(), 3)
     is_apart = errors[wrong].min(initial=np.inf) > 10 * errors[~wrong].max(initial=0)
-    return np.asarray(wrong & (is_grave and is_few and is_apart))
+    return np.asarray(~is_close & (errors > 10 * noise) & (is_grave and is_few and is_apart))
 
 
 def _in_words(wrong: Array, expected: Array, found: Array, axes: str) -> str:

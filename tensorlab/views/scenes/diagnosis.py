@@ -98,7 +98,7 @@ def _draw_pictures(
     shape = found.reference.shape
 
     def plane(values: Array) -> Array:
-        chosen: Array = _planes(values, shape)[batch, channel]
+        chosen: Array = _planes(found.reference.masked_alike(values), shape)[batch, channel]
         return np.moveaxis(chosen, 0, -1) if chosen.ndim == 3 else chosen
 
     misread = np.full(shape.size, np.nan)
@@ -124,7 +124,7 @@ def _draw_pictures(
         # The restored dump takes the reference's colours, so that equal values look equal.
         low, high = _limits(reference if shown and place == 1 else values)
         images[title] = _pixels(values, low, high)
-        gaps = "" if np.isfinite(values).all() else "; orange: missing or NaN"
+        gaps = "" if np.isfinite(values).all() else "; orange: missing, masked or NaN"
         notes.append(f"colours: {low + 0:.4g} to {high + 0:.4g}{gaps}")
     abreast = max(len(panels), 3) if scene.width > 600 else 2
     pictures(scene, images, ((scene.width + 14) / abreast - 14, _TALLEST), notes)
