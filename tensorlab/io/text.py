@@ -67,6 +67,7 @@ def parse_numbers(text: str, *, integers: bool = False, decimal: str | None = No
     array([[0.015, 0.025]])
     """
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n")
+    text = text.replace("\N{FULLWIDTH COLON}", ":")
     text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colours
     tokens = list(_tokens(text))
     if lost := [each for each in tokens if each.lastgroup == "comment" and _ends_in_values(each)]:
@@ -125,6 +126,12 @@ def _body(tokens: list[Token]) -> list[Token]:
     for last in tokens[:start][-1:]:
         if re.match(r"-?\d+\.\d+-\d", last[0]) and "\n" not in _between(last, tokens[start]):
             refuse(last, "is numbers that ran together. Print them with a space")
+        if last[0] == "*" and start > 1 and re.search(r"[01]$|e[-+]\d+$", tokens[start - 2][0]):
+            refuse(last, "ends a factor that has run into its title. Put a line break before it")
+        if re.search(r"-\d+\.\d+$", last[0]):
+            warn(
+                f"Taken as a title, and not as a value: {last[0][-40:]!r} in line {line_of(last)}."
+            )
     body = list(takewhile(lambda token: token.lastgroup != "word", tokens[start:]))
     if remark := tokens[start + len(body) :]:
         before = text[: remark[0].start()]

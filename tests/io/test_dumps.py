@@ -271,6 +271,7 @@ def test_mnns_print_of_a_packed_matrix_has_its_padding(saved):
         ("2,5;1 234,5", "line 1 .* thousands"),
         ("a,b\n#DIV/0!,2.5\n1.0,2.0", "line 2 has '#DIV/0!'"),
         ("  0.5000-11.2500  3.0000", "line 1 .* ran together"),
+        ("output0.01 *\n 1.5 2.5\n[ CPUFloatType{2} ]", "line 1 .* factor"),
         ("0.5 1.#INF -1.#IND 4", "line 1 has '#INF'"),
         ("1,2\t3 4", "line 1 .* one number or two"),
         ("n/a 2.5\n1.0 2.0", "line 1 has 'n/a'"),
@@ -382,3 +383,11 @@ def test_a_print_that_breaks_off_is_read_with_a_warning(tmp_path):
     (tmp_path / "a.txt").write_text("tensor([0.5, -1.25, 4.")
     with pytest.warns(UserWarning, match="cut short"):
         assert read_dump(tmp_path / "a.txt").tolist() == [0.5, -1.25, 4]
+
+
+def test_a_value_that_touches_its_title_is_read_or_named(tmp_path):
+    (tmp_path / "a.txt").write_text("输出\N{FULLWIDTH COLON}1.5 2.5\n3.5 4.5\n", "utf-8")
+    assert read_dump(tmp_path / "a.txt").tolist() == [1.5, 2.5, 3.5, 4.5]
+    (tmp_path / "a.txt").write_text("out-1.5\n2.5\n")
+    with pytest.warns(UserWarning, match="out-1.5"):
+        read_dump(tmp_path / "a.txt")
