@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.pair import (
     UNCHANGED,
     Change,
@@ -93,11 +94,7 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
             what = name if axis is None else f"{name} along {pair.axes[axis]}"
-            is_again = low >= 0 and high <= 1 and name in ("sigmoid", "softmax")
-            extra = f"an extra {what}" + ", so applied twice" * is_again
-            extra += ", so that some detail is lost" * (not inverse)
-            change = Change(extra, inverse or "x", 0.5, Kind.ACTIVATION, is_lossy=not inverse)
-            yield Curve(change, code, axis)
+            yield (extra := _extra(pair, name, code, inverse, axis, is_unit=0 <= low <= high <= 1))
             yield Curve(Change(f"a missing {what}", code, 0.5, is_undone=True), axis=axis)
             if name not in _TEMPERED:
                 continue
@@ -105,11 +102,42 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             expected, found, *_ = sample(axis)
             plain = "x" if axis is None else compose(inverse, code)
             if inverse and (line := _line(evaluate(plain, expected), _undone(inverse, found))):
-                words, undo = f"{line[0]}, and then {extra}", compose(line[2], inverse)
+                words, undo = f"{line[0]}, and then {extra.change.words}", compose(line[2], inverse)
                 yield Curve(Change(words, undo, 2.5, Kind.ACTIVATION), compose(code, line[1]), axis)
             if line := _line(_undone(inverse or "x", expected), evaluate(plain, found)):
                 words = f"a missing {what}, and then {line[0]}"
                 yield Curve(Change(words, compose(code, line[2]), 2.5, is_undone=True), "x", axis)
+
+
+def _extra(
+    pair: Pair, name: str, code: str, inverse: str, axis: int | None, *, is_unit: bool
+) -> Curve:
+    """`is_unit` tells that the reference lies between 0 and 1."""
+    words = f"an extra {name}" + (f" along {pair.axes[axis]}" if axis is not None else "")
+    words += ", so applied twice" * (is_unit and name in ("sigmoid", "softmax"))
+    words += ", so that some detail is lost" * (not inverse)
+    change = Change(words, inverse or "x", 0.5, Kind.ACTIVATION, is_lossy=not inverse)
+    return Curve(change, code, axis)
+
+
+def applied_twice(pair: Pair) -> Iterator[Pair]:
+    """A second softmax or sigmoid leaves too little detail to fit, but its result can be foretold.
+
+    Nothing is free to choose, so a few values prove it if they agree to their last digits.
+    """
+    low, high = (float(end(pair.found)) for end in (np.min, np.max))
+    is_squeezed = 0 < low < high < min(3 * low, 1) and pair.found.size > 2
+    if not (is_squeezed and 0 <= pair.expected.min() <= pair.expected.max() <= 1):
+        return
+    rounding = max(3 * relative_rounding(pair.found.reshape(1, -1)), 1e-6)
+    step = np.clip(np.diff(np.unique(pair.found)).min(), rounding * high, high / 80)
+    mean = pair.expected.mean(dtype=float)
+    for name, axis in [("sigmoid", None), *(("softmax", at) for at in range(pair.found.ndim))]:
+        code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in ACTIVATIONS[name])
+        after = _extra(pair, name, code, inverse, axis, is_unit=True).apply(pair)
+        errors = after.expected - pair.found
+        if np.abs(errors).max() <= step and errors.std() < after.expected.std() / 2:
+            yield after
 
 
 def _leak(sample: Pair) -> dict[str, tuple[str, str]]:

@@ -89,8 +89,10 @@ def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:
 def _is_disguise(match: Match) -> bool:
     """Whether the scale is just what another fault would leave."""
     fit, kind, values = match.fit, match.change.kind, match.reference.values
-    if Kind.WRAP in kind and "wrapped" in match.reading.words:
-        return True  # The one wrap-around would undo the other.
+    if Kind.WRAP in kind and match.reading.dtype in ("int8", "uint8", "int16", "uint16"):
+        return True  # The other sign is the simpler account.
+    if Kind.GAMMA in kind and match.reading.dtype.startswith("float8"):
+        return True  # To read bytes as floats bends them, much as a gamma does.
     if not fit.form.scaled:
         return False
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):

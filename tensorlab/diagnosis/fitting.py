@@ -104,7 +104,7 @@ class Comparison:
         self._count = int(self._moments.finite.sum())
         self._weights = self._moments.finite / max(self._count, 1) / reference.spread**2
         self._rounding = _rounding(self._rows)
-        self._step = float(self._rounding == "integers")
+        self._step = float(self._rounding == "integers" and not reference.is_constant)
         levels = np.unique(thinned(self._rows, 2**14))
         levels = levels[np.isfinite(levels)]
         if (step := grid_step(levels)) and step > 2.05 * np.median(self._half_step(levels)):

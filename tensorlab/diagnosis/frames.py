@@ -18,7 +18,7 @@ def frames(dump: Array, shape: Shape) -> list[Placement]:
     channels, height, width = map(shape.extent, "CHW")
     item, rest = divmod(dump.size, shape.size // (channels * height * width))
     smallest = min(height, width, SMALLEST)
-    if rest or smallest < (4 if dump.size == shape.size else SMALLEST):
+    if rest or not item or smallest < (4 if dump.size == shape.size else SMALLEST):
         return []
     if channels == 3 and item == height * width:  # One grey plane stands for all the colours.
         return [_frame(dump, shape, item, 1, width, height)]

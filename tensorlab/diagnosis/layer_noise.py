@@ -1,5 +1,6 @@
 """Whether a dumped layer differs, or has only the noise that reached it and its own rounding."""
 
+import itertools
 import math
 from collections.abc import Callable
 from contextlib import suppress
@@ -175,22 +176,38 @@ def _judge(
     diagnosis = explain()
     if diagnosis.ok and found.noise > tolerance:  # The layout is none of the usual ones.
         found = score(masked(diagnosis.restore()), value)
-    # Arithmetic rounds to the size of what it works with, however little its result varies.
-    reads = () if run.steps[name].op in PRODUCTS else run.steps[name].reads
-    operands = [run.values[each] for each in reads if each in run.values]
-    size = max(
-        [
-            np.abs(value).max(where=np.isfinite(value), initial=0),
-            *(min(np.abs(each).max(), 1) for each in operands),
-        ]
-    )
     status = diagnosis.status
-    if status == "differs" and found.largest <= ROUNDING * size < math.inf:
+    if (
+        status == "differs"
+        and found.largest <= ROUNDING * _working_size(run, name, value) < math.inf
+    ):
         status = "noisy"
     elif status == "differs" and read and handed < COARSE and chain[-1] not in run.outputs:
         status = "noisy" if _is_float_noise(read, value, handed, may_be_output=not op) else status
     layer = Layer(name, op, dump.file, status, partial(_given, diagnosis), *found[:3])
     return layer, found._replace(noise=0.0) if status in ("noisy", "cut short") else found
+
+
+def _working_size(run: Run, name: str, value: Array) -> float:
+    """Arithmetic rounds to the size of what it works with, however little its result varies."""
+
+    def largest(values: Array) -> float:
+        return float(np.abs(values).max(where=np.isfinite(values), initial=0))
+
+    def operands(name: str) -> list[str]:
+        return [read for read in run.steps[name].reads if read in run.values]
+
+    def size(name: str, own: Array) -> float:
+        reads = [] if run.steps[name].op in PRODUCTS else operands(name)
+        return max([largest(own), *(min(largest(run.values[read]), 1) for read in reads)])
+
+    factors = operands(name) if run.steps[name].op == "Mul" else []
+    # One factor magnifies the other's rounding, as x does a saturated sigmoid's in a SiLU.
+    passed_on = (
+        size(one, run.values[one]) * largest(run.values[other])
+        for one, other in itertools.permutations(factors, 2)
+    )
+    return max([size(name, value), *passed_on])
 
 
 def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_output: bool) -> bool:

@@ -144,8 +144,9 @@ def _finite(values: Array) -> Array:
 
 def dequantised(found: Array, value: Array) -> Array:
     """Integers that stand for floats get the scale that suits them best."""
+    most = np.inf if found.dtype.kind in "iu" else 2**16  # Any large float is a whole number.
     found = found.reshape(value.shape).astype(float)
-    if np.ptp(found) > 2 and not (found % 1).any() and (_finite(value) % 1).any():
+    if 2 < np.ptp(found) <= most and not (found % 1).any() and (_finite(value) % 1).any():
         scale, offset, _ = lines(found.ravel(), value.astype(float).ravel())
         return np.asarray(found * scale[0] + offset[0] if scale > 0 else found)
     return found

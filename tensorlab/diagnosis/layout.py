@@ -168,7 +168,11 @@ def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> R
     values = _numbers(source, "reference")
     if not values.size:
         raise InvalidValueError(f"The reference, of shape {values.shape}, has nothing to compare.")
-    return Reference(masked(values), Shape(values.shape, axes))
+    values = masked(values)
+    size = np.abs(values).max(where=np.isfinite(values), initial=0) if values.dtype == float else 0
+    if size and not 1e-150 < size < 1e150:  # Their squares would not fit a float.
+        raise InvalidValueError(f"The reference's values reach {size:.2g}. Scale them towards 1.")
+    return Reference(values, Shape(values.shape, axes))
 
 
 def _numbers(source: Any, what: str) -> Array:

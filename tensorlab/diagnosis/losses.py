@@ -21,6 +21,20 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
             lost, fate = _repeated(ours, theirs), "a copy of the one before"
         if lost.any():
             return f"{listed(axis, lost)} lost ({fate})", arrange(lost, axis, shape.axes)
+    return _zeroed(pair)
+
+
+def _zeroed(pair: Pair) -> tuple[str, Array] | None:
+    """Slices of a few values can be zero by chance, but then some other value would be too."""
+    is_zero = pair.found == 0
+    if is_zero.all() or not is_zero.any() or not pair.expected.all():
+        return None
+    is_felt = np.abs(pair.expected[is_zero]).max() > 100 * FAINT * np.abs(pair.expected).max()
+    for at, axis in enumerate(pair.axes if is_felt else ""):
+        rows = by_slice(is_zero, at)
+        lost = np.asarray(rows.all(axis=1))
+        if 1 < rows.shape[1] < FEWEST and np.array_equal(lost, rows.any(axis=1)):
+            return f"{listed(axis, lost)} lost (all 0)", arrange(lost, axis, pair.axes)
     return None
 
 
@@ -40,7 +54,8 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     low, due = ranges(expected)
     above, faint = expected - low[:, None], FAINT * due.max()
     varied = (above > faint) & (above < np.where(span > 0, due - faint, np.inf)[:, None])
-    is_small = fit.is_close | (span * due.max() <= 0.005 * due * span.max())
+    is_rounded = fit.rounding.startswith(("steps", "integers")) and not fit.wrong
+    is_small = (fit.is_close or is_rounded) | (span * due.max() <= 0.005 * due * span.max())
     lost = flat & is_small & (varied.sum(axis=1) >= FEWEST)
     fills = {*(level[lost].round(6) + 0).astype(str)}
     fill = f"all {float(fills.pop()):.4g}" if len(fills) == 1 else "constant"

@@ -163,7 +163,8 @@ class Match:
         if dtype.kind in "biu" and values.dtype.kind not in "biu":
             low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
             values = np.clip(np.rint(np.nan_to_num(values.astype(float))), low, high)
-        return np.asarray(values).astype(dtype, order="C")
+        with np.errstate(all="ignore"):  # What is wrong in a near miss may not fit the type.
+            return np.asarray(values).astype(dtype, order="C")
 
     def placed(self) -> Array:
         """The dump's values in order, and otherwise as they came. A picture keeps its own size."""

@@ -17,6 +17,7 @@ from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
+from tensorlab.diagnosis.curves import applied_twice
 from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
@@ -210,6 +211,13 @@ class Matching:
         match, gone = alike[0], None
         if match.fit.is_close and not match.fit.max_error:
             return alike
+        for twice in (
+            [] if pair.change.words or match.fit.plain_error < 0.1 else applied_twice(pair)
+        ):
+            exact = Reference(twice.expected, Shape(twice.expected.shape, pair.axes))
+            fit = Comparison(exact, pair.found, self.tolerance, tries).measure(Form())
+            fit = replace(fit, is_close=True, is_convincing=True)
+            return [replace(each, fit=fit, change=twice.change) for each in alike]
         if slices := lost_slices(pair, match.fit):
             lost, gone = slices  # The rest must still agree.
             if (match.inferred or gone.mean() >= 0.5) and self._has_values_beside(match.placement):
@@ -311,7 +319,7 @@ class Matching:
         """Whether the fix, run on the whole dump, gives the reference."""
         if match.lost or match.change.is_lossy or not match.change.words:
             return not match.lost and not match.change.is_lossy
-        tolerance = max(self.tolerance, 2 * match.error)
+        tolerance = max(self.tolerance, min(2 * match.error, 0.25))
         mended = self.reference.masked_alike(match.mended())
         return Comparison(self.reference, mended, tolerance, 1).measure(Form()).is_close
 

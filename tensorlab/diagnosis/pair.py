@@ -64,6 +64,8 @@ class Pair(NamedTuple):
     def sample(self, whole: int | None = None) -> "Pair":
         """Some values from all over, and the extremes. One axis may be kept whole."""
         shape, random = self.found.shape, np.random.default_rng(0)
+        if not shape:
+            return self._replace(expected=self.expected * 1.0, found=self.found * 1.0)
         some = scattered(self.found.size, 2**17)
         values = np.nan_to_num(self.expected.flat[some])
         ends = np.unravel_index(some[[values.argmin(), values.argmax()]], shape)

@@ -54,7 +54,7 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     own = _unlikeliness(quantiles(words.view(dump.dtype)), wanted)
     if own < _BENEFIT:
         yield AS_IT_CAME
-    scores = {}
+    scores, levels = {}, np.unique(thinned(reference))
     for reading, width in _every_reading(dump.dtype):
         count, rest = divmod(dump.nbytes, width)
         # Part of a wider value looks like a value too, but leaves the other parts over.
@@ -64,14 +64,24 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
             spare += 0.01 * (count < reference.size)
             if not np.array_equal(values, words.view(dump.dtype), equal_nan=True):
                 scores[reading] = _unlikeliness(quantiles(values), wanted) + spare
+            if len(levels) < 8 and count == reference.size and reading.dtype != dump.dtype.name:
+                # So few levels have no distribution to speak of, but may be the very same.
+                is_same = (
+                    np.array_equal(np.unique(thinned(reading.of(dump))), levels) and levels.any()
+                )
+                scores |= {reading: 0.0} if is_same else {}
     others = sorted(scores, key=scores.__getitem__)
     others[2:] = [each for each in others[2:] if each.dtype == reference.dtype.name]
     likely = {each: scores[each] for each in others if scores[each] < min(1.2 * own + 0.01, 0.9)}
+    if any(each.dtype.endswith("int8") for each in likely):  # A wrap-around hides which sign.
+        likely |= {each: scores[each] for each in scores if each.dtype.endswith("int8")}
     # A float's bits are like its logarithm, so they may look righter than the float, if it is bent.
     floats = f"float{8 * dump.itemsize}"
     likely |= {
         each: score for each, score in scores.items() if each.dtype == floats and score < 0.9
     }
+    if dump.nbytes == 2 * reference.size:  # Of just this size it is likely, however it looks.
+        likely |= {each: score for each, score in scores.items() if each.dtype == "float16"}
     # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
     is_sane = dump.dtype == np.float32 and dump.size >= reference.size
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}

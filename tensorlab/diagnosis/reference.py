@@ -83,8 +83,13 @@ class Reference:
         return bool(np.count_nonzero(counts == 1) > np.count_nonzero(counts > 1))
 
     def masked_alike(self, found: Array) -> Array:
-        """Where the reference has a mask, any number will do that is far below all the others."""
-        return masked(found, 0) if np.isneginf(self.values).any() else found
+        """Where the reference has a mask, any number will do that is far below all the others.
+
+        Probabilities have zeros there, and the dump may be from before their softmax.
+        """
+        if np.isneginf(self.values).any():
+            return masked(found, 0)
+        return masked(found) if self.values.min() == 0 and self.values.max() <= 1 else found
 
     def by_channel(self, array: Array) -> Array:
         return by_channel(array, "" if self.is_one_row else self.shape.axes)

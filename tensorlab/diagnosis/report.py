@@ -39,7 +39,7 @@ def _unexplained(matching: Matching) -> str:
         where, is_told = whereabouts(reference, pair.found, matching.tolerance)
         is_told |= is_a_curve(pair.sample())  # Its flat part would count as lost channels.
         said += f" They do so only {where}." * bool(where)
-    elif dump.size > 1 and not np.ptp(dump.astype(float)):
+    elif dump.size > 1 and np.array_equal(dump[1:], dump[:-1], equal_nan=True):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
     lost = "" if is_told else lost_in_any_order(matching.raw, reference)

@@ -389,6 +389,66 @@ def test_noise_on_a_few_values_among_zeros_is_no_fault():
     assert diagnose(np.maximum(x + 1e-5 * noise - 3, 0), np.maximum(x - 3, 0)).ok
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((1, 3), "f"), ((7,), "f"), ((1, 50257), "f"), ((1, 1000), "float16"), ((2, 12, 12), "f")],
+)
+def test_a_second_softmax_is_told_at_any_size(shape, dtype):
+    scores = 2 * normal(*shape) - 1e9 * (len(shape) > 2 and ~np.tri(12, dtype=bool))
+    once = softmax(scores)
+    twice = softmax(once).astype(dtype)
+    for dump in twice, twice.ravel().view("f"):
+        verdict = tl.diagnose_layout(dump.ravel(), once).verdict
+        assert "an extra softmax" in verdict
+        assert "twice" in verdict
+        assert "scaled" not in verdict
+    assert "softmax" not in tl.diagnose_layout(softmax(np.sqrt(once)), once).verdict
+    if len(shape) > 2:
+        assert "a missing softmax" in tl.diagnose_layout(scores, once).verdict
+
+
+@pytest.mark.parametrize(("count", "classes"), [(3, 2), (5, 80), (7, 3), (200, 5)])
+@pytest.mark.parametrize("side", [320, 416, 640])
+def test_scores_that_one_int8_scale_erases_are_told_as_lost(count, classes, side):
+    head = np.random.default_rng(0).random((1, 4 + classes, count), "f")
+    head[:, :4] *= side
+    head[:, 4:] *= 0.6 if count < 8 else 1
+    found = tl.diagnose_layout(np.round(head / side * 255) * side / 255, head)
+    assert f"channel 4 to {3 + classes} lost" in found.verdict
+    assert not found.ok
+
+
+@pytest.mark.parametrize("values", [[7], [7, 31, 2], np.arange(4096) % 7 % 2, np.arange(64) % 2])
+def test_a_few_different_integers_read_as_floats(values):
+    found = tl.diagnose_layout(np.int32(values).view("f"), np.float32(values))
+    assert "int32 read as float32" in found.verdict
+    np.testing.assert_array_equal(found.restore(), values)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("dump", "reference"),
+    [
+        (np.float32(0.9), np.float32(0.2)),
+        (np.zeros(0, "f"), PHOTO),
+        (np.zeros(1, "f"), np.float32([0.3])),
+        (np.zeros(64, "f"), np.full(64, 0.1, "f")),
+        (np.full(X.size, np.nan), X),
+        (np.where(np.arange(12)[:, None, None] == 2, 1e6 * X[::-1], X), np.float16(X)),
+    ],
+)
+def test_awkward_dumps_differ_and_warn_of_nothing(dump, reference):
+    found = tl.diagnose_layout(dump, reference)
+    assert (found.status, found.matches) == ("differs", [])
+    assert not found.best or found.best.restore().shape == reference.shape
+
+
+@pytest.mark.parametrize("scale", [1e160, 1e-300])
+def test_values_too_large_or_small_to_square_are_refused(scale):
+    with pytest.raises(tl.TensorLabError, match="Scale them"):
+        tl.diagnose_layout(*[np.float64(X) * scale] * 2)
+
+
 def test_a_sheared_picture_is_told_by_its_pitch():
     rows = np.pad(PHOTO.reshape(53, -1), [(0, 0), (0, 9)])
     found = diagnose(rows.ravel()[: PHOTO.size], PHOTO)

@@ -405,6 +405,19 @@ def test_a_transposed_output_or_an_empty_file_is_no_all_clear(tmp_path, heads):
     assert heads(tmp_path, {}).unchecked == ["scores", "scores.npy"]
 
 
+def test_huge_floats_are_not_taken_for_integers_with_a_scale(tmp_path, heads):
+    assert heads(tmp_path, {"b": B * 2**31, "boxes": BOXES, "scores": SCORES}).first.name == "b"
+
+
+def test_a_saturated_silu_is_blamed_only_if_it_is_wrong(tmp_path):
+    nodes = "{ s = Sigmoid(x)  y = Mul(s, x) }"
+    source = HEADS.partition("=>")[0] + "=> (float[2, 3, 6, 7] y) " + nodes
+    model, x = load_model(onnx.parser.parse_model(source)), X - 20
+    right = np.float32(x / (1 + np.exp(-np.float64(x))))
+    for y, is_right in (right, True), (right + 0.001, False):
+        assert diagnose_layers(write(tmp_path, {"y": y}), model, inputs={"x": x}).ok == is_right
+
+
 def test_a_mask_hides_no_fault_and_may_be_any_huge_number(tmp_path):
     def masked(scores, mask):
         return {"1": np.where(np.tri(6, 7, dtype=bool), scores, np.float32(mask)), "2": B}

@@ -51,7 +51,8 @@ def most_telling(found: Diagnosis) -> tuple[tuple[int, ...], tuple[int, ...]]:
 
 def _planes(values: Array, shape: Shape) -> Array:
     """Any tensor as (batch, channel, rows, columns). One that is no image is a single plane."""
-    values = np.asarray(values, dtype=float)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        values = np.asarray(values, dtype=float)
     if shape.extent("H") > 1 and shape.extent("W") > 1:
         batch, channels, width = map(shape.extent, "NCW")
         return arrange(values, shape.axes, "NCSRTDHW").reshape(batch, channels, -1, width)
