@@ -96,7 +96,8 @@ def test_the_launch_shape_of_the_other_kind_of_opencl_device(opencl, monkeypatch
         check_case(opencl, case, "NC4HW4")
 
 
-@pytest.mark.parametrize("lanes", [8, 16])
+# Slow for rusticl, which has one lane and never takes these tiles. PoCL and Oclgrind run them.
+@pytest.mark.parametrize("lanes", [8, pytest.param(16, marks=pytest.mark.slow)])
 def test_the_opencl_tiles_for_each_width_of_vectors(opencl, monkeypatch, lanes):
     monkeypatch.setattr(opencl, "vector_lanes", lanes)
     monkeypatch.setattr(opencl, "is_cpu", True)
