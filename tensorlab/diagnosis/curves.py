@@ -140,6 +140,17 @@ def applied_twice(pair: Pair) -> Iterator[Pair]:
             yield after
 
 
+def normalisation(pair: Pair) -> str:
+    """Along a whole channel, these two are a mere offset and a mere scale. In words, if one is."""
+    axes = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
+    for name, axis in itertools.product(["log-softmax", "L2 normalisation"], axes):
+        code, sample = ACTIVATIONS[name][0].format(axis=axis), pair.sample(axis)
+        for how, before, after in ("an extra", *sample[:2]), ("a missing", *sample[1::-1]):
+            if np.abs(evaluate(code, before) - after).max() < 0.02 * after.std():
+                return f" (as by {how} {name} along {pair.axes[axis]})"
+    return ""
+
+
 def _leak(sample: Pair) -> dict[str, tuple[str, str]]:
     """A leaky ReLU of any other slope, from how the line bends at zero."""
     x, y = sample.rows()

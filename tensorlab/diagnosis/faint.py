@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.fitting import grid_step, relative_rounding
-from tensorlab.diagnosis.reference import by_slice, lines, scattered, thinned
+from tensorlab.diagnosis.reference import by_slice, lines, roughness, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted
 
@@ -14,6 +14,7 @@ STRAIGHT = 0.99  # A slice lies on a line that explains this share of its varian
 FEWEST = 8  # Fewer values than this can be alike by chance.
 FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
 _MOST_PEAKS = 64
+_MOST_COORDINATES = 16  # of a box and its landmarks
 SLIGHT = 0.02**2  # of a slice's variance
 
 
@@ -27,12 +28,37 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
     for axis, wrong, shares in plain or faults:
         fate = "wrong" if shares[wrong].any() else "lost or misplaced"
         return f"{listed(axes[axis], wrong)} {fate} (which larger values hide)"
-    if expected.dtype.kind in "iu" and expected.itemsize >= 4:  # Narrower ones measure something.
+    if _are_indices(expected):
         words = _in_words(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
         return f"{words} (and whole numbers must be exact)" * bool(words)
     words = _faint_bulk(expected, found) or faint_range(expected, found)
-    words = words or _in_words(_strays(expected, found), expected, found, axes)
+    wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
+    words = words or _in_words(wrong, expected, found, axes)
     return f"{words} (which larger values hide)" * bool(words)
+
+
+def _are_indices(values: Array) -> bool:
+    """Other whole numbers measure something: bytes, int16, and whatever changes smoothly."""
+    if values.dtype.kind in "iu" and values.itemsize >= 4:
+        return True
+    some = thinned(values)
+    is_wide = values.dtype != np.int16 and not (some % 1).any() and np.ptp(some) > 255
+    return bool(is_wide) and min(roughness(values.ravel(), step) for step in (1, 2, 3, 4)) > 0.7
+
+
+def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
+    """In a few detections, the scores and classes have no spread of their own to be judged by."""
+    for axis, extent in enumerate(expected.shape):
+        if extent < 5 or expected.size >= FEWEST * extent:
+            continue
+        others = tuple(set(range(expected.ndim)) - {axis})
+        sizes, errors = np.abs(expected.astype(float)), np.abs(found - expected.astype(float))
+        is_score = (np.abs(expected - 0.5) <= 0.5).all(others, keepdims=True)
+        is_class = ((expected % 1 == 0) & (found % 1 == 0)).all(others, keepdims=True)
+        boxes = sizes.max(others, keepdims=True)[~is_score & ~is_class]
+        if 4 <= boxes.size <= _MOST_COORDINATES and np.median(boxes) > 16:
+            return np.asarray((is_score | is_class) & (errors > 0.05))
+    return np.asarray(False)
 
 
 def _faint_bulk(expected: Array, found: Array) -> str:

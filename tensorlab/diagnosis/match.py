@@ -11,9 +11,10 @@ from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import wording
 from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
+from tensorlab.diagnosis.curves import normalisation
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import Fit
-from tensorlab.diagnosis.pair import UNCHANGED, Change, compose
+from tensorlab.diagnosis.pair import UNCHANGED, Change, Pair, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
 from tensorlab.diagnosis.reference import Reference, Reordering, thinned
@@ -79,17 +80,26 @@ class Match:
     @property
     def faults(self) -> list[str]:
         """What happened to the values, apart from how they are stored."""
+        line = [words + self._cause_of_line for words in self.fit.words()]
         return [
-            *filter(None, [self.reading.words, *self.moves, self.change.words]),
-            *self.fit.words(),
-            *filter(None, [self.lost]),
+            *filter(None, [self.reading.words, *self.moves, self.change.words, *line, self.lost])
         ]
+
+    @cached_property
+    def _cause_of_line(self) -> str:
+        if self.change.words or self.fit.form.scaled == self.fit.form.shifted:
+            return ""
+        with np.errstate(all="ignore"):
+            return normalisation(
+                Pair(self.reference.values, self.placed(), self.reference.shape.axes)
+            )
 
     @cached_property
     def moves(self) -> list[str]:
         placement = self.placement
         moves = [wording.splits(placement)] * self.is_split
-        return moves + wording.moves(placement, self.reference.is_smooth, self.is_split)
+        moves += wording.moves(placement, self.reference.is_smooth, self.is_split)
+        return [each.removesuffix(wording.WRAPPING * bool(self.lost)) for each in moves]
 
     @property
     def name(self) -> str:

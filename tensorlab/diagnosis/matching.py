@@ -30,7 +30,7 @@ from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, distance, is_settled, unbeaten
 from tensorlab.diagnosis.readings import Reading
 from tensorlab.diagnosis.reference import Reference, Reordering, thinned
-from tensorlab.diagnosis.regroupings import regroupings
+from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.strides import flattenings, pitches
 from tensorlab.diagnosis.values import changes, hides_a_clip
 
@@ -56,23 +56,7 @@ class Matching:
         self._seen: set[object] = set()
 
         found = self._named(in_any_order=False)
-        if infer and not is_settled(found) and self.dump.size == reference.shape.size:
-            found = unbeaten(found + self._regrouped())
-        is_photo = reference.shape.extent("C") <= 4 and reference.is_smooth
-        if infer and (
-            not is_settled(found)
-            or (is_photo and found[0].error > 0.003 and not found[0].change.words)
-        ):
-            found = self._pictured(found)
-        if infer and not is_settled(found):
-            inferred = itertools.chain(
-                placements(self.dump, reference, is_urgent=not found),
-                flattenings(self.dump, reference),
-            )
-            proposed = (self._propose(each, self._pair(each)) for each in inferred)
-            found = unbeaten(found + next(filter(None, proposed), []))
-        if infer and not (found and found[0].fit.is_convincing):
-            found = unbeaten(found + self._named(in_any_order=True))
+        found = self._inferred(found) if infer else found
         self.matches = [match for match in found if self._restores(match)]
         is_whole = self.matches or any(
             each.is_quantised
@@ -88,6 +72,30 @@ class Matching:
         near = map(self._undoubted, filter(self._is_near, sorted(self._near, key=distance)))
         closest = itertools.chain(found, self._lacking, near)
         self.closest = None if self.matches or self.cut_short else next(closest, None)
+
+    def _inferred(self, found: list[Match]) -> list[Match]:
+        """Past the engines' layouts. Each search runs only if those before it left room."""
+        reference, is_as_large = self.reference, self.dump.size == self.reference.shape.size
+        if is_as_large and not is_settled(found):
+            found = unbeaten(found + self._regrouped())
+        is_photo = reference.shape.extent("C") <= 4 and reference.is_smooth
+        is_rough = found and found[0].error > 0.003 and not found[0].change.words
+        if not is_settled(found) or (is_photo and is_rough):
+            found = self._pictured(found)
+        if not is_settled(found):
+            inferred = itertools.chain(
+                placements(self.dump, reference, is_urgent=not found),
+                flattenings(self.dump, reference),
+            )
+            proposed = (self._propose(each, self._pair(each)) for each in inferred)
+            found = unbeaten(found + next(filter(None, proposed), []))
+        if not (found and found[0].fit.is_convincing):
+            found = unbeaten(found + self._named(in_any_order=True))
+        if is_as_large and not found:
+            plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))
+            for pair in shifts(self._pair(plain)):
+                found = unbeaten(found + self._propose(plain, pair))
+        return found
 
     def _named(self, *, in_any_order: bool) -> list[Match]:
         judged = list(self._judge(self.dump, in_any_order=in_any_order))

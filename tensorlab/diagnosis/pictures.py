@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resample, shrink
+from tensorlab.diagnosis.bars import other_bars
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
@@ -51,7 +52,12 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
         is_pitch = shift == (0, 0) and len(ours) == len(theirs) and ours.size < theirs.size
         if shift and not is_pitch:
             moved = Warp(np.array([[1, -shift[0]], [1, -shift[1]]]), ours.shape, theirs, axes)
-            yield _proposals(dump, reference, placement, moved.mapping, moved.as_shift())
+            yield (
+                shifted := _proposals(dump, reference, placement, moved.mapping, moved.as_shift())
+            )
+            for at, _ in shifted if ours.shape == theirs.shape else []:
+                pair = Pair(reference.values, at.take(dump), axes, moved.as_shift())
+                yield [(at, each) for each in other_bars(pair, ours)]
         if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
             if not (change := Warp(mapping, ours.shape, theirs, axes).as_resize()):
                 continue

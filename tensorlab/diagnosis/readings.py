@@ -16,7 +16,7 @@ from tensorlab.diagnosis.reference import scattered, thinned
 _NUMPY_TYPES = [f"{kind}{bits}" for kind in ("float", "int", "uint") for bits in (32, 16, 64)]
 _NUMPY_TYPES += ["uint8", "int8"]
 # What turns {}, an array of unsigned integers as wide as the type, into its values.
-_TYPES = {name: f"{{}}.view('{name}')" for name in _NUMPY_TYPES} | {
+_OTHER_TYPES = {
     "bfloat16": "({}.astype('uint32') << 16).view('float32')",
     # A float16 with a short exponent. Importing ml_dtypes would take longer than the diagnosis.
     "float8_e4m3fn": "np.where({0} % 128 == 127, np.nan, "
@@ -109,17 +109,17 @@ def sanest(dump: Array) -> Reading:
 
 def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:
     """Each with the width of its type, in bytes."""
-    for name, code in _TYPES.items():
+    for name, code in (dict.fromkeys(_NUMPY_TYPES, "{}") | _OTHER_TYPES).items():
         width = int(re.findall(r"\d+", name)[0]) // 8
-        bits = f"dump.ravel().view('uint{8 * width}')"
+        stored = name if name in _NUMPY_TYPES else f"uint{8 * width}"
+        view = f"dump.ravel().view('{stored}')"
         wraps = width == given.itemsize and {given.kind, name[0]} == {"i", "u"}
         words = f"{name} read as {given}" + " (so wrapped around)" * wraps
-        is_numpy = name in _NUMPY_TYPES
-        yield Reading(name, words, code.format("dump.ravel()" if is_numpy else bits)), width
-        if width > 1 and is_numpy:
-            swapped = np.dtype(name).newbyteorder(">").str
+        yield Reading(name, words, code.format(view)), width
+        if width > 1:
+            swapped = np.dtype(name).newbyteorder(">").str if name == stored else name
             words = f"{name} in the other byte order (big-endian)"
-            yield Reading(swapped, words, code.format("dump.ravel()") + ".byteswap()"), width
+            yield Reading(swapped, words, code.format(f"{view}.byteswap()")), width
 
 
 def quantiles(values: Array, count: int = 32) -> Array:

@@ -1,11 +1,13 @@
-"""Values that changed places across axes, so that no table for each axis gives their addresses."""
+"""Values that crossed axes or fell off one, so that no table for each axis has their addresses."""
 
 import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
+from tensorlab.core.layouts.shape import arrange
 from tensorlab.diagnosis.pair import Change, Pair, disorder
+from tensorlab.diagnosis.reference import by_slice
 
 
 def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
@@ -15,6 +17,25 @@ def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
         moved = pair.after(Change(words, undo, 1), eval(code, {"x": pair.expected}))
         if disorder(*moved.sample()[:2]) < 0.3 * plain:
             yield moved
+
+
+def shifts(pair: Pair) -> Iterator[Pair]:
+    """Frames or tokens that come early or late, so that those at one end fall off."""
+    for axis, extent in enumerate(pair.found.shape):
+        if extent < 8:
+            continue
+        ups = (np.sign(np.diff(by_slice(each, axis), axis=0)) for each in pair.sample(axis)[:2])
+        ours, theirs = (np.fft.rfft(np.nan_to_num(each), 2 * extent, axis=0) for each in ups)
+        votes = np.fft.irfft((ours.conj() * theirs).sum(axis=1), 2 * extent)
+        shift = (int(votes.argmax()) + extent) % (2 * extent) - extent
+        if 0 < 2 * abs(shift) <= extent and votes.max() > extent * ours.shape[1] / 8:
+            source = np.arange(extent) - shift
+            is_new = arrange((source < 0) | (source >= extent), pair.axes[axis], pair.axes)
+            words = f"shifted along {pair.axes[axis]} by {shift}, so that one end is lost"
+            change = Change(words, f"np.roll(x, {-shift}, {axis})", 2, is_lossy=True)
+            moved = np.roll(pair.expected, shift, axis)
+            expected, found = np.where(is_new, np.nan, [moved, pair.found])
+            yield Pair(expected, found, pair.axes, change)
 
 
 def _pixel_shuffles(pair: Pair) -> Iterator[tuple[str, str, str]]:

@@ -9,6 +9,7 @@ from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind
 
 _RESIZED = "resized by another rule (nearest against bilinear, antialiasing or aligned corners)"
 _SLACK = 1.5  # pixels by which rules of resizing differ at the edges
+_REACH = 8  # or, where the picture was enlarged 16 times, by this many
 
 
 class Warp(NamedTuple):
@@ -23,10 +24,8 @@ class Warp(NamedTuple):
         """If it moved by whole pixels."""
         down, right = map(int, -self.mapping[:, 1])
         if self.ours == self.theirs.shape:
-            moves = [(down, "down", "up"), (right, "right", "left")]
-            words = " and ".join(f"{abs(n)} {ways[n < 0]}" for n, *ways in moves if n)
             undo = f"np.roll(x, ({-down}, {-right}), {(*map(self.axes.index, 'HW'),)})"
-            return Change(f"shifted by {words}, in pixels", undo, 2) if words else UNCHANGED
+            return Change(_shifted(down, right), undo, 2) if down or right else UNCHANGED
         size, undo = "{}×{}".format(*self.theirs.shape), self._undo(0)
         place = f"to {size} from row {-down}, column {-right}"
         how = "cropped" if any(np.less(self.theirs.shape, self.ours)) else "padded (letterboxed)"
@@ -47,7 +46,9 @@ class Warp(NamedTuple):
                 return change._replace(words=f"resized{size}")
             return change._replace(words=_RESIZED, kind=Kind.RESAMPLING)
         if (np.abs(zooms - 1) < np.maximum(0.01, 1 / np.array(self.ours))).all() and not size:
-            words = "shifted by {:.1f} down and {:.1f} right, in pixels".format(*-first)
+            words = _shifted(*(-first).round(1).tolist())
+            if np.ptp(first) < 0.3 and abs(first[0]) < _REACH:
+                words += " (as by a resize with other pixel centres)"
             return change._replace(words=words)
         how = "cropped" if margins.min() > -_SLACK else "moved"
         if margins.max() < _SLACK:
@@ -57,6 +58,8 @@ class Warp(NamedTuple):
         top, left, bottom, right = np.rint([*first, *last]).astype(int)
         spans = f"rows {top} to {bottom} and columns {left} to {right}"
         words = f"{how} and resized{size}, so that it shows the reference's {spans}"
+        if not size and np.ptp(margins) < 1 and np.abs(margins).max() < _REACH:
+            words += " (an enlargement that differs in aligning its corners looks the same)"
         return change._replace(words=words)
 
     def _edges(self) -> tuple[Array, Array]:
@@ -98,6 +101,12 @@ class Warp(NamedTuple):
                 code = interpolated(code, axis, f"np.linspace({first}, {last}, {count})", extent)
         code += f"[{', '.join(cuts)}]" * ({*cuts} != {":"})
         return f"np.pad({code}, {gaps}, constant_values=np.nan)" if np.any(gaps) else code
+
+
+def _shifted(down: float, right: float) -> str:
+    moves = [(down, "down", "up"), (right, "right", "left")]
+    words = " and ".join(f"{abs(n)} {ways[n < 0]}" for n, *ways in moves if n)
+    return f"shifted by {words}, in pixels"
 
 
 def interpolated(code: str, axis: int, places: str, extent: int, known: str = "v") -> str:

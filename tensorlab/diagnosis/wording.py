@@ -8,6 +8,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.placement import Piece, Placement, runs
 from tensorlab.words import first_few
 
+WRAPPING = ", wrapping around"  # which a shift that loses its end does not do
 _REVERSED = {
     "H": "flipped vertically",
     "W": "mirrored left to right",
@@ -64,7 +65,7 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
         blocks = order[::block] // block
         if len(blocks) > 4 and (np.diff(blocks) % len(blocks) == 1).all():
             shift = (order.argmin() + size // 2) % size - size // 2
-            return f"shifted along {axis} by {shift}, wrapping around"
+            return f"shifted along {axis} by {shift}{WRAPPING}"
         each = f"{_UNITS[axis]}s" if axis in _UNITS else axis
         what = each if block == 1 else f"the {len(blocks)} blocks of {axis}"
         like = {2: " (halves swapped)", 3: " (as gates are)", 4: " (as gates are)"}

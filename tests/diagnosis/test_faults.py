@@ -40,6 +40,11 @@ def letterboxed(picture, side):
     return np.pad(picture, [(0, 0), (margin // 2, -(-margin // 2)), (0, 0)], constant_values=114)
 
 
+def enlarged(places):
+    weights = np.array([np.interp(places, range(12), row) for row in np.eye(12)])
+    return np.einsum("hwc,hy,wx->yxc", photo(12, 12), weights, weights)
+
+
 X = 3 * normal(2, 12, 6, 7)
 KEYS, GATES = normal(2, 10, 64), normal(3, 128)
 CRD = X.reshape(2, 3, 2, 2, 6, 7).transpose(0, 1, 4, 2, 5, 3).reshape(2, 3, 12, 14)
@@ -70,6 +75,9 @@ SPARSE = np.maximum(normal(1, 16, 400) - 1.5, 0)
 MASSIVE = normal(1, 16, 768)
 MASSIVE[0, 0, [138, 447]] = 2900, -800
 SURE = softmax(normal(2, 1000) + 14 * (np.arange(1000) == 5))
+MEL = normal(1, 80, 300)
+UNIT = SCORES[:1] / np.linalg.norm(SCORES[0])
+FEW = CLASSES[:, :3] + normal(1, 3, 6) * [0.3, 0.3, 0.3, 0.3, 0.001, 0]
 MENDABLE = {
     "quantised to steps of 0.1": (np.round(X * 10) / 10, X, 0.051),
     "offset by 80,": (np.int32(np.rint(BOXES[..., :4]) + 80), BOXES[..., :4], 0.6),
@@ -182,9 +190,30 @@ MENDABLE = {
     ),
     "padded (letterboxed) to 53×60": (letterboxed(PHOTO, 60), PHOTO, 0),
     "from row 10, column 13 (a crop is missing": (PHOTO, PHOTO[10:42, 13:43], 0),
+    "bfloat16 in the other byte order": (X.astype("bfloat16").view("u2").byteswap(), X, 0.04),
+    "(as by an extra log-softmax along W)": (np.log(softmax(KEYS[:1])), KEYS[:1], 1e-5),
+    "(as by a missing log-softmax along C)": (SCORES[:1], np.log(softmax(SCORES[:1])), 1e-5),
+    "(as by an extra L2 normalisation along C)": (UNIT, SCORES[:1], 1e-5),
+    "(as by a missing L2 normalisation along C)": (np.float16(SCORES[:1]), UNIT, 1e-4),
+    "HWC, letterboxed with bars of 0 in place of 114.": (
+        np.pad(PHOTO, [(0, 0), (7, 8), (0, 0)]),
+        letterboxed(PHOTO, 60),
+        0,
+    ),
+    "BGR, shifted by 7 left, in pixels, letterboxed with bars of 128 in place of 114, scaled": (
+        np.pad(PHOTO[..., ::-1], [(0, 0), (0, 15), (0, 0)], constant_values=128) / 255,
+        letterboxed(PHOTO, 60),
+        1e-3,
+    ),
+    "bars of (-2.12, -2.04, -1.8) by channel in place of (-0.1657,": (
+        np.float16((np.pad(PHOTO, [(0, 0), (7, 8), (0, 0)]) / 255 - MEAN) / DEVIATION),
+        (letterboxed(PHOTO, 60) / 255 - MEAN) / DEVIATION,
+        0.002,
+    ),
     "quantised to steps of 0.5": (np.round(X / 1.5) / 2, X / 3, 0.26),
     "quantised to steps of 1.3": (np.round(X / 1.3) * 1.3, X, 0.66),
 }
+EIGHTFOLD = enlarged((np.arange(96) + 0.5) / 8 - 0.5)
 LOSSY = {
     "all but the largest value wrong": (SURE[:1], SURE[1:]),
     "all but the 2 largest values wrong": (
@@ -197,6 +226,19 @@ LOSSY = {
     "5 values in W index 4 lost to zero": (np.float16(FOUND * [1, 1, 1, 1, 0]), FOUND),
     "1 value in W index 4 lost to zero": (FOUND[:, :1] * [1, 1, 1, 1, 0], FOUND[:, :1]),
     "2 values in W index 5 wrong by up to 1": (CLASSES + (CLASSES == 60), CLASSES),
+    "1 value in W index 4 lost to zero (which": (np.round(BOXES[:, :1] / 2.5) * 2.5, BOXES[:, :1]),
+    "3 values in W index 4 wrong": (FEW * [1, 1, 1, 1, 0.5, 1], CLASSES[:, :3]),
+    "3 values in W index 5 wrong by up to 1": (FEW + np.eye(6)[5], CLASSES[:, :3]),
+    "channel 5 wrong by up to 3 (and whole": (np.uint16(IDS + 3 * np.eye(128)[5]), np.uint16(IDS)),
+    "values wrong by up to 16 (and whole": (np.float16(IDS), np.float32(IDS)),
+    "shifted along W by 2, so that": (np.dstack([0 * KEYS, KEYS])[..., 62:126], KEYS),
+    "by -160, so that one end is lost, scaled by 3": (
+        3 * np.append(SCORES.ravel()[160:], GATES.ravel()[:160]),
+        SCORES.ravel(),
+    ),
+    "shifted along W by 2, W index 298 to 299 lost": (np.dstack([0 * MEL, MEL])[..., 298:598], MEL),
+    "(an enlargement that differs in aligning": (enlarged(np.linspace(0, 11, 96)), EIGHTFOLD),
+    "3.5 left, in pixels (as by a resize with other": (enlarged(np.arange(96) / 8), EIGHTFOLD),
     "item 1 lost (a copy of the one before)": (X[[0, 0]], X),
     "channel 1 to 2 lost (a copy": (X[:, [0, 0, 0, *range(3, 12)]], X),
     "an extra ReLU,": (X.clip(0), X),
@@ -307,6 +349,25 @@ def test_the_fix_lays_a_picture_back_with_nan_for_what_the_dump_does_not_show(na
 )
 def test_sorted_shuffled_noisy_or_strangely_bent_values_get_no_explanation(dump, reference):
     assert diagnose(dump, reference).verdict.startswith("Nothing fits")
+
+
+@pytest.mark.parametrize(
+    ("dump", "reference"),
+    [
+        (FEW, CLASSES[:, :3]),
+        (FEW[:, :1], CLASSES[:, :1]),
+        (np.int16(X * 900) + np.int16(X > 0), np.int16(X * 900)),  # two engines' 16-bit activations
+        (np.uint16(PHOTO) * 256 + (PHOTO > 99), np.uint16(PHOTO) * 256),
+    ],
+)
+def test_noise_in_a_few_boxes_or_in_whole_numbers_that_measure_something_passes(dump, reference):
+    assert diagnose(dump, reference).ok
+
+
+def test_a_shuffle_is_told_from_other_values():
+    shuffled = np.random.default_rng(1).permutation(X.ravel())
+    assert "just the reference's values" in str(diagnose(shuffled, X))
+    assert "just the reference's values" not in str(diagnose(shuffled**3, X))
 
 
 INNER = np.pad(np.ones((8, 10)), 2) > 0
@@ -467,7 +528,7 @@ def test_more_detections_are_not_padding():
 def test_an_all_clear_tells_of_an_odd_order_and_of_whole_numbers_that_differ():
     assert "it is transposed" in str(diagnose(X.swapaxes(2, 3), X))
     assert "transposed" not in str(diagnose(X.transpose(0, 2, 3, 1), X))
-    assert "If they are indices" in str(diagnose(np.float16(IDS), np.float32(IDS)))
+    assert "If they are indices" in str(diagnose(np.float16(IDS // 2), np.int16(IDS // 2)))
 
 
 @pytest.mark.parametrize(
