@@ -28,7 +28,7 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
     for axis, wrong, shares in plain or faults:
         fate = "wrong" if shares[wrong].any() else "lost or misplaced"
         return f"{listed(axes[axis], wrong)} {fate} (which larger values hide)"
-    if _are_indices(expected):
+    if _are_indices(expected, found):
         words = _in_words(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
         return f"{words} (and whole numbers must be exact)" * bool(words)
     words = _faint_bulk(expected, found) or faint_range(expected, found)
@@ -37,13 +37,15 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
     return f"{words} (which larger values hide)" * bool(words)
 
 
-def _are_indices(values: Array) -> bool:
-    """Other whole numbers measure something: bytes, int16, and whatever changes smoothly."""
-    if values.dtype.kind in "iu" and values.itemsize >= 4:
+def _are_indices(expected: Array, found: Array) -> bool:
+    """Other whole numbers measure something: bytes, signed ones, and whatever changes smoothly."""
+    if expected.dtype.kind in "iu" and expected.itemsize >= 4:
         return True
-    some = thinned(values)
-    is_wide = values.dtype != np.int16 and not (some % 1).any() and np.ptp(some) > 255
-    return bool(is_wide) and min(roughness(values.ravel(), step) for step in (1, 2, 3, 4)) > 0.7
+    ours, theirs = thinned(expected), thinned(found)
+    if (ours % 1).any() or (theirs % 1).any() or ours.min() < 0 or np.ptp(ours) < 256:
+        return False
+    is_rough = all(roughness(expected.ravel(), step) > 0.7 for step in (1, 2, 3, 4))
+    return is_rough and expected.dtype != np.int16
 
 
 def _wrong_beside_boxes(expected: Array, found: Array) -> Array:

@@ -356,6 +356,8 @@ def test_sorted_shuffled_noisy_or_strangely_bent_values_get_no_explanation(dump,
     [
         (FEW, CLASSES[:, :3]),
         (FEW[:, :1], CLASSES[:, :1]),
+        (np.rint(BOXES[..., :4]) + 0.3 * normal(1, 200, 4), np.rint(BOXES[..., :4])),
+        (np.float16(np.rint(X * 900)), np.rint(X * 900)),
         (np.int16(X * 900) + np.int16(X > 0), np.int16(X * 900)),  # two engines' 16-bit activations
         (np.uint16(PHOTO) * 256 + (PHOTO > 99), np.uint16(PHOTO) * 256),
     ],
