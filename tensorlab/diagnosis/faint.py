@@ -116,10 +116,12 @@ def _faint(values: Array) -> float:
     return float(FAINT * sizes.max(where=np.isfinite(sizes), initial=0))
 
 
-def wrong_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[int, Array, Array]]:
+def wrong_slices(
+    expected: Array, found: Array, axes: str, longest: float = np.inf
+) -> Iterator[tuple[int, Array, Array]]:
     """Each axis that has some: a mask of them, and the share of each slice that a line explains."""
     shape, faint = Shape(expected.shape, axes), _faint(expected)
-    for axis in map(axes.index, sliced_axes(shape)):
+    for axis in (axes.index(each) for each in sliced_axes(shape) if shape.extent(each) <= longest):
         x, y = (np.moveaxis(each, axis, 0) for each in (expected, found))
         some = np.unravel_index(scattered(x[0].size, 512), x.shape[1:])
         index: tuple[slice | Array, ...] = slice(None), *some

@@ -5,6 +5,7 @@ than none, and if the reference has far more detail than the fit has numbers.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -139,8 +140,10 @@ class Comparison:
             return values
         return np.full_like(values, values @ self._weights / self._weights.sum())
 
-    def _line(self, form: Form) -> tuple[Array, Array]:
-        """The least-squares scale and offset, to the seven digits that a fix will show."""
+    def _line(
+        self, form: Form, digits: Callable[[Array], Array] = np.asarray
+    ) -> tuple[Array, Array]:
+        """The least-squares scale and offset. `digits` rounds them as a fix will show them."""
         m: Moments = self._moments
         expected_centre = self._pool(m.expected_mean, form) * form.shifted
         found_centre = self._pool(m.found_mean, form) * form.shifted
@@ -152,8 +155,8 @@ class Comparison:
         # A channel that is constant, or unrelated, has no slope to find: it takes a typical one.
         sloped = (ef * ef > ee * ff / 2) & (ee > (1e-6 * self._reference.spread) ** 2)
         if form.scaled and sloped.any():
-            scale = seven_digits(np.where(sloped, ef / ee, np.median(np.abs(ef / ee)[sloped])))
-        return scale, seven_digits(found_centre - scale * expected_centre)
+            scale = digits(np.where(sloped, ef / ee, np.median(np.abs(ef / ee)[sloped])))
+        return scale, digits(found_centre - scale * expected_centre)
 
     def _error(self, scale: Array | float, offset: Array | float) -> float:
         m = self._moments
@@ -169,7 +172,7 @@ class Comparison:
 
     def measure(self, form: Form) -> Fit:
         reference, tolerance = self._reference, self._tolerance
-        scale, offset = self._line(form)
+        scale, offset = self._line(form, seven_digits)
         error, unrounded, largest, wrong = self._errors(scale, offset)
         misfit = 0 if reference.is_constant or not error else error / np.float64(self._blank(form))
         is_close = not wrong and unrounded <= tolerance and misfit <= max(MAX_MISFIT, tolerance)

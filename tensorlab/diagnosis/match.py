@@ -97,7 +97,7 @@ class Match:
     @cached_property
     def moves(self) -> list[str]:
         placement = self.placement
-        moves = [wording.splits(placement)] * self.is_split
+        moves = [wording.splits(placement)] if self.is_split else []
         moves += wording.moves(placement, self.reference.is_smooth, self.is_split)
         return [each.removesuffix(wording.WRAPPING * bool(self.lost)) for each in moves]
 

@@ -27,9 +27,9 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
 
     Along the axes that are `settled`, a line fits already, and only a curve could be simpler.
     """
-    for axis, wrong, shares in wrong_slices(*pair[:3]):
-        if wrong.size > _MOST_SLICES:
-            continue
+    for axis, wrong, shares in wrong_slices(*pair[:3], _MOST_SLICES):
+        if not shares[wrong].any():
+            continue  # They have nothing to do with the reference's.
         is_open = pair.axes[axis] not in settled
         # Most slices may each lie on a line of their own. For channels, that was tried already.
         are_lined = np.median(shares) > STRAIGHT and wrong.mean() > 0.5

@@ -35,7 +35,7 @@ def unbeaten(matches: list[Match]) -> list[Match]:
     luck = 1.02 + 4 / math.sqrt(leader.fit.compared + 1)  # How much noise alone varies an error.
     limit = luck * leader.error + 1e-7
     tied = [each for each in matches if cost(each) == cost(leader) and each.error <= limit]
-    return sorted(tied, key=lambda match: len(tied) > 1 and len(match.faults))
+    return sorted(tied, key=lambda match: len(tied) > 1 and len(match.moves))
 
 
 def distance(miss: Match) -> tuple[float, float]:
