@@ -45,6 +45,7 @@ def cases(reference):
         "a detector's scores halved, float16": (halved, head, True),
         "cut short": (packed[: packed.size // 2], reference, True),
         "shuffled": (random.permutation(packed), reference, False),
+        "a detector's rows shuffled": (random.permutation(head, 1), head, False),
         "all zeros, so everything ties": (zeros, zeros, True),
     }
 

@@ -28,7 +28,7 @@ from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, distance, is_settled, unbeaten
-from tensorlab.diagnosis.readings import Reading
+from tensorlab.diagnosis.readings import Reading, is_grey_and_alpha
 from tensorlab.diagnosis.reference import Reference, Reordering, thinned
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.strides import flattenings, pitches
@@ -207,7 +207,11 @@ class Matching:
         layouts = plain if placement.is_grey else nearest_layouts(placement, self.dump.size)
         gap = math.gcd(*(piece.stride for piece in placement.pieces))
         is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype) or placement.base % 2 > gap % 2
-        if is_part and (fit.max_error or self.dump.dtype.kind in "iu"):
+        if (
+            is_part
+            and (fit.max_error or self.dump.dtype.kind in "iu")
+            and not is_grey_and_alpha(self.dump)
+        ):
             return []  # Part of a wider value follows that value, and the type is the fault.
         match = partial(self._match, inferred=placement, is_split=not layouts, change=pair.change)
         alike = [match(each, Reordering(), fit) for each in layouts or plain]

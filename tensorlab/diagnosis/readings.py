@@ -59,6 +59,7 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
         count, rest = divmod(dump.nbytes, width)
         # Part of a wider value looks like a value too, but leaves the other parts over.
         is_part = dump.size >= reference.size and dump.itemsize > 2 * width
+        is_part |= width == 2 and is_grey_and_alpha(dump)
         if not rest and (width > 1 or count >= reference.size) and not is_part:
             values, spare = reading.of(words), 1e-3 * abs(np.log2(count / reference.size))
             spare += 0.01 * (count < reference.size)
@@ -89,6 +90,11 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     if (sane := sanest(dump)).dtype in ("float32", "float64", ">f4", ">f8"):
         likely[sane] = -1
     yield from sorted(likely, key=likely.__getitem__)
+
+
+def is_grey_and_alpha(dump: Array) -> bool:
+    """Whether every second byte is an opaque 255, which is no half of a wider value."""
+    return dump.dtype == np.uint8 and bool((dump[1::2] == 255).all())
 
 
 def sanest(dump: Array) -> Reading:

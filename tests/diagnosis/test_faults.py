@@ -366,6 +366,12 @@ def test_noise_in_a_few_boxes_or_in_whole_numbers_that_measure_something_passes(
     assert diagnose(dump, reference).ok
 
 
+def test_a_grey_picture_with_alpha_is_no_wider_type():
+    found = tl.diagnose_layout(np.dstack([PHOTO[..., 0], OPAQUE]).ravel(), PHOTO[..., :1])
+    assert "with 2 channels in place of 1 (alpha" in found.verdict
+    np.testing.assert_array_equal(found.restore(), PHOTO[..., :1])
+
+
 def test_a_shuffle_is_told_from_other_values():
     shuffled = np.random.default_rng(1).permutation(X.ravel())
     assert "just the reference's values" in str(diagnose(shuffled, X))
