@@ -16,6 +16,7 @@ FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
 _MOST_PEAKS = 64
 _MOST_COORDINATES = 16  # of a box and its landmarks
 SLIGHT = 0.02**2  # of a slice's variance
+HIDDEN = " (which larger values hide)"
 
 
 def faint_faults(expected: Array, found: Array, axes: str) -> str:
@@ -27,14 +28,14 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
     ]
     for axis, wrong, shares in plain or faults:
         fate = "wrong" if shares[wrong].any() else "lost or misplaced"
-        return f"{listed(axes[axis], wrong)} {fate} (which larger values hide)"
+        return f"{listed(axes[axis], wrong)} {fate}{HIDDEN}"
     if _are_indices(expected, found):
         words = _in_words(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
         return f"{words} (and whole numbers must be exact)" * bool(words)
     words = _faint_bulk(expected, found) or faint_range(expected, found)
     wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
     words = words or _in_words(wrong, expected, found, axes)
-    return f"{words} (which larger values hide)" * bool(words)
+    return f"{words}{HIDDEN}" * bool(words)
 
 
 def _are_indices(expected: Array, found: Array) -> bool:

@@ -65,6 +65,13 @@ def test_a_near_miss_opens_at_the_wrong_value():
     assert "Restored" not in text(view)
 
 
+def test_a_wrong_score_stands_out_from_the_larger_noise_of_its_box():
+    boxes = np.float32([[[100.5, 120.5, 300.5, 340.5, 0.9], [50.5, 60.5, 200.5, 220.5, 0.7]]])
+    dump = (boxes + np.float32([0.6, -0.5, 0.3, -0.7, 0])) * [1, 1, 1, 1, 0.5]
+    brightness = pictures(diagnosis_view(diagnose_layout(dump, boxes)))[-1].sum(axis=2)
+    assert brightness[:, 4].min() > 2 * brightness[:, :4].max()
+
+
 @pytest.mark.parametrize(
     ("dump", "words", "count"),
     [

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
+from tensorlab.diagnosis.faint import HIDDEN
 from tensorlab.diagnosis.layer_noise import Layer
 from tensorlab.diagnosis.layers import LayerDiagnosis
 from tensorlab.diagnosis.layout import Diagnosis
@@ -69,6 +70,12 @@ def _errors(values: Array, reference: Array) -> Array:
         return np.where(same, 0, np.abs(values - reference))
 
 
+def _relative_errors(values: Array, reference: Array) -> Array:
+    sizes = np.fmax(np.fmax(np.abs(values), np.abs(reference)), 1e-30)
+    with np.errstate(all="ignore"):
+        return np.asarray(_errors(values, reference) / sizes)
+
+
 def draw_diagnosis(
     scene: Scene,
     found: Diagnosis,
@@ -112,13 +119,13 @@ def _draw_pictures(
         title += "" if shown.is_split else f", from {shown.layout}"
         panels[title] = restored = plane(shown.mended())
     panels["Reference"] = reference
-    if shown and shown is found.closest:
+    if shown and shown.lost.endswith(HIDDEN):
+        panels["Relative difference"] = _relative_errors(restored, reference)
+    elif shown and shown is found.closest:
         panels["Size of the difference"] = _errors(restored, reference)
     elif shown and shown.change.words and shown.placement.shape == shape:
         placed = plane(shown.placed())  # The fault may lie in values too small to see.
-        sizes = np.fmax(np.fmax(np.abs(placed), np.abs(restored)), 1e-30)
-        with np.errstate(all="ignore"):
-            panels["Relative change by the fix"] = _errors(placed, restored) / sizes
+        panels["Relative change by the fix"] = _relative_errors(placed, restored)
 
     images, notes = {}, []
     for place, (title, values) in enumerate(panels.items()):
