@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import Folder, are_numbered, plain
 from tensorlab.diagnosis.layer_scores import Dump, distances, score
-from tensorlab.diagnosis.layer_values import Run
+from tensorlab.diagnosis.layer_values import Run, is_comparable
 from tensorlab.errors import InvalidValueError
 from tensorlab.words import first_few
 
@@ -78,7 +78,9 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     remarks = {
         "Matched by value": [words for is_like, words in told if is_like],
         "Matched only by place or by part of the name": [w for is_like, w in told if not is_like],
-        "Copies of other dumps": [folder.label(dumps[row].file) for row in sorted(search.copies)],
+        "Copies of other dumps, or of weights": [
+            folder.label(dumps[row].file) for row in sorted(search.copies)
+        ],
         "Not dumps, and left out": folder.left_out,
     }
     notes += [f"{what}: {first_few(listed)}." for what, listed in remarks.items() if listed]
@@ -103,8 +105,8 @@ def _fusion(dump: Dump, name: str, run: Run, named: Container[str]) -> tuple[str
 class _Search:
     """Finds a value, a column of the table of distances, for each row that has no name for one.
 
-    `owners` maps a column to its row. `copies` are rows with just the elements of an owner, as an
-    engine's changes of layout are. The rows that are `left` fit nothing.
+    `owners` maps a column to its row. `copies` are rows with just the elements of an owner or a
+    constant, as an engine's changes of layout are. The rows that are `left` fit nothing.
     """
 
     def __init__(self, table: Array, dumps: list[Dump], run: Run, owners: dict[int, int]) -> None:
@@ -139,6 +141,15 @@ class _Search:
         for column in sorted(self._required - self.owners.keys()):
             self._by_twin(column, unnamed)
         self._drop_strays(unnamed, is_numbered=bool(numbered))
+        self._drop_constants()
+
+    def _drop_constants(self) -> None:
+        rows = [row for row in self.left if self._dumps[row].readings[0].any()]
+        constants = filter(is_comparable, self._run.constants if rows else ())
+        contents = set(map(_content, constants))
+        for row in [row for row in rows if _content(self._dumps[row].readings[0]) in contents]:
+            self.copies.add(row)
+            del self.left[row]
 
     def _by_twin(self, column: int, unnamed: set[int]) -> None:
         """A Reshape or a Transpose changes no element, so its dump may have been taken for less."""
@@ -177,7 +188,7 @@ class _Search:
             distance, free = self._table[row], self._free(row)
             best = min(free, key=distance.__getitem__, default=None)
             is_best = best is not None and distance[best] <= min(1.01 * distance.min(), limit)
-            if not is_best and self._content(row) in self._contents:
+            if not is_best and _content(self._dumps[row].readings[0]) in self._contents:
                 self.copies.add(row)
                 del self.left[row]
             # What is far more like a value that has its dump already is no dump of another.
@@ -229,9 +240,10 @@ class _Search:
 
     def _take(self, row: int, column: int) -> None:
         self.owners[column], self._is_taken[column] = row, True
-        self._contents.add(self._content(row))
+        self._contents.add(_content(self._dumps[row].readings[0]))
         del self.left[row]
 
-    def _content(self, row: int) -> int:
-        flat = self._dumps[row].readings[0]
-        return hash(np.sort(flat[flat != 0]).tobytes())
+
+def _content(values: Array) -> int:
+    """The same in any order, and with any padding of zeros."""
+    return hash(np.sort(values[values != 0]).tobytes())

@@ -48,6 +48,7 @@ class Run:
     has_order: bool = True
     # Each step's result again, computed from the values given in place of the reference's own.
     replay: Callable[[Mapping[str, Array]], Iterable[tuple[str, Array]]] = lambda _: ()
+    constants: Iterable[Any] = ()  # which an engine may copy to another layout as it runs
     epilogues: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, name: str, value: Any, step: Step) -> None:
@@ -88,7 +89,7 @@ def model_run(
     model: Model | FilePath, folder: Folder, inputs: Mapping[str, Any], dtype: DTypeLike | None
 ) -> Run:
     # Imported here because it needs the onnx extra, and diagnosing one dump does not.
-    from tensorlab.models.model import Model, load_model, model_nodes, node_outputs
+    from tensorlab.models.model import Model, load_model, model_constants, model_nodes, node_outputs
 
     if not isinstance(model, Model):
         arrays = {name: each for name, each in inputs.items() if is_comparable(each)}
@@ -107,7 +108,9 @@ def model_run(
                     yield name, results[name]
                     results[name] = port[name]
 
-    run = Run(notes=notes, spent=set(spent.values()), replay=replay)
+    run = Run(
+        notes=notes, spent=set(spent.values()), replay=replay, constants=model_constants(model)
+    )
     for name in model.inputs:
         run.add(name, feeds[name], Step("input", name))
     for node, results in node_outputs(model, feeds):

@@ -318,6 +318,11 @@ def model_nodes(model: Model) -> list[Node]:
     return list(model._graph.nodes)
 
 
+def model_constants(model: Model) -> Iterable[Any]:
+    """Its weights, and what follows from them alone."""
+    return model._graph.constants.values()
+
+
 def node_outputs(model: Model, inputs: Mapping[str, Any]) -> Iterator[tuple[Node, dict[str, Any]]]:
     """Yield each node that depends on an input, in order, with the host's results by name."""
     return model._graph.walk(check_feeds(model._graph.inputs, inputs))

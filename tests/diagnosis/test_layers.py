@@ -60,6 +60,13 @@ def statuses(found):
     return [layer.status for layer in found.layers]
 
 
+def test_a_repacked_weight_among_the_dumps_is_a_copy_unless_it_has_changed(tmp_path, model):
+    tl.NC4HW4.pack(W2).tofile(save(tmp_path, port()) / "mixed_raster_0.bin")
+    assert diagnose_layers(tmp_path, model).ok
+    tl.NC4HW4.pack(W2 + 1).tofile(tmp_path / "mixed_raster_0.bin")
+    assert diagnose_layers(tmp_path, model).unchecked == ["mixed_raster_0.bin"]
+
+
 def test_layers_that_are_only_stored_differently_do_not_differ(tmp_path, proto):
     onnx.save(proto, tmp_path / "net.onnx")
     found = diagnose_layers(save(tmp_path, port()), tmp_path / "net.onnx")
