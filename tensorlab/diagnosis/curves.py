@@ -140,13 +140,16 @@ def applied_twice(pair: Pair) -> Iterator[Pair]:
             yield after
 
 
-def normalisation(pair: Pair) -> str:
+def normalisation(pair: Pair, *, per_channel: bool) -> str:
     """Along a whole channel, these two are a mere offset and a mere scale. In words, if one is."""
     axes = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
+    if len(axes) > 1 and not per_channel:
+        return ""  # Each row would have had a number of its own.
     for name, axis in itertools.product(["log-softmax", "L2 normalisation"], axes):
         code, sample = ACTIVATIONS[name][0].format(axis=axis), pair.sample(axis)
         for how, before, after in ("an extra", *sample[:2]), ("a missing", *sample[1::-1]):
-            if np.abs(evaluate(code, before) - after).max() < 0.02 * after.std():
+            limit = 0.02 * min(after.std(), np.abs(before - after).max())
+            if np.abs(evaluate(code, before) - after).max() < limit:
                 return f" (as by {how} {name} along {pair.axes[axis]})"
     return ""
 

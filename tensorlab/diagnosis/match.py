@@ -87,12 +87,12 @@ class Match:
 
     @cached_property
     def _cause_of_line(self) -> str:
-        if self.change.words or self.fit.form.scaled == self.fit.form.shifted:
+        form = self.fit.form
+        if self.change.words or self.fit.rounding == "integers" or form.scaled == form.shifted:
             return ""
+        pair = Pair(self.reference.values, self.placed(), self.reference.shape.axes)
         with np.errstate(all="ignore"):
-            return normalisation(
-                Pair(self.reference.values, self.placed(), self.reference.shape.axes)
-            )
+            return normalisation(pair, per_channel=form.per_channel)
 
     @cached_property
     def moves(self) -> list[str]:

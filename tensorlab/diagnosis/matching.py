@@ -82,6 +82,10 @@ class Matching:
         is_rough = found and found[0].error > 0.003 and not found[0].change.words
         if not is_settled(found) or (is_photo and is_rough):
             found = self._pictured(found)
+        if is_as_large and not found:
+            plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))
+            proposed = (self._propose(plain, pair) for pair in shifts(self._pair(plain)))
+            found = next(filter(None, proposed), [])
         if not is_settled(found):
             inferred = itertools.chain(
                 placements(self.dump, reference, is_urgent=not found),
@@ -91,10 +95,6 @@ class Matching:
             found = unbeaten(found + next(filter(None, proposed), []))
         if not (found and found[0].fit.is_convincing):
             found = unbeaten(found + self._named(in_any_order=True))
-        if is_as_large and not found:
-            plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))
-            for pair in shifts(self._pair(plain)):
-                found = unbeaten(found + self._propose(plain, pair))
         return found
 
     def _named(self, *, in_any_order: bool) -> list[Match]:

@@ -52,9 +52,8 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
         is_pitch = shift == (0, 0) and len(ours) == len(theirs) and ours.size < theirs.size
         if shift and not is_pitch:
             moved = Warp(np.array([[1, -shift[0]], [1, -shift[1]]]), ours.shape, theirs, axes)
-            yield (
-                shifted := _proposals(dump, reference, placement, moved.mapping, moved.as_shift())
-            )
+            shifted = _proposals(dump, reference, placement, moved.mapping, moved.as_shift())
+            yield shifted
             for at, _ in shifted if ours.shape == theirs.shape else []:
                 pair = Pair(reference.values, at.take(dump), axes, moved.as_shift())
                 yield [(at, each) for each in other_bars(pair, ours)]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import arrange
+from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.pair import Change, Pair, disorder
-from tensorlab.diagnosis.reference import by_slice
+from tensorlab.diagnosis.reference import by_slice, lines
 
 
 def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
@@ -21,21 +21,34 @@ def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
 
 def shifts(pair: Pair) -> Iterator[Pair]:
     """Frames or tokens that come early or late, so that those at one end fall off."""
-    for axis, extent in enumerate(pair.found.shape):
-        if extent < 8:
+    for axis, (name, extent) in enumerate(zip(pair.axes, pair.found.shape, strict=True)):
+        ours, theirs = (by_slice(each, axis) for each in pair.sample(axis)[:2])
+        if extent < 8 or not (shift := _lag(ours, theirs)):
             continue
-        ups = (np.sign(np.diff(by_slice(each, axis), axis=0)) for each in pair.sample(axis)[:2])
-        ours, theirs = (np.fft.rfft(np.nan_to_num(each), 2 * extent, axis=0) for each in ups)
-        votes = np.fft.irfft((ours.conj() * theirs).sum(axis=1), 2 * extent)
-        shift = (int(votes.argmax()) + extent) % (2 * extent) - extent
-        if 0 < 2 * abs(shift) <= extent and votes.max() > extent * ours.shape[1] / 8:
-            source = np.arange(extent) - shift
-            is_new = arrange((source < 0) | (source >= extent), pair.axes[axis], pair.axes)
-            words = f"shifted along {pair.axes[axis]} by {shift}, so that one end is lost"
+        is_new = np.roll(np.arange(extent) < abs(shift), min(shift, 0))
+        if not _are_all_there(np.roll(ours, shift, 0), theirs, is_new):
+            words = f"shifted along {name} by {shift}, so that one end is lost"
             change = Change(words, f"np.roll(x, {-shift}, {axis})", 2, is_lossy=True)
-            moved = np.roll(pair.expected, shift, axis)
-            expected, found = np.where(is_new, np.nan, [moved, pair.found])
+            both = [np.roll(pair.expected, shift, axis), pair.found]
+            expected, found = np.where(arrange(is_new, name, pair.axes), np.nan, both)
             yield Pair(expected, found, pair.axes, change)
+
+
+def _lag(ours: Array, theirs: Array) -> int:
+    """By how many rows their ups and downs follow ours, if they do and by at most half; else 0."""
+    ups = (np.nan_to_num(np.sign(np.diff(each, axis=0))) for each in (ours, theirs))
+    first, second = (np.fft.rfft(each, 2 * len(ours), axis=0) for each in ups)
+    votes = np.fft.irfft((first.conj() * second).sum(axis=1))
+    lag = (int(votes.argmax()) + len(ours)) % votes.size - len(ours)
+    return lag if 2 * abs(lag) <= len(ours) and votes.max() > ours.size / 8 else 0
+
+
+def _are_all_there(rolled: Array, theirs: Array, is_new: Array) -> bool:
+    """Whether the rows that fell off came in at the other end, in any order."""
+    scale, offset, _ = lines(rolled[~is_new].ravel(), theirs[~is_new].ravel())
+    due = rolled * scale + offset
+    noise = 3 * np.nan_to_num(due - theirs)[~is_new].std() + 1e-6 * np.nan_to_num(due).std()
+    return bool(np.abs(np.sort(due[is_new], 0) - np.sort(theirs[is_new], 0)).mean() <= noise)
 
 
 def _pixel_shuffles(pair: Pair) -> Iterator[tuple[str, str, str]]:

@@ -236,7 +236,10 @@ LOSSY = {
         3 * np.append(SCORES.ravel()[160:], GATES.ravel()[:160]),
         SCORES.ravel(),
     ),
-    "shifted along W by 2, W index 298 to 299 lost": (np.dstack([0 * MEL, MEL])[..., 298:598], MEL),
+    "shifted along W by 2, W index 298 to 299 lost": (
+        np.dstack([0 * MEL, MEL])[..., 298:598].mT,
+        MEL,
+    ),
     "(an enlargement that differs in aligning": (enlarged(np.linspace(0, 11, 96)), EIGHTFOLD),
     "3.5 left, in pixels (as by a resize with other": (enlarged(np.arange(96) / 8), EIGHTFOLD),
     "item 1 lost (a copy of the one before)": (X[[0, 0]], X),
@@ -364,6 +367,25 @@ def test_sorted_shuffled_noisy_or_strangely_bent_values_get_no_explanation(dump,
 )
 def test_noise_in_a_few_boxes_or_in_whole_numbers_that_measure_something_passes(dump, reference):
     assert diagnose(dump, reference).ok
+
+
+def test_a_plain_scale_of_unit_vectors_is_no_normalisation():
+    rows = SCORES / np.linalg.norm(SCORES, axis=1, keepdims=True)
+    assert "extra" not in diagnose(UNIT * 1.004, UNIT).verdict
+    for dump, reference in (rows * 3, rows), (np.rint(UNIT * 900), UNIT):
+        verdict = diagnose(dump, reference).verdict
+        assert "scaled by" in verdict
+        assert "normalisation" not in verdict
+
+
+@pytest.mark.parametrize("shift", [-30, -3, 1, 2, 17])
+def test_a_roll_loses_nothing_and_a_shift_does(shift):
+    rolled = np.roll(KEYS, shift, 2)
+    np.testing.assert_array_equal(diagnose(rolled, KEYS).restore(), KEYS)
+    rolled[..., slice(shift) if shift > 0 else slice(shift, None)] = 0
+    verdict = diagnose(rolled, KEYS).verdict
+    assert f"along W by {shift}," in verdict
+    assert "lost" in verdict
 
 
 def test_a_grey_picture_with_alpha_is_no_wider_type():
