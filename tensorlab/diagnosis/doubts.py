@@ -103,21 +103,28 @@ def _is_disguise(match: Match) -> bool:
     is_small = fit.form.per_channel or (np.nanmax(np.abs(values)) <= 1 and match.error > 0.002)
     if is_small and mimics_a_sigmoid(fit, match.reference.rows):
         return True
-    scale, offset = np.median(fit.scale), np.median(fit.offset)
-    dtype = (dump := match.reading.of(match.dump)).dtype
-    # Read as integers, floats lie around the bits of 1.0. Of 16 bits, so may a true zero point.
-    is_open = dtype.kind in "iu" and (dtype.itemsize > 2 or Kind.ACTIVATION in kind)
-    if is_open and np.isclose(offset, _ONE_AS_BITS.get(dtype.itemsize, np.inf), rtol=0.15):
+    scale, offset = np.median(fit.scale), float(np.median(fit.offset))
+    if _is_bits_of_floats(match, offset):
         return True
-    # Within a power of two, a float's bits rise in a straight line from its exponent's.
-    if dtype.name.endswith("int16") and (match.change.words or fit.form.per_channel):
-        is_narrow = np.abs(thinned(dump[dump != 0]) - offset).max(initial=0) < 2**11
-        if is_narrow and 2**11 < offset % 2**15 < 2**15 - 2**11:
-            return True
     # A softmax turns each probability, p, into nearly a multiple of p + 1.
     is_soft = match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4)
     sums = (values.sum(axis) for axis in range(values.ndim))
     return bool(is_soft) and any(np.allclose(each, 1, atol=0.01) for each in sums)
+
+
+def _is_bits_of_floats(match: Match, offset: float) -> bool:
+    """Read as integers, floats lie around the bits of 1.0. Of 16 bits, so may a true zero point."""
+    dump, change = match.reading.of(match.dump), match.change
+    if dump.dtype.kind not in "iu":
+        return False
+    is_open = dump.itemsize > 2 or Kind.ACTIVATION in change.kind
+    if is_open and np.isclose(offset, _ONE_AS_BITS.get(dump.itemsize, np.inf), rtol=0.15):
+        return True
+    if dump.itemsize != 2 or not (change.words or match.fit.form.per_channel):
+        return False
+    # Within any power of two, a float's bits rise in a straight line from its exponent's.
+    is_narrow = np.abs(thinned(dump[dump != 0]) - offset).max(initial=0) < 2**11
+    return bool(is_narrow) and 2**11 < offset % 2**15 < 2**15 - 2**11
 
 
 def _is_as_good(rival: Match, match: Match) -> bool:

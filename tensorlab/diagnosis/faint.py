@@ -33,8 +33,9 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
         words = _in_words(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
         return f"{words} (and whole numbers must be exact)" * bool(words)
     words = _faint_bulk(expected, found) or faint_range(expected, found)
-    wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
-    words = words or _in_words(wrong, expected, found, axes)
+    if not words:
+        wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
+        words = _in_words(wrong, expected, found, axes)
     return f"{words}{HIDDEN}" * bool(words)
 
 
@@ -55,12 +56,12 @@ def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
         if extent < 5 or expected.size >= FEWEST * extent:
             continue
         others = tuple(set(range(expected.ndim)) - {axis})
-        sizes, errors = np.abs(expected.astype(float)), np.abs(found - expected.astype(float))
         is_score = (np.abs(expected - 0.5) <= 0.5).all(others, keepdims=True)
         is_class = ((expected % 1 == 0) & (found % 1 == 0)).all(others, keepdims=True)
-        boxes = sizes.max(others, keepdims=True)[~is_score & ~is_class]
+        boxes = np.abs(expected.astype(float)).max(others, keepdims=True)[~is_score & ~is_class]
         if 4 <= boxes.size <= _MOST_COORDINATES and np.median(boxes) > 16:
-            return np.asarray((is_score | is_class) & (errors > 0.05))
+            is_off = np.abs(found - expected.astype(float)) > 0.05
+            return np.asarray((is_score | is_class) & is_off)
     return np.asarray(False)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import Folder, are_numbered, plain
-from tensorlab.diagnosis.layer_scores import Dump, distances, score
+from tensorlab.diagnosis.layer_scores import Dump, distances, fingerprint, score
 from tensorlab.diagnosis.layer_values import Run, is_comparable
 from tensorlab.errors import InvalidValueError
 from tensorlab.words import first_few
@@ -119,7 +119,7 @@ class _Search:
         self.copies: set[int] = set()
         self.left = dict.fromkeys(range(len(dumps)))
         self._is_taken = np.zeros(table.shape[1], bool)
-        self._contents: set[int] = set()
+        self._fingerprints: set[int] = set()
         for column, row in owners.items():
             self._take(row, column)
 
@@ -144,10 +144,11 @@ class _Search:
         self._drop_constants()
 
     def _drop_constants(self) -> None:
-        rows = [row for row in self.left if self._dumps[row].readings[0].any()]
-        constants = filter(is_comparable, self._run.constants if rows else ())
-        contents = set(map(_content, constants))
-        for row in [row for row in rows if _content(self._dumps[row].readings[0]) in contents]:
+        if not self.left:
+            return
+        constants = filter(is_comparable, self._run.constants)
+        known = {fingerprint(each) for each in constants if each.any()}
+        for row in [row for row in self.left if self._dumps[row].fingerprint in known]:
             self.copies.add(row)
             del self.left[row]
 
@@ -188,7 +189,7 @@ class _Search:
             distance, free = self._table[row], self._free(row)
             best = min(free, key=distance.__getitem__, default=None)
             is_best = best is not None and distance[best] <= min(1.01 * distance.min(), limit)
-            if not is_best and _content(self._dumps[row].readings[0]) in self._contents:
+            if not is_best and self._dumps[row].fingerprint in self._fingerprints:
                 self.copies.add(row)
                 del self.left[row]
             # What is far more like a value that has its dump already is no dump of another.
@@ -240,10 +241,5 @@ class _Search:
 
     def _take(self, row: int, column: int) -> None:
         self.owners[column], self._is_taken[column] = row, True
-        self._contents.add(_content(self._dumps[row].readings[0]))
+        self._fingerprints.add(self._dumps[row].fingerprint)
         del self.left[row]
-
-
-def _content(values: Array) -> int:
-    """The same in any order, and with any padding of zeros."""
-    return hash(np.sort(values[values != 0]).tobytes())

@@ -5,7 +5,7 @@ too much noise for `diagnose_layout` to name anything.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,6 +62,10 @@ class Dump:
         if not is_numeric(content.dtype):
             raise InvalidValueError(f"{file} holds {content.dtype}, and not real numbers.")
 
+    @cached_property
+    def fingerprint(self) -> int:
+        return fingerprint(self.readings[0])
+
     def ways(self, shape: tuple[int, ...]) -> Iterator[tuple[Array, Addressing, Array]]:
         """Each reading and layout of the right size, with the sample that it gives."""
         for flat in self.readings:
@@ -80,6 +84,11 @@ class Dump:
         return best and Compared(
             dequantised(masked(unpack(*best)), value), best[0], best[1].shape.axes
         )
+
+
+def fingerprint(values: Array) -> int:
+    """The same in any order, and with any padding of zeros."""
+    return hash(np.sort(values[values != 0]).tobytes())
 
 
 def distances(dumps: list[Dump], values: list[Array]) -> Array:

@@ -52,10 +52,11 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
         is_pitch = shift == (0, 0) and len(ours) == len(theirs) and ours.size < theirs.size
         if shift and not is_pitch:
             moved = Warp(np.array([[1, -shift[0]], [1, -shift[1]]]), ours.shape, theirs, axes)
-            shifted = _proposals(dump, reference, placement, moved.mapping, moved.as_shift())
+            move = moved.as_shift()
+            shifted = _proposals(dump, reference, placement, moved.mapping, move)
             yield shifted
             for at, _ in shifted if ours.shape == theirs.shape else []:
-                pair = Pair(reference.values, at.take(dump), axes, moved.as_shift())
+                pair = Pair(reference.values, at.take(dump), axes, move)
                 yield [(at, each) for each in other_bars(pair, ours)]
         if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
             if not (change := Warp(mapping, ours.shape, theirs, axes).as_resize()):

@@ -54,12 +54,12 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     own = _unlikeliness(quantiles(words.view(dump.dtype)), wanted)
     if own < _BENEFIT:
         yield AS_IT_CAME
-    scores, levels = {}, np.unique(thinned(reference))
+    scores, levels, has_alpha = {}, np.unique(thinned(reference)), is_grey_and_alpha(dump)
     for reading, width in _every_reading(dump.dtype):
         count, rest = divmod(dump.nbytes, width)
         # Part of a wider value looks like a value too, but leaves the other parts over.
         is_part = dump.size >= reference.size and dump.itemsize > 2 * width
-        is_part |= width == 2 and is_grey_and_alpha(dump)
+        is_part |= width == 2 and has_alpha
         if not rest and (width > 1 or count >= reference.size) and not is_part:
             values, spare = reading.of(words), 1e-3 * abs(np.log2(count / reference.size))
             spare += 0.01 * (count < reference.size)

@@ -22,8 +22,10 @@ def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
 def shifts(pair: Pair) -> Iterator[Pair]:
     """Frames or tokens that come early or late, so that those at one end fall off."""
     for axis, (name, extent) in enumerate(zip(pair.axes, pair.found.shape, strict=True)):
+        if extent < 8:
+            continue
         ours, theirs = (by_slice(each, axis) for each in pair.sample(axis)[:2])
-        if extent < 8 or not (shift := _lag(ours, theirs)):
+        if not (shift := _lag(ours, theirs)):
             continue
         is_new = np.roll(np.arange(extent) < abs(shift), min(shift, 0))
         if not _are_all_there(np.roll(ours, shift, 0), theirs, is_new):

@@ -196,7 +196,7 @@ def _plain_facts(matching: Matching) -> list[str]:
             f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}. "
             "With no order known, a channel that is lost can go unnoticed."
         )
-    if np.array_equal(np.sort(dump), np.sort(reference.values, None)):
+    if dump.size == shape.size and (np.sort(dump) == np.sort(reference.values, None)).all():
         lines.append("It has just the reference's values, in an order that follows no known rule.")
     if dump.size < shape.size:
         lines.append("That is too few for any layout: it is cut short, or it is another tensor.")
