@@ -45,7 +45,8 @@ class Warp(NamedTuple):
             if size:
                 return change._replace(words=f"resized{size}")
             return change._replace(words=_RESIZED, kind=Kind.RESAMPLING)
-        if (np.abs(zooms - 1) < np.maximum(0.01, 1 / np.array(self.ours))).all() and not size:
+        stretch = np.abs(zooms - 1) * self.ours  # in pixels, from one edge to the other
+        if not size and (stretch < np.clip(0.01 * np.array(self.ours), 1, _SLACK)).all():
             words = _shifted(*(-first).round(1).tolist())
             if np.ptp(first) < 0.3 and abs(first[0]) < _REACH:
                 words += " (as by a resize with other pixel centres)"

@@ -240,6 +240,7 @@ LOSSY = {
         np.dstack([0 * MEL, MEL])[..., 298:598].mT,
         MEL,
     ),
+    "rows 0 to 397 and columns 0 to 400": (photo(400, 400, box=(0, 0, 512, 596)), photo(400, 400)),
     "(an enlargement that differs in aligning": (enlarged(np.linspace(0, 11, 96)), EIGHTFOLD),
     "3.5 left, in pixels (as by a resize with other": (enlarged(np.arange(96) / 8), EIGHTFOLD),
     "item 1 lost (a copy of the one before)": (X[[0, 0]], X),
