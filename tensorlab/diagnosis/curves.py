@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.colours import mixes
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.pair import (
     UNCHANGED,
@@ -19,7 +20,6 @@ from tensorlab.diagnosis.pair import (
     residual,
 )
 from tensorlab.diagnosis.reference import constant, lines
-from tensorlab.diagnosis.wording import listed
 
 _SUM = ".sum({axis}, keepdims=True)"
 _EXP = "np.exp(x - x.max({axis}, keepdims=True))"
@@ -51,12 +51,6 @@ ACTIVATIONS = {
 _TEMPERED = ("ReLU", "ReLU6", "sigmoid", "tanh", "softmax", "leaky ReLU of slope 0.1")
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
 _TO_SRGB = "np.where(x > 0.0031308, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)"
-_YUV = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]])
-_MIXES = {
-    "the chroma planes U and V swapped (NV12 against NV21)": np.linalg.inv(_YUV) @ _YUV[[0, 2, 1]],
-    "YUV in place of RGB": _YUV,
-    "YUV converted to RGB once too often": np.linalg.inv(_YUV),
-}
 
 Sampler = Callable[[int | None], Pair]
 
@@ -79,7 +73,8 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     low, high = (float(end.reduce(pair.expected, axis=None)) for end in (np.fmin, np.fmax))
     yield from _gammas(pair, sample(None), low, high)
     if "C" in pair.axes and pair.found.shape[pair.axes.index("C")] == 3:
-        yield from _mixes(sample(pair.axes.index("C")))
+        colours = pair.axes.index("C")
+        yield from (Curve(*mix, colours) for mix in mixes(pair, colours))
     if pair.change.is_blurred:
         return  # It would take finer detail to tell the others apart.
     ends = [end if (sample(None).expected == end).sum() > 2 else None for end in (low, high)]
@@ -238,48 +233,3 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
         back = f" * {span}" * (span != "1.0") + f" + {start}" * (start != "0.0")
         code, undo = (compose(each, unit) + back for each in (code, undo))
         yield Curve(Change(words, undo, 1, Kind.GAMMA), code)
-
-
-def _mixes(sample: Pair) -> Iterator[Curve]:
-    x, y = sample.rows()
-    inside = (is_inside(y) & np.isfinite(x)).all(axis=0)
-    if len(x) != 3 or inside.sum() < 24:
-        return
-    terms = np.vstack([x, np.ones(x.shape[1])])
-    matrix, offset = np.hsplit(np.linalg.lstsq(terms.T[inside], y.T[inside], 1e-6)[0].T, [3])
-    size = np.linalg.norm(matrix, axis=1, keepdims=True)
-    strength = np.abs(matrix / size)
-    if not size.all() or (strength > 0.04).sum() == 3 == len({*strength.argmax(axis=1)}):
-        return  # The channels are only scaled, or put in another order.
-    x, y, shown = x[:, inside], y[:, inside], (matrix / size.max()).round(2) + 0
-    words, numbers = f"colour channels mixed in the proportions {shown.tolist()}", 12
-    known = {
-        name + f", with its channels in the order {[*order]}" * (order != (0, 1, 2)): each[[*order]]
-        for order in itertools.permutations(range(3))
-        for name, each in _MIXES.items()
-    }
-    tried = np.array([*known.values(), matrix, np.eye(3)])
-    *errors, fitted, plain = residual(tried @ x, y).std(axis=(1, 2))
-    if min(errors) < min(1.5 * fitted + 0.03, 0.7 * plain):
-        words = [*known][np.argmin(errors)]
-        numbers, scale = 2 + ("order" in words), lines(known[words] @ x, y)[0]
-        if not np.allclose(scale, 1, atol=0.07):  # It was normalised too.
-            matrix, offset = matrix / scale, 0 * offset
-    axis, change = sample.axes.index("C"), Change(words, numbers=numbers, is_lossy=True)
-    if np.linalg.cond(matrix) < 100:
-        back = np.linalg.inv(matrix)
-        change = Change(words, _mix(back, -back @ offset, axis), numbers)
-    elif np.allclose(strength, strength[0], atol=0.03):
-        change = Change("turned grey, so that all colour is lost", numbers=2, is_lossy=True)
-    else:
-        gone = strength.max(axis=0) < 0.04
-        what = listed("C", gone) if gone.any() else "some colour"
-        change = change._replace(words=f"{words}, so that {what} is lost")
-    if change.numbers < 12 or not sample.change.is_blurred:  # Any matrix would be a guess.
-        yield Curve(change._replace(kind=Kind.MIX), _mix(matrix, offset, axis), axis)
-
-
-def _mix(matrix: Array, offset: Array, axis: int) -> str:
-    short = np.vectorize(lambda number: float(f"{number:.7g}"))
-    weights, bias = short(matrix.T).tolist(), short(offset[:, 0]).tolist()
-    return f"np.moveaxis(np.moveaxis(x, {axis}, -1) @ np.array({weights}) + {bias}, -1, {axis})"

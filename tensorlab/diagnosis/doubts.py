@@ -36,7 +36,9 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
             lines(rows := by_slice(each, axis).astype(float), rows)[2][:, 0] ** 0.5
             for each in (found - expected, expected - before.expected, before.expected, expected)
         )
-        if after.change.words and (fit.numbers or (moved > old / 2)[right].any()):
+        is_apart = fit.form.per_channel and after.change.kind == Kind.CLIP  # each with its own gain
+        is_scaled = fit.numbers and not (is_apart and after.axes[axis] == "C")
+        if after.change.words and (is_scaled or (moved > old / 2)[right].any()):
             return False
         limit = 0.06 * min(expected.size / wrong.size / 96, 1)  # A few values fit much.
         if (error > limit * np.maximum(old, new))[wrong].any():

@@ -61,7 +61,7 @@ class Pair(NamedTuple):
         axes = self.axes if shape.size >= 16 * shape.extent("C") else ""
         return by_channel(self.expected, axes), by_channel(self.found, axes)
 
-    def sample(self, whole: int | None = None) -> "Pair":
+    def sample(self, whole: int | None = None, size: int = 1024) -> "Pair":
         """Some values from all over, and the extremes. One axis may be kept whole."""
         shape, random = self.found.shape, np.random.default_rng(0)
         if not shape:
@@ -70,7 +70,7 @@ class Pair(NamedTuple):
         values = np.nan_to_num(self.expected.flat[some])
         ends = np.unravel_index(some[[values.argmin(), values.argmax()]], shape)
         where = [np.arange(extent) for extent in shape]
-        room = 1024 / (1 if whole is None else shape[whole])
+        room = size / (1 if whole is None else shape[whole])
         others = sorted(set(range(len(shape))) - {whole}, key=lambda axis: shape[axis])
         for done, axis in enumerate(others):
             count = min(shape[axis], int(np.ceil(room ** (1 / (len(others) - done)))))

@@ -95,6 +95,7 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
     unscaled, spread, said = (y - offset) / scale, np.nan_to_num(x[:, ::step]).std(), []
     errors = np.abs(unscaled - x)[:, ::step][is_inside(y[:, ::step])]
     noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
+    noise = max(noise, _step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
     for side, sign in ("below", -1), ("above", 1):
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
         excess = np.where(np.isfinite(unscaled), sign * x - end - 1e-5 * np.abs(end) - noise, 0)
@@ -103,8 +104,10 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
             limit, own = np.median(unscaled[past]), np.median(y[past])
             if abs(limit) < min(0.003 * spread + noise, 0.1 * np.abs(x[past]).max()):
                 limit = 0
-            said.append(f"{side} {limit:.4g}" + " (as by a ReLU)" * (sign < 0 and not limit))
-            if unscaled[past].std() > 0.01 * spread + 2 * y[past].std() / abs(scale).mean():
+            is_relu = sign < 0 and not limit and Kind.MIX not in pair.change.kind
+            said.append(f"{side} {limit:.4g}" + " (as by a ReLU)" * is_relu)
+            doubt = 0.01 * spread + 2 * y[past].std() / abs(scale).mean()
+            if unscaled[past].std() > doubt or end.max() - sign * limit > 4 * (doubt + noise):
                 limit, said[-1] = (own - offset) / scale, f"{side} the dump's {own:.4g}"
             x = sign * np.where(sign * x > sign * limit, sign * limit, sign * x)
     words = f"clipped, so that all detail {' and '.join(said)} is lost"
