@@ -8,6 +8,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import ranges
+from tensorlab.diagnosis.piles import piled_up
 from tensorlab.diagnosis.readings import sanest
 from tensorlab.diagnosis.reference import Reference, by_channel, roughness
 
@@ -41,17 +42,25 @@ class Tally(NamedTuple):
         return bool(abs(within - usual - size) <= 3 * (usual + 1) ** 0.5 + 1 and usual < size / 6)
 
 
-def lost_in_any_order(dump: Array, reference: Reference) -> str:
-    """In words: that fewer channels or values vary in the dump, which takes no order to see."""
-    rows, size = reference.rows, reference.rows.shape[1]
-    if dump.itemsize > 1 or dump.size >= 2 * rows.size:  # Any two bytes make a sane float16.
+def lost_in_any_order(dump: Array, reference: Reference, *, is_curve: bool) -> str:
+    """In words: a loss that takes no order to see. A curve's flat part is no lost channel."""
+    if dump.itemsize > 1 or dump.size >= 2 * reference.shape.size:  # Any two bytes make a float16.
         dump = sanest(dump).of(dump)
-    if min(size, dump.size) < FEWEST:
+    if min(dump.size, reference.shape.size) < FEWEST:
+        return ""
+    picture, colours = _picture(dump, reference)
+    fewer = "" if is_curve else _fewer_vary(dump, reference, colours)
+    return fewer or piled_up(dump, reference, picture)
+
+
+def _fewer_vary(dump: Array, reference: Reference, colours: int) -> str:
+    rows, size = reference.rows, reference.rows.shape[1]
+    if size < FEWEST:
         return ""
     theirs, ours = (Tally(*np.unique(each, return_counts=True)) for each in (dump, rows))
     varied = (~np.isin(rows, ours.fills(size)[0]) & ~np.isnan(rows)).sum(axis=1)
     due = int(np.count_nonzero(varied))
-    left = _colours_left(dump, reference) or _channels_left(theirs, varied[varied > 0], size)
+    left = colours or _channels_left(theirs, varied[varied > 0], size)
     if not (0 < left < due or reference.is_smooth):  # A picture's dark parts crowd too.
         left = due - theirs.has_noisy_fill(size) + ours.has_noisy_fill(size)
     kinds = len(theirs.levels)
@@ -70,18 +79,18 @@ def lost_in_any_order(dump: Array, reference: Reference) -> str:
     return ""
 
 
-def _colours_left(dump: Array, reference: Reference) -> int:
-    """Those that vary, if the dump is a picture of any size; else 0."""
+def _picture(dump: Array, reference: Reference) -> tuple[Array | None, int]:
+    """If the dump is a picture of any size: that, and how many of its colours vary."""
     shape = reference.shape
     is_wider_type = (dump[2::2] == dump[0]).all() or (dump[3::2] == dump[1:2]).all()
-    if shape.extent("C") > 4 or not reference.is_smooth or is_wider_type:
-        return 0
-    for frame in frames(dump, shape)[:1]:
-        rows = by_channel(frame.take(dump), shape.axes)
+    is_possible = shape.extent("C") <= 4 and reference.is_smooth and not is_wider_type
+    for frame in frames(dump, shape)[:1] if is_possible else []:
+        rows = by_channel(picture := frame.take(dump), shape.axes)
         span = ranges(rows)[1]
         varied = rows[span > 0.005 * span.max()]
-        return len(varied) * all(roughness(row, 1) < 0.6 for row in varied)
-    return 0
+        if all(roughness(row, 1) < 0.6 for row in varied):
+            return picture, len(varied)
+    return None, 0
 
 
 def _channels_left(dump: Tally, varied: Array, size: int) -> int:

@@ -95,19 +95,22 @@ def lost_range(pair: Pair, fit: Fit) -> str:
     """In words: a range that became one value, and holds many values or most of the error."""
     expected, found = thinned(pair.expected), thinned(pair.found)
     levels, counts = np.unique(found, return_counts=True)
-    is_merged = found == levels[counts.argmax()]
-    merged, fewest = expected[is_merged], max(0.3 * found.size, 4 * FEWEST)
+    level = levels[counts.argmax()]
+    is_merged, errors = found == level, np.abs(found - expected)
+    merged, sizes = expected[is_merged], np.abs(np.nan_to_num(expected, posinf=0, neginf=0))
     if not merged.size:  # The commonest value is NaN.
         return ""
-    faint = FAINT * np.ptp(np.nan_to_num(expected, posinf=0, neginf=0))
-    faint += (
-        2 * relative_rounding(found[None]) * abs(levels[counts.argmax()])
-    )  # as at a softmax's 1
-    distance = np.abs(merged - np.median(merged))
-    noise = np.inf if fit.numbers else np.fmax.reduce(abs(found - expected)[~is_merged], initial=0)
-    if (distance > faint).sum() < fewest and (distance > faint + 10 * noise).sum() < FEWEST:
+    rounding = 2 * relative_rounding(found[None]) * abs(level)  # as at a softmax's 1
+    distance = np.abs(merged - np.median(merged)) - rounding
+    span = np.ptp(np.nan_to_num(expected, posinf=0, neginf=0))
+    is_many = (distance > FAINT * span).sum() >= max(0.3 * found.size, 4 * FEWEST)
+    # A few are measured by the values next to them, since a spectrum's peaks hide its floor.
+    nearest = np.argsort(np.abs(found - level))[len(merged) :]
+    noise = np.fmax.reduce(errors[nearest[: len(nearest) // 2 + FEWEST]], initial=0)
+    faint = FAINT * np.clip(1000 * np.median(sizes), span / 1000, span)
+    if not is_many and (fit.numbers or (distance > faint + 10 * noise).sum() < FEWEST):
         return ""
     return (
         f"the values from {merged.min():.2g} to {merged.max():.2g} lost "
-        f"({percent(is_merged.mean())} of all became {levels[counts.argmax()] + 0:.4g})"
+        f"({percent(is_merged.mean())} of all became {level + 0:.4g})"
     )

@@ -150,8 +150,8 @@ class Matching:
 
     def _find_cut(self) -> Match | None:
         # A copy that stopped early leaves a short file, or a whole one that ends in zeros.
-        dump = self.dump[: written_size(self.dump)]
-        judged = self._judge(dump, in_any_order=dump.size < self.reference.shape.size, cut=True)
+        dump, shape = self.dump[: written_size(self.dump)], self.reference.shape
+        judged = self._judge(dump, in_any_order=dump.size < shape.size, cut=True)
         proven = [
             alike[0] for alike, _ in itertools.islice(judged, 4) if alike[0].fit.is_convincing
         ]
@@ -162,10 +162,9 @@ class Matching:
                 self._match(plain, Reordering(), fit, inferred=placement)
             ] * fit.is_convincing
         for match in unbeaten(proven):
-            pair = Pair(
-                self.reference.values, match.placement.take(dump), self.reference.shape.axes
-            )
-            if mends_all(pair, pair, match.fit):
+            pair = Pair(self.reference.values, match.placement.take(dump), shape.axes)
+            is_full = self.dump.size >= match.placement.end  # Its zeros may be a lost range's.
+            if mends_all(pair, pair, match.fit) and not (is_full and lost_range(pair, match.fit)):
                 return match
         return None
 
@@ -232,11 +231,12 @@ class Matching:
             return [replace(each, fit=fit, change=twice.change) for each in alike]
         if slices := lost_slices(pair, match.fit):
             lost, gone = slices  # The rest must still agree.
-            if (match.inferred or gone.mean() >= 0.5) and self._has_values_beside(match.placement):
-                return []  # What seems lost may lie in what was taken for padding.
+            may_be_beside = self._has_values_beside(match.placement)  # in what passed for padding
+            if may_be_beside and (match.inferred or gone.mean() >= 0.5):
+                return []
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
             match = replace(match, lost=lost, fit=self._fit(pair, tries, gone))
-            if not pair.change.words and is_a_curve(pair.sample()):
+            if not (pair.change.words or may_be_beside) and is_a_curve(pair.sample()):
                 self._lacking.append(match)
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
         options *= not hides_a_clip(pair)
@@ -304,6 +304,8 @@ class Matching:
         fit, rows = match.fit, self.reference.rows
         if rows.size < 24 or not fit.compared or (self.dump == self.dump[0]).all():
             return False  # Something is always near to a few values, or to a blank.
+        if match.inferred and self._has_values_beside(match.placement):
+            return False  # The wrong values may merely be in other places.
         usual = np.median(np.nan_to_num(thinned(rows, 1000)))
         most = max(0.6 - 3 * self.tolerance, 0.3) * np.count_nonzero(
             (rows != usual) & ~np.isnan(rows)

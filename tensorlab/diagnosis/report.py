@@ -4,6 +4,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.census import lost_in_any_order
+from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.pair import Pair, is_a_curve
@@ -23,26 +24,41 @@ def verdict(matching: Matching) -> str:
         return _unexplained(matching)
     first, count = matching.matches[0], len(matching.matches)
     if count == 1:
-        return f"The dump is {first.description}."
-    return f"The dump fits {first.description}. This is a tie of {count} explanations."
+        return f"The dump is {first.description}.{_swamped(first)}"
+    tie = f"This is a tie of {count} explanations."
+    return f"The dump fits {first.description}.{_swamped(first)} {tie}"
+
+
+def _swamped(match: Match) -> str:
+    """Rounding or noise that is allowed can still take the small values of a skewed tensor."""
+    if not match.fit.max_error or match.placement.shape != match.reference.shape:
+        return ""
+    ours, theirs = thinned(match.reference.values), thinned(match.mended())
+    is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
+    if is_swamped.sum() < max(FEWEST, ours.size / 10):
+        return ""
+    return (
+        f" But {percent(is_swamped.mean())} of its values, up to {abs(ours[is_swamped]).max():.2g}"
+        " in size, drown in their rounding or noise."
+    )
 
 
 def _unexplained(matching: Matching) -> str:
     dump, reference = matching.dump, matching.reference
     said = "Nothing fits: no other type, order or change of values explains the dump."
-    is_told = False
+    is_told = is_curve = False
     if near := matching.closest:
         said = f"Nothing fits. The order looks like {near.description}, but the values differ."
         if near.lost:
             return said
         pair = Pair(reference.values, reference.masked_alike(near.mended()), reference.shape.axes)
         where, is_told = whereabouts(reference, pair.found, matching.tolerance)
-        is_told |= is_a_curve(pair.sample())  # Its flat part would count as lost channels.
+        is_curve = is_a_curve(pair.sample())
         said += f" They do so only {where}." * bool(where)
     elif dump.size > 1 and np.array_equal(dump[1:], dump[:-1], equal_nan=True):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    lost = "" if is_told else lost_in_any_order(matching.raw, reference)
+    lost = "" if is_told else lost_in_any_order(matching.raw, reference, is_curve=is_curve)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 
@@ -194,7 +210,7 @@ def _plain_facts(matching: Matching) -> list[str]:
     if not matching.closest:
         lines.append(
             f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}. "
-            "With no order known, a channel that is lost can go unnoticed."
+            "With no order known, a lost channel or range can go unnoticed."
         )
     if dump.size == shape.size and (np.sort(dump) == np.sort(reference.values, None)).all():
         lines.append("It has just the reference's values, in an order that follows no known rule.")

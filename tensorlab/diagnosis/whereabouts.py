@@ -9,6 +9,7 @@ from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.reference import Reference, by_slice, thinned
 from tensorlab.diagnosis.wording import listed
+from tensorlab.words import counted
 
 _GONE = ", where the reference's values are lost or misplaced"
 
@@ -24,8 +25,12 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
         is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
         wrong |= arrange(is_hidden, axes[number], axes)
+    fills = np.unique(found[wrong] + 0.0)
+    became = " or ".join(f"{each:.4g}" for each in fills[:2])
+    fate = f", which is lost (all became {became})" * (len(fills) <= 2)
+    anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
     if not FEWEST <= wrong.sum() < 0.98 * wrong.size:
-        return "", False
+        return anywhere if fate and became and not np.isfinite(fills).any() else ("", False)
     for axis in sorted(axes, key=lambda axis: axis != "C"):
         shares = by_slice(wrong, axes.index(axis)).mean(axis=1)
         if (
@@ -43,8 +48,6 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     for (slices, scope), (what, key) in itertools.product(scopes.items(), keys.items()):
         low, high = key[wrong].min(), key[wrong].max()
         if wrong[scope & (low <= key) & (key <= high)].mean() > 0.98:
-            fills = [f"{each:.4g}" for each in np.unique(found[wrong] + 0.0)[:3]]
-            fate = f", which is lost (all became {' or '.join(fills)})" * (len(fills) <= 2)
             reach = f"from {low:.3g} to {high:.3g}" if low < high else f"{low:.3g}"
             return f"{slices}where {what} is {reach}{fate}", bool(fate)
     if "H" in axes and "W" in axes:
@@ -55,4 +58,4 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
         is_chance = (inward < depth).mean() ** plane.sum() >= 1e-4
         if not is_chance and plane[inward < depth].mean() > 0.2:
             return f"along the border, {depth} deep, as another padding would", False
-    return "", False
+    return anywhere if fate else ("", False)

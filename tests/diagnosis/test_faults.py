@@ -414,6 +414,10 @@ CONFINED = {
         LARGE, np.float32([0.499, 9, 9, 9, 9])[:, None, None]
     ),
     "which is lost (all became -inf or inf)": np.where(abs(LARGE) > 2, LARGE * np.inf, LARGE),
+    "in a part of 1 value, which is lost (all became nan)": np.where(LARGE == 0.5, np.nan, LARGE),
+    "in a part of 240 values, which is lost (all became 9)": np.where(
+        np.outer(np.arange(12) < 4, np.arange(14) < 6), 9, LARGE
+    ),
 }
 
 
@@ -454,7 +458,8 @@ def test_other_faults_are_not_told_as_a_wrap_around_or_as_lost_channels():
     more[:, 10:13, 10:13] = 7
     assert "only where the reference is 7, which is lost" in diagnose(labels, more).verdict
     x = 2 * normal(1, 16, 20, 20)
-    assert "lost" not in diagnose(x * np.clip(x + 3, 0, 6) / 6, x * sigmoid(x)).verdict
+    verdict = diagnose(x * np.clip(x + 3, 0, 6) / 6, x * sigmoid(x)).verdict
+    assert f"part is lost: {np.mean(x < -3):.1%} of its values pile up" in verdict  # a range
     with np.errstate(over="ignore"):
         overflowed = np.float16(1e5 * POWERS)
     assert "is lost (all became inf)." in diagnose(overflowed, 1e5 * POWERS).verdict

@@ -1,0 +1,72 @@
+"""Was a range lost, where no order is known? Its values pile up at the limit that clipped them."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tensorlab.core.layouts.shape import Array, arrange
+from tensorlab.diagnosis.faint import FEWEST
+from tensorlab.diagnosis.reference import Reference, thinned
+from tensorlab.words import percent
+
+_NARROW = 0.005  # of the range: the most that noise spreads a pile over
+
+
+def piled_up(dump: Array, reference: Reference, picture: Array | None) -> str:
+    """In words: that far more of the dump's values lie in piles than of the reference's.
+
+    If the dump holds a `picture`, that may have another size, and is looked at colour by colour.
+    """
+    shape = reference.shape
+    if picture is not None:
+        theirs, ours = (
+            np.mean([_piles(thinned(plane))[:2] for plane in _planes(each, shape.axes)], axis=0)
+            for each in (picture, reference.values)
+        )
+    else:
+        theirs, ours = _piles(_unpadded(dump, shape.size)), _piles(thinned(reference.values))
+    if not (theirs > 1.2 * ours + 0.02 + FEWEST / 2 / shape.size).any():
+        return ""
+    share = percent(max(theirs[:2].sum(), theirs[-1]))
+    return f"{share} of its values pile up, as they do where a range is clipped or flattened"
+
+
+def _planes(picture: Array, axes: str) -> list[Array]:
+    """Each colour, without the rows and columns that are flat: a letterbox's bars, or padding."""
+    planes = arrange(picture, axes, "SRNTDCHW")[0, 0, 0, 0, 0].astype(float)
+    flat = _NARROW * np.ptp(planes, (1, 2))[:, None]
+    columns, rows = ((np.ptp(planes, at) > flat).any(axis=0) for at in (1, 2))
+    return [plane[rows][:, columns] for plane in planes]
+
+
+def _unpadded(dump: Array, size: int) -> Array:
+    """A sample, less as many of its commonest values as there is room for padding."""
+    sample = thinned(dump)
+    _, level, counts = np.unique(sample, return_inverse=True, return_counts=True)
+    rarest_first = np.lexsort([level, counts[level]])
+    return sample[rarest_first[: sample.size * size // dump.size + 1]]
+
+
+def _piles(sample: Array) -> Array:
+    """Three shares: at either end, the lesser first; and anywhere, since channels may be scaled."""
+    rising = np.sort(sample[np.isfinite(sample)])
+    counts = np.unique(rising, return_counts=True)[1]
+    if len(counts) < 2:
+        return np.zeros(3)
+    around = np.delete(sliding_window_view(np.pad(counts, 4), 9), 4, axis=1).max(axis=1)
+    ends = sorted(map(_first_pile, (rising, -rising[::-1])))
+    return np.asarray(np.array([*ends, counts[counts > 3 * around + 2].sum()]) / rising.size)
+
+
+def _first_pile(rising: Array) -> int:
+    """The first values, if they are equal or close together, and far fewer follow alike."""
+    ends = np.flatnonzero(np.diff(rising)) + 1  # where each later level starts
+    if ends[0] > 3 * np.diff(ends[: 2 * FEWEST]).max(initial=0) + 2:
+        return int(ends[0])
+    ends = ends[FEWEST - 1 :]  # Noise has many levels.
+    width = rising[ends - 1] - rising[0]
+    following = np.searchsorted(rising, rising[ends] + width, "right") - ends
+    is_narrow = width <= _NARROW * np.ptp(np.quantile(rising, [0.01, 0.99]))
+    # Noise lies evenly around a limit. A softmax's small values crowd towards zero, and differ.
+    quartiles = rising[[ends // 4, 3 * ends // 4]] - rising[0]
+    is_even = (np.abs(quartiles - width / 2) <= width / 4).all(axis=0)
+    return int(ends[is_narrow & is_even & (ends > 12 * following)].max(initial=0))
