@@ -23,13 +23,14 @@ from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
+from tensorlab.diagnosis.misses import nearest_miss
+from tensorlab.diagnosis.pair import Change, Kind, Pair, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
-from tensorlab.diagnosis.ranking import cost, distance, is_settled, unbeaten
+from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
 from tensorlab.diagnosis.readings import Reading, is_grey_and_alpha
-from tensorlab.diagnosis.reference import Reference, Reordering, thinned
+from tensorlab.diagnosis.reference import Reference, Reordering
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.strides import flattenings, pitches
 from tensorlab.diagnosis.values import changes, hides_a_clip
@@ -69,9 +70,10 @@ class Matching:
         self.complexity = 1e6 if self.cut_short else math.inf
         if found:  # A tenth of the error is worth two fitted numbers.
             self.complexity = cost(found[0]) + 2 * math.log10(found[0].error + 1e-4)
-        near = map(self._undoubted, filter(self._is_near, sorted(self._near, key=distance)))
-        closest = itertools.chain(found, self._lacking, near)
-        self.closest = None if self.matches or self.cut_short else next(closest, None)
+        self.closest = None
+        if not (self.matches or self.cut_short):
+            known = found or self._lacking
+            self.closest = known[0] if known else nearest_miss(self._near, self.dump, tolerance)
 
     def _inferred(self, found: list[Match]) -> list[Match]:
         """Past the engines' layouts. Each search runs only if those before it left room."""
@@ -231,7 +233,7 @@ class Matching:
             return [replace(each, fit=fit, change=twice.change) for each in alike]
         if slices := lost_slices(pair, match.fit):
             lost, gone = slices  # The rest must still agree.
-            may_be_beside = self._has_values_beside(match.placement)  # in what passed for padding
+            may_be_beside = match.placement.levels_beside(self.dump) > 3  # in supposed padding
             if may_be_beside and (match.inferred or gone.mean() >= 0.5):
                 return []
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
@@ -276,11 +278,8 @@ class Matching:
         if sound or not (plain.fit.numbers and is_forced):
             return sound or options
         # The line only suits the wrong slices. With none, they can at least be pointed out.
-        fit = self._plain_fit(pair, tries)
+        fit = Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
         return [replace(plain, fit=fit)] if fit.is_close else []
-
-    def _has_values_beside(self, placement: Placement) -> bool:
-        return len(np.unique(np.delete(self.dump, placement.addresses().ravel()))) > 3
 
     def _fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
         if gone is not None:
@@ -299,35 +298,6 @@ class Matching:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:
             return 2 * self.tolerance  # A quantised dump's steps are bent, and look like noise.
         return max(self.tolerance, BLURRED_TOLERANCE * change.is_blurred)
-
-    def _is_near(self, match: Match) -> bool:
-        fit, rows = match.fit, self.reference.rows
-        if rows.size < 24 or not fit.compared or (self.dump == self.dump[0]).all():
-            return False  # Something is always near to a few values, or to a blank.
-        if match.inferred and self._has_values_beside(match.placement):
-            return False  # The wrong values may merely be in other places.
-        usual = np.median(np.nan_to_num(thinned(rows, 1000)))
-        most = max(0.6 - 3 * self.tolerance, 0.3) * np.count_nonzero(
-            (rows != usual) & ~np.isnan(rows)
-        )
-        is_mostly_right = bool(0 < fit.wrong < most)
-        return 0 < fit.misfit < 0.5 or (is_mostly_right and self._agrees_in_detail(match))
-
-    def _undoubted(self, miss: Match) -> Match:
-        """A line that fits, and was still not believed, is not to be named in a near miss."""
-        if not (miss.fit.is_convincing and miss.fit.numbers and miss.fit.plain_error < 0.5):
-            return miss
-        return replace(miss, fit=self._plain_fit(self._pair(miss.placement), 1))
-
-    def _plain_fit(self, pair: Pair, tries: int) -> Fit:
-        return Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
-
-    def _agrees_in_detail(self, match: Match) -> bool:
-        """Values that are nearly all zero, or small, seem mostly right in any order."""
-        ours, theirs = self.reference.values, match.mended()
-        agreed = theirs[np.abs(theirs - ours.astype(float)) < self.reference.spread.max()]
-        is_varied = len(np.unique(agreed)) >= min(3, len(np.unique(ours)))
-        return is_varied and disorder(thinned(ours), thinned(theirs)) < 0.9
 
     def _restores(self, match: Match) -> bool:
         """Whether the fix, run on the whole dump, gives the reference."""

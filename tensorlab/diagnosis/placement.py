@@ -57,6 +57,10 @@ class Placement:
         values = np.asarray(dump.take(where, mode="clip"))
         return values if self.end <= dump.size else np.where(where < dump.size, values, np.nan)
 
+    def levels_beside(self, dump: Array) -> int:
+        """How many distinct values the dump has in the other places. Padding has few."""
+        return len(np.unique(np.delete(dump, self.addresses().ravel())))
+
     @cached_property
     def pieces(self) -> list[Piece]:
         """In the reference's order, outermost first."""

@@ -38,11 +38,6 @@ def unbeaten(matches: list[Match]) -> list[Match]:
     return sorted(tied, key=lambda match: len(tied) > 1 and len(match.moves))
 
 
-def distance(miss: Match) -> tuple[float, float]:
-    """Of a near miss. One that claims more must have clearly fewer values wrong."""
-    return miss.fit.wrong * (1 + 0.1 * len(miss.faults)), miss.error
-
-
 def is_settled(found: list[Match]) -> bool:
     """Whether no other order could do better. In a ramp, a negative scale can pass for a mirror."""
     if not found or found[0].fit.scale.min() < 0:

@@ -69,7 +69,7 @@ def surplus(matching: Matching, shape: tuple[int, ...]) -> str:
         len(shape) == len(ours) > 1 and shape != tuple(ours) and min(np.subtract(shape, ours)) >= 0
     )
     for match in matching.matches[:1] if is_larger else []:
-        if len(np.unique(np.delete(matching.dump, match.placement.addresses().ravel()))) > 1:
+        if match.placement.levels_beside(matching.dump) > 1:
             return f" But its shape is {shape}, with values that the reference, {ours}, lacks."
     return ""
 
