@@ -290,7 +290,8 @@ def tally(make, first, count):
         case = make(seed)
         outcome, found = judge(case)
         outcomes[outcome] += 1
-        losses += ["lost" in found.verdict] * ("lose" in case.faults)
+        is_lossy = "lose" in case.faults or ["lost"] in case.says
+        losses += ["lost" in found.verdict] * is_lossy
         if outcome == "wrong" or (outcome != "explained" and make is make_case):
             print(
                 seed,
@@ -306,7 +307,7 @@ def tally(make, first, count):
             f"{outcomes[each] / count:.1%} {each}" for each in ("explained", "unexplained", "wrong")
         )
     )
-    print(f"The verdict told of a loss for {sum(losses)} of {len(losses)} lost channels.")
+    print(f"The verdict told of {sum(losses)} of {len(losses)} lost channels and ranges.")
 
 
 if __name__ == "__main__":
