@@ -50,7 +50,15 @@ def lost_in_any_order(dump: Array, reference: Reference, *, is_curve: bool) -> s
         return ""
     picture, colours = _picture(dump, reference)
     fewer = "" if is_curve else _fewer_vary(dump, reference, colours)
-    return fewer or piled_up(dump, reference, picture)
+    return fewer or _dropped(dump, reference) or piled_up(dump, reference, picture)
+
+
+def _dropped(dump: Array, reference: Reference) -> str:
+    """As alpha is from RGBA, or z from a list of points."""
+    for axis, extent in zip(reference.shape.axes, reference.shape, strict=True):
+        if 2 < extent <= 8 and dump.size * extent == reference.shape.size * (extent - 1):
+            return f"it has room for only {extent - 1} of the {extent} along {axis}"
+    return ""
 
 
 def _fewer_vary(dump: Array, reference: Reference, colours: int) -> str:
@@ -63,6 +71,9 @@ def _fewer_vary(dump: Array, reference: Reference, colours: int) -> str:
     left = colours or _channels_left(theirs, varied[varied > 0], size)
     if not (0 < left < due or reference.is_smooth):  # A picture's dark parts crowd too.
         left = due - theirs.has_noisy_fill(size) + ours.has_noisy_fill(size)
+    copies, own = (np.gcd.reduce(np.sort(each.counts)[:-1]) for each in (theirs, ours))
+    if own == 1 < copies and len(theirs.levels) > 8 * FEWEST and dump.size < copies * rows.size:
+        return f"each of its values is there {copies} times, as if some channels repeat others"
     kinds = len(theirs.levels)
     is_few = kinds < 8 or 0 <= kinds - len(rows) <= 1  # as if each channel were constant
     if 0 < left < due and not is_few:

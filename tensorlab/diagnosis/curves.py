@@ -38,6 +38,7 @@ ACTIVATIONS = {
     "L2 normalisation": (f"x / np.sqrt((x * x){_SUM})", ""),
     "exp": ("np.exp(x)", "np.log(x)"),
     "square root": ("np.sqrt(x)", "np.square(x)"),
+    "reciprocal": ("1 / x", "1 / x"),
     "abs": ("np.abs(x)", ""),
     "softplus": ("np.logaddexp(x, 0)", "np.log(np.expm1(x))"),
     "SiLU (swish)": ("x / (1 + np.exp(-x))", ""),
@@ -48,7 +49,7 @@ ACTIVATIONS = {
     "hard sigmoid": ("np.clip(x / 6 + 0.5, 0, 1)", ""),
 } | {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a)) for a in (0.01, 0.1, 0.2)}
 # Those that are also tried with a scale before them, such as a temperature or an int8's.
-_TEMPERED = ("ReLU", "ReLU6", "sigmoid", "tanh", "softmax", "leaky ReLU of slope 0.1")
+_TEMPERED = ("ReLU", "ReLU6", "sigmoid", "tanh", "softmax", "exp", "leaky ReLU of slope 0.1")
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
 _TO_SRGB = "np.where(x > 0.0031308, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)"
 
@@ -181,11 +182,12 @@ def _swaps(pair: Pair, sample: Sampler, along: list[int]) -> Iterator[Curve]:
         if right != wrong:
             yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
             continue
+        code = f"np.log(x / x.max({right}, keepdims=True))"  # A mask's zeros have no mean.
         scale = lines(*(evaluate(code, each).ravel() for each in sample(right)[:2]))[0].item()
         softmax = ACTIVATIONS["softmax"][0].format(axis=right)
         words = f"scaled by {scale:.4g} before the softmax along {pair.axes[right]} (a temperature)"
         if scale > 0 and abs(scale - 1) > 0.01:
-            undo = compose(softmax, f"np.log(x) / {scale:.7g}")
+            undo = compose("x / x" + _SUM.format(axis=right), f"x ** {1 / scale:.7g}")
             yield Curve(Change(words, undo, 1), compose(softmax, f"np.log(x) * {scale:.7g}"), right)
 
 

@@ -93,6 +93,8 @@ def _is_disguise(match: Match) -> bool:
     fit, kind, values = match.fit, match.change.kind, match.reference.values
     if Kind.WRAP in kind and match.reading.dtype in ("int8", "uint8", "int16", "uint16"):
         return True  # The other sign is the simpler account.
+    if "wrapped" in match.reading.words and fit.scale.max() < 0:
+        return True  # One large value alone fits with either sign.
     if Kind.GAMMA in kind and match.reading.dtype.startswith("float8"):
         return True  # To read bytes as floats bends them, much as a gamma does.
     if not fit.form.scaled:

@@ -30,12 +30,12 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
         fate = "wrong" if shares[wrong].any() else "lost or misplaced"
         return f"{listed(axes[axis], wrong)} {fate}{HIDDEN}"
     if _are_indices(expected, found):
-        words = _in_words(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
+        words = wrong_values(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
         return f"{words} (and whole numbers must be exact)" * bool(words)
     words = _faint_bulk(expected, found) or faint_range(expected, found)
     if not words:
         wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
-        words = _in_words(wrong, expected, found, axes)
+        words = wrong_values(wrong, expected, found, axes)
     return f"{words}{HIDDEN}" * bool(words)
 
 
@@ -52,17 +52,17 @@ def _are_indices(expected: Array, found: Array) -> bool:
 
 def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
     """In a few detections, the scores and classes have no spread of their own to be judged by."""
+    wrong = np.asarray(False)
     for axis, extent in enumerate(expected.shape):
-        if extent < 5 or expected.size >= FEWEST * extent:
+        if extent < 5 or np.count_nonzero(expected) >= FEWEST * extent:  # Zeros are spare rows.
             continue
         others = tuple(set(range(expected.ndim)) - {axis})
         is_score = (np.abs(expected - 0.5) <= 0.5).all(others, keepdims=True)
         is_class = ((expected % 1 == 0) & (found % 1 == 0)).all(others, keepdims=True)
         boxes = np.abs(expected.astype(float)).max(others, keepdims=True)[~is_score & ~is_class]
         if 4 <= boxes.size <= _MOST_COORDINATES and np.median(boxes) > 16:
-            is_off = np.abs(found - expected.astype(float)) > 0.05
-            return np.asarray((is_score | is_class) & is_off)
-    return np.asarray(False)
+            wrong = wrong | (is_score | is_class) & (np.abs(found - expected.astype(float)) > 0.05)
+    return wrong
 
 
 def _faint_bulk(expected: Array, found: Array) -> str:
@@ -96,13 +96,17 @@ def _strays(expected: Array, found: Array) -> Array:
     return np.asarray(~is_close & (errors > 10 * noise) & (is_grave and is_few and is_apart))
 
 
-def _in_words(wrong: Array, expected: Array, found: Array, axes: str) -> str:
+def wrong_values(wrong: Array, expected: Array, found: Array, axes: str) -> str:
+    """In words: how many the mask marks, where they are, and what became of them."""
     if not wrong.any():
         return ""
     axis, touched = narrowest(wrong, axes)
     where = f" in {listed(axis, touched)}" if touched.mean() <= 0.5 else ""
     largest = np.abs(found[wrong] - expected[wrong].astype(float)).max()
-    fate = f"wrong by up to {largest:.3g}" if found[wrong].any() else "lost to zero"
+    fills = np.unique(found[wrong])
+    fate = f"wrong by up to {largest:.3g}" if fills.any() else "lost to zero"
+    if fills.any() and len(fills) == 1 < len(np.unique(expected[wrong])):
+        fate = f"lost to {fills[0]:.4g}"
     return f"{counted(int(wrong.sum()), 'value')}{where} {fate}"
 
 
@@ -134,6 +138,8 @@ def wrong_slices(
         if not wrong.any():
             continue
         wrong &= (np.abs(y - x) > relative_rounding(y) * np.abs(y)).any(axis=1)
+        step = grid_step(np.unique(y))  # A cast to integers rounds down, which is a bias.
+        wrong &= np.abs(y - x).max(axis=1) > np.where(x.std(axis=1) < 4 * step, 0.51, 1.1) * step
         slope, _, variance = (each[:, 0] for each in lines(x, y))
         shares = np.nan_to_num(slope**2 * x.var(axis=1) / variance)
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
@@ -159,6 +165,9 @@ def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
     bias = (np.linalg.solve(gram, sums) * sums).sum(axis=(1, 2)) / x.shape[1]  # of the best cubic
     noise = np.maximum(np.square(errors).mean(axis=1) - bias, 0)
     is_clear = bias > SLIGHT * due + (3 + (40 / np.maximum(varied, 1)) ** 3) * noise
+    # A cubic also fits the noise on a lone peak, but the other values then err either way.
+    signs = np.sign(errors) * np.sign([np.ones_like(x), x - np.median(x, 1, keepdims=True)])
+    is_clear &= (np.abs(signs.mean(axis=-1)) > 0.2).any(axis=0) | (bias > 9 * SLIGHT * due)
     return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
 
 

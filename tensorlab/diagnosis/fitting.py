@@ -118,6 +118,8 @@ class Comparison:
         simpler = [(0, best.plain_error)]
         for form in [] if is_hopeless or (best.is_close and best.is_exact) else _FORMS:
             numbers = form.numbers(len(self._rows))
+            if best.is_close and best.max_error * np.abs(best.scale).max() < 0.51 * self._step:
+                break  # It is all rounding. More numbers would fit that of a common value.
             if self._reference.is_constant or self._count <= numbers * (3 if best.is_close else 1):
                 continue
             if form.per_channel and form.scaled and self._reference.is_sparse:

@@ -28,7 +28,8 @@ def frames(dump: Array, shape: Shape) -> list[Placement]:
         across = min(roughness(dump, lanes), 0.8)
         for pitch in [] if rest else divisors(plane):
             rows, columns = plane // pitch, pitch // lanes
-            if min(rows, columns) >= smallest:
+            short, long = sorted([rows, columns])
+            if short >= smallest and long * min(height, width) <= 16 * short * max(height, width):
                 unlike = abs(math.log(rows / height)) + abs(math.log(columns / width))
                 down = min(roughness(dump, pitch), 0.8)
                 scores[lanes, pitch, rows] = across + down + 0.01 * unlike

@@ -188,15 +188,17 @@ def _numbers(source: Any, what: str) -> Array:
 
 def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matching:
     """The simplest explanation under any likely reading of the bytes; else the dump as it came."""
-    tried: list[Matching] = []
+    tried, is_open = list[Matching](), True  # whether to look for an order that has no name
     for each in readings(dump, reference.values):
-        infer = (not tried or dump.size < _QUICK_ELEMENTS) and not each.splits_values(dump)
+        infer = is_open and not each.splits_values(dump)
         tried.append(Matching(dump, reference, tolerance, each, infer=infer))
+        is_open &= dump.size < _QUICK_ELEMENTS
         # A curve or a loss may be a wrong type's disguise, as a wrap-around is a wrong sign's.
         if best := next(iter(tried[-1].explanations), None):
             is_sure = dump.size >= _QUICK_ELEMENTS and Kind.WRAP not in best.change.kind
             if is_sure or not (best.change.words or best.lost):
                 break
+            is_open &= bool(best.inferred or best.lost or best.error > 0.001)
     if explained := [each for each in tried if each.complexity < math.inf]:
         return min(explained, key=lambda each: each.complexity + 2 * explained.index(each))
     return max(tried, key=lambda each: (bool(each.closest), each.reading == AS_IT_CAME))

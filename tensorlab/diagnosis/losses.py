@@ -3,25 +3,70 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
-from tensorlab.diagnosis.faint import FAINT, FEWEST, SLIGHT, sliced_axes
+from tensorlab.diagnosis.faint import (
+    FAINT,
+    FEWEST,
+    HIDDEN,
+    SLIGHT,
+    narrowest,
+    sliced_axes,
+    wrong_values,
+)
 from tensorlab.diagnosis.fitting import Fit, relative_rounding
 from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.placement import divisors
 from tensorlab.diagnosis.reference import by_slice, lines, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import percent
 
+_LONGEST_RECORD = 128
+
 
 def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
     """In words and as a mask: the channels, rows or items that no longer tell anything."""
-    shape = Shape(pair.found.shape, pair.axes)
+    shape, said, gone = Shape(pair.found.shape, pair.axes), list[str](), np.asarray(False)
     for axis in sliced_axes(shape):
         ours, theirs = (by_slice(each, shape.axes.index(axis)) for each in pair[:2])
         lost, fate = _flattened(ours, theirs, fit)
-        if not lost.any() and not fit.is_close:
+        if not (lost.any() or said or fit.is_close):
             lost, fate = _repeated(ours, theirs), "a copy of the one before"
         if lost.any():
-            return f"{listed(axis, lost)} lost ({fate})", arrange(lost, axis, shape.axes)
-    return _zeroed(pair)
+            said.append(f"{listed(axis, lost)} lost ({fate})")
+            gone = gone | arrange(lost, axis, shape.axes)
+            if fit.is_close or axis != "H" or gone.mean() > 0.5:
+                break  # A dispatch that is too small loses the last columns with the last rows.
+    if said:
+        return " and ".join(said), gone
+    return _zeroed(pair) or _held(pair) or _lost_lanes(pair, fit)
+
+
+def _held(pair: Pair) -> tuple[str, Array] | None:
+    """A run of short slices that repeat the one before, in a dump that repeats little else."""
+    for at, (axis, extent) in enumerate(zip(pair.axes, pair.found.shape, strict=True)):
+        if not 1 < pair.found.size / extent < FEWEST:
+            continue
+        x, y = (by_slice(each, at) for each in pair[:2])
+        lost = np.r_[False, (y[1:] == y[:-1]).all(axis=1) & (x[1:] != x[:-1]).any(axis=1)]
+        if 2 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum():
+            words = f"{listed(axis, lost)} lost (a copy of the one before)"
+            return words, arrange(lost, axis, pair.axes)
+    return None
+
+
+def _lost_lanes(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
+    """A last axis may hold records, such as boxes with a score that their one scale erases."""
+    if not pair.found.ndim or (fit.is_close and not fit.rounding.startswith(("steps", "integers"))):
+        return None
+    length = pair.found.shape[-1]
+    for period in [each for each in divisors(length)[1:-1] if each <= _LONGEST_RECORD]:
+        ours, theirs = (x.flat[: 256 * period].reshape(-1, period).T for x in pair[:2])
+        lost, fate = _flattened(ours, theirs, fit)
+        whole = pair.found.reshape(-1, period)[:, lost]
+        is_sparse = np.mean(theirs == _commonest(theirs)) > 0.5 + lost.mean() / 2
+        if lost.any() and len(np.unique(whole)) <= 2 and not is_sparse:
+            places = listed("W", lost).removeprefix("W ")
+            return f"{places} of every {period} lost ({fate})", np.tile(lost, length // period)
+    return None
 
 
 def _zeroed(pair: Pair) -> tuple[str, Array] | None:
@@ -52,7 +97,8 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     if not flat.any() or flat.all():
         return np.zeros_like(flat), ""
     low, due = ranges(expected)
-    above, faint = expected - low[:, None], FAINT * due.max()
+    above = expected - low[:, None]
+    faint = FAINT * min(due.max(), max(100 * np.median(due), 1))  # One may dwarf all the others.
     varied = (above > faint) & (above < np.where(span > 0, due - faint, np.inf)[:, None])
     is_rounded = fit.rounding.startswith(("steps", "integers")) and not fit.wrong
     is_small = (fit.is_close or is_rounded) | (span * due.max() <= 0.005 * due * span.max())
@@ -80,6 +126,17 @@ def _repeated(expected: Array, found: Array) -> Array:
     return np.asarray(is_stale & (is_stale | is_right).all())
 
 
+def coarse_slices(pair: Pair) -> str:
+    """In words: those that vary little for their size, so that a short float keeps little."""
+    for axis in sliced_axes(Shape(pair.found.shape, pair.axes)):
+        rows = (by_slice(each, pair.axes.index(axis)) for each in pair[:2])
+        x, y = (np.sort(each[:, scattered(each.shape[1], 128)]) for each in rows)
+        ours, theirs = ((np.diff(each) > 0).sum(axis=1) for each in (x, y))
+        if (is_coarse := (theirs < 3) & (ours >= 4 * FEWEST)).any():
+            return listed(axis, is_coarse)
+    return ""
+
+
 def ranges(rows: Array) -> tuple[Array, Array]:
     """The least value in each row, and how far its finite values reach."""
     rows = np.ascontiguousarray(rows)
@@ -91,26 +148,65 @@ def ranges(rows: Array) -> tuple[Array, Array]:
     return low, np.nan_to_num(span, posinf=1e30)
 
 
+def lost_bulk(pair: Pair) -> tuple[str, Array] | None:
+    """In words and as a mask: a range that became the commonest value, with no fit to go by."""
+    expected, found = _finite_sample(pair)
+    level = _commonest(found) if found.size else 0
+    merged = expected[found == level]
+    if merged.size == found.size or len(np.unique(merged)) < 4 * FEWEST:
+        return None
+    words = _range_in_words(expected, found, level, least=0.8)
+    return (words, pair.found == level) if words else None
+
+
 def lost_range(pair: Pair, fit: Fit) -> str:
-    """In words: a range that became one value, and holds many values or most of the error."""
-    expected, found = thinned(pair.expected), thinned(pair.found)
-    levels, counts = np.unique(found, return_counts=True)
-    level = levels[counts.argmax()]
-    is_merged, errors = found == level, np.abs(found - expected)
-    merged, sizes = expected[is_merged], np.abs(np.nan_to_num(expected, posinf=0, neginf=0))
-    if not merged.size:  # The commonest value is NaN.
+    """In words: values that became one, and are many or stand out from the others' error."""
+    expected, found = _finite_sample(pair)
+    if not found.size:
         return ""
-    rounding = 2 * relative_rounding(found[None]) * abs(level)  # as at a softmax's 1
-    distance = np.abs(merged - np.median(merged)) - rounding
-    span = np.ptp(np.nan_to_num(expected, posinf=0, neginf=0))
-    is_many = (distance > FAINT * span).sum() >= max(0.3 * found.size, 4 * FEWEST)
-    # A few are measured by the values next to them, since a spectrum's peaks hide its floor.
-    nearest = np.argsort(np.abs(found - level))[len(merged) :]
-    noise = np.fmax.reduce(errors[nearest[: len(nearest) // 2 + FEWEST]], initial=0)
-    faint = FAINT * np.clip(1000 * np.median(sizes), span / 1000, span)
-    if not is_many and (fit.numbers or (distance > faint + 10 * noise).sum() < FEWEST):
+    scale, offset = np.median(fit.scale), np.median(fit.offset)
+    rounding = relative_rounding(found[None]) * np.abs(found / scale)
+    errors = np.maximum(np.abs((found - offset) / scale - expected) - rounding, 0)
+    span = np.ptp(expected)
+    # A spectrum's peaks would hide its floor, so typical values and near ones are the measure.
+    faint = FAINT * np.clip(1000 * np.median(np.abs(expected)), span / 1000, span)
+    for level in _commonest(found), found[errors.argmax()]:
+        merged = expected[is_merged := found == level]
+        distance = np.abs(merged - np.median(merged)) - 2 * rounding[is_merged]
+        if (distance > FAINT * span).sum() >= max(0.3 * found.size, 4 * FEWEST):
+            return _range_in_words(expected, found, level)
+        nearest = np.argsort(np.abs(found - level))[merged.size :]
+        noise = faint + 4 * errors[nearest[: nearest.size // 2 + FEWEST]].max(initial=0)
+        if not fit.form.per_channel and (distance > noise).sum() >= FEWEST / 2:
+            reach = noise + rounding[is_merged][0]
+            wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)
+            if (touched := narrowest(wrong, pair.axes)[1]).sum() == 1 < touched.size:
+                return wrong_values(wrong, *pair[:3]) + HIDDEN
+            return _range_in_words(expected, found, level, 0.5) or wrong_values(wrong, *pair[:3])
+    return ""
+
+
+def _finite_sample(pair: Pair) -> Array:
+    both = np.array([thinned(pair.expected), thinned(pair.found)])
+    return np.asarray(both[:, np.isfinite(both).all(axis=0)])
+
+
+def _commonest(values: Array) -> float:
+    levels, counts = np.unique(values, return_counts=True)
+    return float(levels[counts.argmax()])
+
+
+def _range_in_words(expected: Array, found: Array, level: float, least: float = 0) -> str:
+    """The range of the values that became `level`, if at `least` that share of the range did."""
+    is_merged = found == level
+    low, high, share = expected[is_merged].min(), expected[is_merged].max(), is_merged.mean()
+    distance = np.abs(expected - np.median(expected[is_merged]))  # Many were right to be there.
+    is_outer = (low <= expected) & (expected <= high) & (distance >= distance[is_merged].max() / 4)
+    if is_merged[is_outer].mean() < least:
         return ""
+    digits = 2 if high - low > 0.2 * abs(high) else 4
+    part = percent(share) if share < 0.99 else "over 99%"
     return (
-        f"the values from {merged.min():.2g} to {merged.max():.2g} lost "
-        f"({percent(is_merged.mean())} of all became {level + 0:.4g})"
+        f"the values from {low:.{digits}g} to {high:.{digits}g} lost "
+        f"({part} of all became {level + 0:.4g})"
     )

@@ -149,7 +149,7 @@ class Match:
         """As integers do that stand for fractions. Wide ones would take a large scale."""
         dtype = self.reading.of(self.dump).dtype
         is_scaled = dtype.kind in "iu" and (dtype.itemsize <= 2 or self.fit.scale.min() > 100)
-        is_scaled &= self.fit.rounding == "integers"
+        is_scaled &= self.fit.rounding == "integers" and self.fit.scale.min() > 0
         return bool(is_scaled and (thinned(self.reference.values) % 1).any())
 
     @property

@@ -21,10 +21,10 @@ from tensorlab.diagnosis.curves import applied_twice
 from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.losses import lost_range, lost_slices
+from tensorlab.diagnosis.losses import lost_bulk, lost_range, lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.misses import nearest_miss
-from tensorlab.diagnosis.pair import Change, Kind, Pair, is_a_curve
+from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
@@ -57,7 +57,8 @@ class Matching:
         self._seen: set[object] = set()
 
         found = self._named(in_any_order=False)
-        found = self._inferred(found) if infer else found
+        if infer and (found or not self._is_sheared()):
+            found = self._inferred(found)
         self.matches = [match for match in found if self._restores(match)]
         is_whole = self.matches or any(
             each.is_quantised
@@ -67,7 +68,9 @@ class Matching:
         )
         self.cut_short = self._find_cut() if infer and not is_whole else None
         self.explanations = [] if self.cut_short else found
-        self.complexity = 1e6 if self.cut_short else math.inf
+        self.complexity = math.inf
+        if cut := self.cut_short:  # If what is there is exact, the type is right.
+            self.complexity = 1e6 if cut.fit.max_error else 20
         if found:  # A tenth of the error is worth two fitted numbers.
             self.complexity = cost(found[0]) + 2 * math.log10(found[0].error + 1e-4)
         self.closest = None
@@ -157,18 +160,30 @@ class Matching:
         proven = [
             alike[0] for alike, _ in itertools.islice(judged, 4) if alike[0].fit.is_convincing
         ]
-        for placement in pitches(dump, self.reference):
-            fit = self._fit(self._pair(placement), _NAMED_TRIES, placement.addresses() >= dump.size)
-            plain = Layout(placement.shape.axes)
-            proven += [
-                self._match(plain, Reordering(), fit, inferred=placement)
-            ] * fit.is_convincing
-        for match in unbeaten(proven):
+        for match in unbeaten(proven + self._pitched(dump)):
             pair = Pair(self.reference.values, match.placement.take(dump), shape.axes)
-            is_full = self.dump.size >= match.placement.end  # Its zeros may be a lost range's.
-            if mends_all(pair, pair, match.fit) and not (is_full and lost_range(pair, match.fit)):
+            # If as many values became zero before the end, a range or a channel was lost.
+            due = pair.found[pair.expected != 0]
+            is_full = self.dump.size >= match.placement.end
+            is_chance = is_full and (due == 0).sum() >= np.isnan(due).sum()
+            if not is_chance and mends_all(pair, pair, match.fit):
                 return match
         return None
+
+    def _pitched(self, dump: Array) -> list[Match]:
+        """Rows with a pitch, of which the last are missing."""
+        for placement in pitches(dump, self.reference):
+            fit = self._fit(self._pair(placement), _NAMED_TRIES, placement.addresses() >= dump.size)
+            if fit.is_convincing:
+                plain = Layout(placement.shape.axes)
+                return [self._match(plain, Reordering(), fit, inferred=placement)]
+        return []
+
+    def _is_sheared(self) -> bool:
+        """Such a picture is quickly proven, and would keep the other searches busy for long."""
+        is_likely = self.dump.size == self.reference.shape.size and self.reference.is_picture
+        cuts = self._pitched(self.dump) if is_likely else []
+        return any(2 * cut.fit.compared > self.dump.size for cut in cuts)
 
     def _regrouped(self) -> list[Match]:
         """In the reference's own order of the axes, and with the channels last."""
@@ -202,6 +217,8 @@ class Matching:
     def _propose(self, placement: Placement, pair: Pair) -> list[Match]:
         if not self._is_new(placement, pair.change.words):
             return []
+        if self.reference.has_one_peak and disorder(*pair.sample()[:2]) > 0.5:
+            return []  # Some move takes a peak to any place. The other values must follow.
         # Every number that was free to choose is another chance of a coincidence.
         tries = self.dump.size**placement.numbers
         plain, fit = [Layout(pair.axes)], self._fit(pair, tries)
@@ -221,7 +238,7 @@ class Matching:
 
     def _explain(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
         """Go on from an order to the values. `alike` share that order, and its fit by a line."""
-        match, gone = alike[0], None
+        match, whole, gone = alike[0], pair, None
         if match.fit.is_close and not match.fit.max_error:
             return alike
         for twice in (
@@ -248,6 +265,8 @@ class Matching:
             for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
                 if error > 1.3 * least + NEGLIGIBLE:
                     break
+                if each.change.is_undone and match.fit.is_close and match.is_quantised:
+                    continue  # To undo a clip would merely move the end onto a step.
                 fit = self._fit(each, tries, gone)
                 if fit.is_convincing and not hides_a_clip(each) and mends_all(pair, each, fit):
                     options.append(replace(match, fit=fit, change=each.change))
@@ -262,6 +281,11 @@ class Matching:
             if not (best.lost or best.change.words):
                 best = replace(best, lost=faint_faults(pair.expected, best.mended(), pair.axes))
             return [replace(best, layout=each.layout) for each in alike]
+        if not pair.change.words and (bulk := lost_bulk(whole)):
+            rest = Pair(whole.expected[~bulk[1]], whole.found[~bulk[1]], "W")
+            fit = self._fit(rest, tries)  # as one row, since most channels may have nothing left
+            is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
+            return [replace(each, lost=bulk[0], fit=fit) for each in alike] * is_proven
         return []
 
     def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:

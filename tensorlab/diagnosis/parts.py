@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.curves import applied_twice
 from tensorlab.diagnosis.doubts import mimics_a_sigmoid
 from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
@@ -77,6 +78,8 @@ class Part(NamedTuple):
         if (line := compare(cut).best_fit()).is_convincing and line.numbers:
             yield line, cut
         is_run = np.ptp(np.flatnonzero(self.mask)) < self.mask.sum() < self.mask.size
+        for each in applied_twice(cut) if is_run else []:  # Faint scores leave nothing to fit.
+            yield compare(each).measure(Form()), each
         for _, each in changes(cut, cut, tolerance, is_close=False) if is_run else []:
             is_sound = not each.change.is_lossy and 10 * each.change.numbers <= cut.found.size
             if is_sound and (fit := compare(each).measure(Form())).is_convincing:

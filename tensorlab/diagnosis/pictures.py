@@ -68,6 +68,8 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
                 if _keeps_order(unmoved[-1][1]):
                     yield unmoved
                     return
+            if is_in_place and _differs_only_outside(ours, theirs):
+                continue
             is_cut = shift and ours.shape != theirs.shape and np.allclose(mapping[:, 0], 1, 0.015)
             if not is_cut and (
                 not is_in_place or is_moved or _is_resampled(ours, theirs, is_close)
@@ -138,6 +140,12 @@ def blurred(pair: Pair) -> Pair:
         ours, theirs = (np.mean([x.take(starts + n, axis) for n in range(8)], 0) for x in pair[:2])
         pair = pair._replace(expected=ours, found=theirs)
     return pair
+
+
+def _differs_only_outside(ours: Array, theirs: Array) -> bool:
+    """Another padding changes the border, and another rule of resizing changes the middle too."""
+    x, y = (each[len(each) // 4 : -len(each) // 4, 3:-3] for each in (ours, theirs))
+    return x.shape == y.shape and bool(np.abs(x - y).max() < 0.003 * x.std())
 
 
 def _keeps_order(pair: Pair) -> bool:

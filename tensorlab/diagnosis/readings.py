@@ -74,6 +74,8 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     others = sorted(scores, key=scores.__getitem__)
     others[2:] = [each for each in others[2:] if each.dtype == reference.dtype.name]
     likely = {each: scores[each] for each in others if scores[each] < min(1.2 * own + 0.01, 0.9)}
+    own_type = (each for each in others if each.dtype == reference.dtype.name)
+    likely |= {each: scores[each] for each in own_type if scores[each] < 0.05}  # if only in part
     if any(each.dtype.endswith("int8") for each in likely):  # A wrap-around hides which sign.
         likely |= {each: scores[each] for each in scores if each.dtype.endswith("int8")}
     # A float's bits are like its logarithm, so they may look righter than the float, if it is bent.
@@ -86,10 +88,26 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
     is_sane = dump.dtype == np.float32 and dump.size >= reference.size
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}
+    if dump.dtype.kind in "iu" and own >= _BENEFIT and np.mean(thinned(dump) == 0) > 0.9:
+        likely[AS_IT_CAME] = -0.5  # A quantisation that leaves so few values hides their shape.
     # A wrap-around leaves another distribution. But wide floats are not sane by chance.
     if (sane := sanest(dump)).dtype in ("float32", "float64", ">f4", ">f8"):
         likely[sane] = -1
+    for each in _widened(dump):
+        if (score := _unlikeliness(quantiles(each.of(dump)), wanted)) < own / 2:
+            likely[each] = score - 1
     yield from sorted(likely, key=likely.__getitem__)
+
+
+def _widened(dump: Array) -> Iterator[Reading]:
+    """The bits of a float16 that were taken for another type, and then converted to float32."""
+    sample = thinned(dump, 1024).astype(np.float32) if dump.itemsize > 2 else np.empty(0)
+    if sample.size and (sample == sample.astype(np.int32)).all() and np.abs(sample).max() < 2**16:
+        code = "dump.astype('int32').astype('uint16').view('float16')"
+        yield Reading("float16", "float16 read as 16-bit integers, and then widened", code)
+    elif sample.size and dump.dtype == np.float32 and not (sample.view(np.uint32) << 16).any():
+        code = "(dump.ravel().view('uint32') >> 16).astype('uint16').view('float16')"
+        yield Reading("float16", "float16 read as bfloat16, and then widened", code)
 
 
 def is_grey_and_alpha(dump: Array) -> bool:

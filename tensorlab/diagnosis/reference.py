@@ -74,7 +74,8 @@ class Reference:
     @cached_property
     def has_one_peak(self) -> bool:
         sizes = np.abs(self.values.astype(float))
-        return sizes.size > 4 and int(np.count_nonzero(sizes > 0.01 * sizes.max())) == 1
+        share = 0.01 if sizes.size < 32 else 0.2
+        return sizes.size > 4 and int(np.count_nonzero(sizes > share * sizes.max())) == 1
 
     @cached_property
     def is_sparse(self) -> bool:

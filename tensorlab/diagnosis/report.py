@@ -5,6 +5,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.census import lost_in_any_order
 from tensorlab.diagnosis.faint import FEWEST
+from tensorlab.diagnosis.losses import coarse_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.pair import Pair, is_a_curve
@@ -36,7 +37,10 @@ def _swamped(match: Match) -> str:
     ours, theirs = thinned(match.reference.values), thinned(match.mended())
     is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
     if is_swamped.sum() < max(FEWEST, ours.size / 10):
-        return ""
+        is_float = match.fit.rounding.endswith("float16")
+        pair = Pair(match.reference.values, match.placed(), match.reference.shape.axes)
+        coarse = coarse_slices(pair) if is_float else ""
+        return f" But rounding leaves at most three values in {coarse}." * bool(coarse)
     return (
         f" But {percent(is_swamped.mean())} of its values, up to {abs(ours[is_swamped]).max():.2g}"
         " in size, drown in their rounding or noise."

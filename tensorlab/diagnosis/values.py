@@ -14,7 +14,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import Curve, curves
 from tensorlab.diagnosis.fitting import brief
 from tensorlab.diagnosis.pair import Change, Kind, Pair, are_related, disorder, is_inside, residual
-from tensorlab.diagnosis.reference import constant, lines, seven_digits, thinned
+from tensorlab.diagnosis.reference import constant, lines, scattered, seven_digits, thinned
 
 Limit = Callable[[Pair], Iterator[Pair]]
 
@@ -120,7 +120,7 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
 
 def _piles_up(pair: Pair) -> bool:
     """Whether the dump has far more values at one of its ends than the reference has."""
-    rows = pair.rows()
+    rows = [each[:, scattered(each.shape[1], 2**15)] for each in pair.rows()]
     ends = [~is_inside(each) & np.isfinite(rows[1]) for each in rows]
     is_high = 2 * rows[1] > sum(end.reduce(rows[1], axis=1)[:, None] for end in (np.fmin, np.fmax))
     return any((ends[1] & s).mean() > 0.02 + 2 * (ends[0] & s).mean() for s in (is_high, ~is_high))
@@ -194,8 +194,8 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
     expected = wrapped(rows, phases)
     laps = np.rint((rows - expected) / periods)
     moved = found[np.isfinite(laps) & (laps != np.median(np.nan_to_num(thinned(laps))))]
-    if len(np.unique(moved[:4096])) < min(moved.size / 2, 3):
-        return  # They were all replaced by the same few values.
+    if len(np.unique(moved[:4096])) < np.clip(moved.size / 2, 2, 3):
+        return  # They were all replaced by the same few values, and one alone fits any lap.
     least, lap = (
         constant(seven_digits(each.ravel()), pair.axes)
         for each in (least - 0.6 * abs(periods) / 256, abs(periods))
@@ -217,7 +217,9 @@ def _rounded(pair: Pair) -> Iterator[Pair]:
     """Finer steps than these are a way to store values, and no fault."""
     yield pair
     expected, found, *_ = pair.sample()
-    if np.inf > (step := _step(found)) > 0.7 * expected[np.isfinite(expected)].std():
+    expected = expected[np.isfinite(expected)]
+    is_merged = len(np.unique(expected)) > 2 * len(np.unique(found))  # Labels have no steps.
+    if is_merged and np.inf > (step := _step(found)) > 0.7 * expected.std():
         words = f"quantised to steps of {step:.3g}, so coarse that most detail is lost"
         for to in np.round, np.trunc, np.floor:
             change = Change(words, numbers=1, is_lossy=True)

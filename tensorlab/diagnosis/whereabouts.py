@@ -19,7 +19,9 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     expected, axes = reference.values.astype(float), reference.shape.axes
     spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
-    noise = 30 * np.quantile(np.nan_to_num(error, posinf=1), 0.3) + 10 * FAINT
+    is_live = (expected != 0) | (found != 0)  # A ReLU's or a mask's zeros agree in any case.
+    noise = 30 * np.quantile(np.nan_to_num(np.append(error[is_live], 0), posinf=1), 0.3)
+    noise += 10 * FAINT
     rounding = 2 * relative_rounding(thinned(found)[None]) * np.nan_to_num(abs(expected), posinf=0)
     wrong = ~(error <= min(noise, 6 * tolerance) + rounding / spread) & ~np.isnan(expected)
     for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
@@ -30,9 +32,15 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     fate = f", which is lost (all became {became})" * (len(fills) <= 2)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
     if not FEWEST <= wrong.sum() < 0.98 * wrong.size:
-        return anywhere if fate and became and not np.isfinite(fills).any() else ("", False)
+        is_void = not (np.isfinite(fills) & (fills != 0)).any() or len(fills) == 1 < wrong.sum()
+        is_few = 0 < wrong.sum() < FEWEST
+        is_cut = is_few and np.abs(expected[wrong]).min() > np.abs(found).max()
+        return anywhere if is_few and fate and (is_void or is_cut) else ("", False)
+    if np.square(np.nan_to_num(error[~wrong])).mean() > (2 * tolerance) ** 2 and not rounding.any():
+        return "", False  # The others are merely less wrong.
     for axis in sorted(axes, key=lambda axis: axis != "C"):
-        shares = by_slice(wrong, axes.index(axis)).mean(axis=1)
+        off, live = (by_slice(each, axes.index(axis)).sum(axis=1) for each in (wrong, is_live))
+        shares = off / np.maximum(live, FEWEST)
         if (
             not shares.all()
             and shares[shares > 0].min() > 0.6

@@ -409,7 +409,9 @@ CONFINED = {
     "in channel 1 to 2, where": LARGE[:, [0, 3, 4, 3, 4]],
     "in row 3.": np.where(np.arange(12)[:, None] == 3, LARGE + 2 + np.sin(9 * LARGE), LARGE),
     "along the border, 2 deep": (LARGE * INNER) + ~INNER * (LARGE + 0.1 * LARGE[::-1]),
-    "is from -0.5 to 0.5, which is lost (all became 0)": LARGE * (np.abs(LARGE) > 0.5),
+    "is from -0.5 to 0.5, which is lost (all became 0 or 9)": np.where(
+        np.abs(LARGE) > 0.5, LARGE, 9 * (LARGE > 0)
+    ),
     "in channel 0, where the reference is from 0.5 to": np.minimum(
         LARGE, np.float32([0.499, 9, 9, 9, 9])[:, None, None]
     ),

@@ -113,3 +113,88 @@ def test_small_values_that_drown_in_an_allowed_error_are_told_beside_the_all_cle
     assert found.ok
     assert f"But {np.mean(probabilities < 6.67e-7):.0%} of its values, up to" in found.verdict
     assert verdict(np.float16(X), X) == "The dump is NCHW."
+
+
+def put(values, index, new):
+    values = values.copy()
+    values[index] = new
+    return values
+
+
+def int8(values):
+    step = np.abs(values).max() / 127
+    return np.round(values / step) * step
+
+
+RANDOM = np.random.default_rng(0)
+RECORDS = np.float32(RANDOM.random((1, 100, 6)) * [600, 600, 600, 600, 1, 80])
+RECORDS[..., 5] //= 1
+SPARE = put(RECORDS, np.s_[:, 5:], 0)
+BATCH = softmax(put(2 * normal(8, 1000), np.s_[range(8), range(8)], 11))
+SURE = softmax(put(2 * normal(1, 1000), np.s_[0, 7], 14))
+MASSIVE = put(normal(1, 32, 96), np.s_[0, 0, 8], 2500)
+LABELS = np.uint8(PHOTO[..., 1] // 16)
+BRIGHT = photo(64, 64) / 245
+POWER = np.exp(1.5 * normal(1, 50, 600) - 18) * np.r_[3e2, np.ones(49)][:, None]
+RELU = np.maximum(normal(1, 8, 20, 20) - 1, 0)
+POOLED = np.abs(normal(1, 1280))
+PLANES = normal(1, 3, 30, 30)
+TABLE = normal(300, 4) * [20, 3e4, 1, 1e-3]
+DEPTH = np.linspace(0, 9, 40 * 50).reshape(1, 1, 40, 50) + 0.00032
+# What the verdict must say: the dump and the reference.
+LOSSES = {
+    "index 4 of every 6 lost (all 0)": (int8(RECORDS).ravel(), RECORDS.ravel()),
+    "5 values in W index 4 lost to zero": (int8(SPARE), SPARE),
+    "5 values in W index 4 lost to 1": (put(SPARE, np.s_[:, :5, 4], 1), SPARE),
+    "in W index 4 lost to 0.9": (np.minimum(RECORDS, [600] * 4 + [0.9, 80]), RECORDS),
+    "is NCHW, scaled by 256": (np.uint8(np.round(256 * SURE)), SURE),
+    "offset by -128, the values from": (np.int8(np.round(256 * SURE) - 128), SURE),
+    "to 0.002 lost": (np.uint8(np.round(255 * BATCH)), BATCH),
+    "to 3e-08 lost": (np.float16(POWER), POWER),
+    "NCHW, the values from -0.5 to 0.49 lost": (PLANES * (np.abs(PLANES) > 0.5), PLANES),
+    "all detail above 448 is lost": (MASSIVE.clip(max=448), MASSIVE),
+    "4 values, which is lost (all became 0)": (put(POOLED, np.s_[:, 640:644], 0), POOLED),
+    "is 8, which is lost (all became 7)": (np.where(LABELS == 8, 7, LABELS), LABELS),
+    "of all became 255": (np.uint8(np.round(255 * BRIGHT.clip(max=1))), BRIGHT),
+    "row 28 to 29 lost (all 0) and W index 28 to 29 lost": (
+        np.pad(PLANES[..., :28, :28], [(0, 0), (0, 0), (0, 2), (0, 2)]),
+        PLANES,
+    ),
+    "it has room for only 2 of the 3 along W": (normal(1, 468, 3)[..., :2], normal(1, 468, 3)),
+    "index 2 of every 3 lost (all 0)": (put(POOLED[:, :1278], np.s_[:, 2::3], 0), POOLED[:, :1278]),
+    "channel 90 to 99 lost (a copy": (put(RECORDS, np.s_[:, 90:], RECORDS[:, 89]), RECORDS),
+    "channel 3 lost (all 0)": (TABLE.round(2), TABLE),
+    "the values from 0.00032 to 1 lost": (DEPTH * (DEPTH > 1), DEPTH),
+    "each of its values is there 2 times": (X.mean(axis=0).repeat(2), X),
+}
+
+
+@pytest.mark.parametrize("words", LOSSES)
+def test_a_loss_is_told_however_few_values_it_takes_or_leaves(words):
+    dump, reference = LOSSES[words]
+    found = tl.diagnose_layout(dump.ravel(), reference)
+    assert words in found.verdict
+    assert "lost" in found.verdict
+    assert not found.ok
+
+
+def test_values_that_went_from_one_place_are_no_lost_range():
+    sound = np.sin(np.arange(9000) / 30) * np.linspace(0.01, 1, 9000)
+    assert "in channel 1 to 199 lost to zero" in verdict(put(sound, np.s_[:200], 0), sound)
+    assert "values from" not in verdict(int8(put(RELU, np.s_[0, 3, :2], 0)), RELU)
+
+
+def test_a_column_that_a_short_float_leaves_two_values_is_told_beside_the_all_clear():
+    places = [48.85, 2.35, 35] + normal(200, 3) * [0.004, 0.05, 5]
+    assert "But rounding leaves at most three values in channel 0." in verdict(
+        np.float16(places), places
+    )
+
+
+@pytest.mark.parametrize("floor", [-1.3, -0.5, 0.2, 0.7])
+def test_a_floor_that_lies_between_two_steps_is_no_fault(floor):
+    bands = np.maximum(normal(1, 40, 100) + np.linspace(2, -3, 40)[:, None], floor)
+    found = tl.diagnose_layout(int8(bands).ravel(), bands)
+    assert "scaled" not in found.verdict
+    assert "clip" not in found.verdict
+    assert "wrong" not in found.verdict

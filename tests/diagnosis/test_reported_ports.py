@@ -190,3 +190,70 @@ def test_round_trip_wrapped_by_a_formatter(opencl):
             )
             x = tl.Tensor(bent, device=opencl)
     assert "round_trip" in [finding.kind for finding in trace.findings()]
+
+
+@pytest.mark.parametrize("scale", [32767, -32767])
+def test_integers_with_a_scale_are_storage_unless_they_are_inverted(scale):
+    sound = normal(4000) / 5
+    assert tl.diagnose_layout(np.int16(np.round(scale * sound)), sound).ok == (scale > 0)
+
+
+def test_a_picture_cast_to_bytes_without_rounding_is_no_fault():
+    picture = 0.98 * np.float32(PORTRAIT.resize((224, 224))).transpose(2, 0, 1)[None] / 255 + 0.003
+    assert tl.diagnose_layout(np.uint8(255 * picture).ravel(), picture).ok
+
+
+@pytest.mark.parametrize(
+    ("widen", "words"),
+    [
+        (np.float32, "float16 read as 16-bit integers"),
+        (lambda bits: np.float32(bits.view(np.int16)), "float16 read as 16-bit integers"),
+        (lambda bits: (np.uint32(bits) << 16).view(np.float32), "float16 read as bfloat16"),
+    ],
+)
+def test_halves_misread_and_then_widened(widen, words):
+    halves = np.float16(normal(1, 8, 6, 7))
+    assert words in mended(widen(halves.view(np.uint16)), np.float32(halves))
+
+
+def test_wide_token_ids_copied_as_if_they_were_narrow():
+    ids = np.random.default_rng(0).integers(0, 50257, (1, 128))
+    verdict = tl.diagnose_layout(ids.view(np.int32).ravel()[:128], ids).verdict
+    assert "cut short" in verdict
+    assert "int64 read as int32" in verdict
+
+
+def test_a_spectrogram_without_its_logarithm_and_a_disparity_for_a_depth():
+    bels = normal(1, 20, 50)
+    assert "scaled by 2.303, and then an extra exp" in mended(10**bels, bels)
+    assert "reciprocal" in mended(1 / (PLANES + 1), PLANES + 1)
+
+
+def test_a_second_sigmoid_on_scores_that_are_nearly_all_faint():
+    boxes, scores = 100 + 30 * normal(1, 4, 900), 1 / (1 + np.exp(9 - 2 * normal(1, 20, 900)))
+    verdict = mended(np.hstack([boxes, 1 / (1 + np.exp(-scores))]), np.hstack([boxes, scores]))
+    assert "an extra sigmoid, so applied twice in channel 4 to 23" in verdict
+
+
+def test_another_sure_class_is_no_shift():
+    logits = 2 * normal(2, 1000)
+    logits[[0, 1], [281, 285]] = 15
+    verdict = tl.diagnose_layout(*softmax(logits)[:, None]).verdict
+    assert verdict.startswith("Nothing fits: no other")
+
+
+def test_causal_attention_without_its_scale():
+    scores = np.where(np.tri(32, dtype=bool), normal(1, 4, 32, 32), -np.inf)
+    assert "scaled by 4 before the softmax along W" in mended(softmax(4 * scores), softmax(scores))
+
+
+def test_an_average_that_counts_the_padding_is_no_resize():
+    edge = np.r_[2 / 3, np.ones(104), 2 / 3][:, None] * np.r_[2 / 3, np.ones(88), 2 / 3]
+    assert "along the border, 1 deep" in tl.diagnose_layout(PLANES * edge, PLANES).verdict
+
+
+def test_noise_on_a_lone_high_score_is_no_scale():
+    scores = 1 / (1 + np.exp(11 - 2 * normal(1, 80, 2100)))
+    head = np.hstack([300 + 99 * normal(1, 4, 2100), scores])
+    noise = 0.01 * np.random.default_rng(1).standard_normal(head.shape) * (head < 1)
+    assert tl.diagnose_layout(np.float16(head * (1 + noise)).ravel(), head).ok
