@@ -1,4 +1,4 @@
-"""What was lost? A small error overall can hide a part that no longer tells anything."""
+"""Which slices were lost? A small error overall can hide a part that no longer tells anything."""
 
 import numpy as np
 
@@ -6,18 +6,14 @@ from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.faint import (
     FAINT,
     FEWEST,
-    HIDDEN,
     SLIGHT,
-    narrowest,
     sliced_axes,
-    wrong_values,
 )
-from tensorlab.diagnosis.fitting import Fit, relative_rounding
+from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import divisors
-from tensorlab.diagnosis.reference import by_slice, lines, scattered, thinned
+from tensorlab.diagnosis.reference import by_slice, commonest, lines, scattered
 from tensorlab.diagnosis.wording import listed
-from tensorlab.words import percent
 
 _LONGEST_RECORD = 128
 
@@ -41,13 +37,16 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
 
 
 def _held(pair: Pair) -> tuple[str, Array] | None:
-    """A run of short slices that repeat the one before, in a dump that repeats little else."""
+    """One run of short slices that repeat the one before, and not through rounding."""
     for at, (axis, extent) in enumerate(zip(pair.axes, pair.found.shape, strict=True)):
         if not 1 < pair.found.size / extent < FEWEST:
             continue
         x, y = (by_slice(each, at) for each in pair[:2])
         lost = np.r_[False, (y[1:] == y[:-1]).all(axis=1) & (x[1:] != x[:-1]).any(axis=1)]
-        if 2 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum():
+        if not (2 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum()):
+            continue
+        errors = np.abs(y - x.astype(float))
+        if (errors[lost].max(axis=0) > 4 * errors[~lost].max(axis=0)).any():
             words = f"{listed(axis, lost)} lost (a copy of the one before)"
             return words, arrange(lost, axis, pair.axes)
     return None
@@ -62,7 +61,7 @@ def _lost_lanes(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
         ours, theirs = (x.flat[: 256 * period].reshape(-1, period).T for x in pair[:2])
         lost, fate = _flattened(ours, theirs, fit)
         whole = pair.found.reshape(-1, period)[:, lost]
-        is_sparse = np.mean(theirs == _commonest(theirs)) > 0.5 + lost.mean() / 2
+        is_sparse = np.mean(theirs == commonest(theirs)) > 0.5 + lost.mean() / 2
         if lost.any() and len(np.unique(whole)) <= 2 and not is_sparse:
             places = listed("W", lost).removeprefix("W ")
             return f"{places} of every {period} lost ({fate})", np.tile(lost, length // period)
@@ -146,67 +145,3 @@ def ranges(rows: Array) -> tuple[Array, Array]:
         rest = rows[is_endless]
         span[is_endless] = ranges(np.where(np.isinf(rest), np.nan, rest / 2))[1] * 2
     return low, np.nan_to_num(span, posinf=1e30)
-
-
-def lost_bulk(pair: Pair) -> tuple[str, Array] | None:
-    """In words and as a mask: a range that became the commonest value, with no fit to go by."""
-    expected, found = _finite_sample(pair)
-    level = _commonest(found) if found.size else 0
-    merged = expected[found == level]
-    if merged.size == found.size or len(np.unique(merged)) < 4 * FEWEST:
-        return None
-    words = _range_in_words(expected, found, level, least=0.8)
-    return (words, pair.found == level) if words else None
-
-
-def lost_range(pair: Pair, fit: Fit) -> str:
-    """In words: values that became one, and are many or stand out from the others' error."""
-    expected, found = _finite_sample(pair)
-    if not found.size:
-        return ""
-    scale, offset = np.median(fit.scale), np.median(fit.offset)
-    rounding = relative_rounding(found[None]) * np.abs(found / scale)
-    errors = np.maximum(np.abs((found - offset) / scale - expected) - rounding, 0)
-    span = np.ptp(expected)
-    # A spectrum's peaks would hide its floor, so typical values and near ones are the measure.
-    faint = FAINT * np.clip(1000 * np.median(np.abs(expected)), span / 1000, span)
-    for level in _commonest(found), found[errors.argmax()]:
-        merged = expected[is_merged := found == level]
-        distance = np.abs(merged - np.median(merged)) - 2 * rounding[is_merged]
-        if (distance > FAINT * span).sum() >= max(0.3 * found.size, 4 * FEWEST):
-            return _range_in_words(expected, found, level)
-        nearest = np.argsort(np.abs(found - level))[merged.size :]
-        noise = faint + 4 * errors[nearest[: nearest.size // 2 + FEWEST]].max(initial=0)
-        if not fit.form.per_channel and (distance > noise).sum() >= FEWEST / 2:
-            reach = noise + rounding[is_merged][0]
-            wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)
-            if (touched := narrowest(wrong, pair.axes)[1]).sum() == 1 < touched.size:
-                return wrong_values(wrong, *pair[:3]) + HIDDEN
-            return _range_in_words(expected, found, level, 0.5) or wrong_values(wrong, *pair[:3])
-    return ""
-
-
-def _finite_sample(pair: Pair) -> Array:
-    both = np.array([thinned(pair.expected), thinned(pair.found)])
-    return np.asarray(both[:, np.isfinite(both).all(axis=0)])
-
-
-def _commonest(values: Array) -> float:
-    levels, counts = np.unique(values, return_counts=True)
-    return float(levels[counts.argmax()])
-
-
-def _range_in_words(expected: Array, found: Array, level: float, least: float = 0) -> str:
-    """The range of the values that became `level`, if at `least` that share of the range did."""
-    is_merged = found == level
-    low, high, share = expected[is_merged].min(), expected[is_merged].max(), is_merged.mean()
-    distance = np.abs(expected - np.median(expected[is_merged]))  # Many were right to be there.
-    is_outer = (low <= expected) & (expected <= high) & (distance >= distance[is_merged].max() / 4)
-    if is_merged[is_outer].mean() < least:
-        return ""
-    digits = 2 if high - low > 0.2 * abs(high) else 4
-    part = percent(share) if share < 0.99 else "over 99%"
-    return (
-        f"the values from {low:.{digits}g} to {high:.{digits}g} lost "
-        f"({part} of all became {level + 0:.4g})"
-    )

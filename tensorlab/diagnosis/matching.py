@@ -21,8 +21,9 @@ from tensorlab.diagnosis.curves import applied_twice
 from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.losses import lost_bulk, lost_range, lost_slices
+from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.merges import lost_bulk, lost_range
 from tensorlab.diagnosis.misses import nearest_miss
 from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
@@ -162,10 +163,11 @@ class Matching:
         ]
         for match in unbeaten(proven + self._pitched(dump)):
             pair = Pair(self.reference.values, match.placement.take(dump), shape.axes)
-            # If as many values became zero before the end, a range or a channel was lost.
+            # If as many became zero before the end, or most did, a range or a channel was lost.
             due = pair.found[pair.expected != 0]
             is_full = self.dump.size >= match.placement.end
-            is_chance = is_full and (due == 0).sum() >= np.isnan(due).sum()
+            missing = np.isnan(due).sum()
+            is_chance = is_full and (due == 0).sum() >= min(missing, (due.size - missing) / 2)
             if not is_chance and mends_all(pair, pair, match.fit):
                 return match
         return None

@@ -147,6 +147,11 @@ def thinned(values: Array, count: int = 2**16) -> Array:
     return np.asarray(values.flat[scattered(values.size, count)], float)
 
 
+def commonest(values: Array) -> float:
+    levels, counts = np.unique(values, return_counts=True)
+    return float(levels[counts.argmax()])
+
+
 def row_dot(first: Array, second: Array) -> Array:
     products: Array = np.einsum("...i,...i->...", first, second)
     return products

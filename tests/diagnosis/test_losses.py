@@ -132,7 +132,7 @@ RECORDS[..., 5] //= 1
 SPARE = put(RECORDS, np.s_[:, 5:], 0)
 BATCH = softmax(put(2 * normal(8, 1000), np.s_[range(8), range(8)], 11))
 SURE = softmax(put(2 * normal(1, 1000), np.s_[0, 7], 14))
-MASSIVE = put(normal(1, 32, 96), np.s_[0, 0, 8], 2500)
+MASSIVE = put(normal(1, 32, 96), np.s_[0, 0, 80], 2500)
 LABELS = np.uint8(PHOTO[..., 1] // 16)
 BRIGHT = photo(64, 64) / 245
 POWER = np.exp(1.5 * normal(1, 50, 600) - 18) * np.r_[3e2, np.ones(49)][:, None]
@@ -153,6 +153,7 @@ LOSSES = {
     "to 3e-08 lost": (np.float16(POWER), POWER),
     "NCHW, the values from -0.5 to 0.49 lost": (PLANES * (np.abs(PLANES) > 0.5), PLANES),
     "all detail above 448 is lost": (MASSIVE.clip(max=448), MASSIVE),
+    "channel 1 to 31 lost (all 0)": (int8(MASSIVE), MASSIVE),
     "4 values, which is lost (all became 0)": (put(POOLED, np.s_[:, 640:644], 0), POOLED),
     "is 8, which is lost (all became 7)": (np.where(LABELS == 8, 7, LABELS), LABELS),
     "of all became 255": (np.uint8(np.round(255 * BRIGHT.clip(max=1))), BRIGHT),

@@ -1,0 +1,69 @@
+"""Which range was lost? Values that differ in the reference became one in the dump."""
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.faint import FAINT, FEWEST, HIDDEN, narrowest, wrong_values
+from tensorlab.diagnosis.fitting import Fit, relative_rounding
+from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.reference import commonest, thinned
+from tensorlab.words import percent
+
+
+def lost_bulk(pair: Pair) -> tuple[str, Array] | None:
+    """In words and as a mask: a range that became the commonest value, with no fit to go by."""
+    expected, found = _finite_sample(pair)
+    level = commonest(found) if found.size else 0
+    merged = expected[found == level]
+    if merged.size == found.size or len(np.unique(merged)) < 4 * FEWEST:
+        return None
+    words = _range_in_words(expected, found, level, least=0.8)
+    return (words, pair.found == level) if words else None
+
+
+def lost_range(pair: Pair, fit: Fit) -> str:
+    """In words: values that became one, and are many or stand out from the others' error."""
+    expected, found = _finite_sample(pair)
+    if not found.size:
+        return ""
+    scale, offset = np.median(fit.scale), np.median(fit.offset)
+    rounding = relative_rounding(found[None]) * np.abs(found / scale)
+    errors = np.maximum(np.abs((found - offset) / scale - expected) - rounding, 0)
+    span = np.ptp(expected)
+    # A spectrum's peaks would hide its floor, so typical values and near ones are the measure.
+    faint = FAINT * np.clip(1000 * np.median(np.abs(expected)), span / 1000, span)
+    for level in commonest(found), found[errors.argmax()]:
+        merged = expected[is_merged := found == level]
+        distance = np.abs(merged - np.median(merged)) - 2 * rounding[is_merged]
+        if (distance > FAINT * span).sum() >= max(0.3 * found.size, 4 * FEWEST):
+            return _range_in_words(expected, found, level)
+        nearest = np.argsort(np.abs(found - level))[merged.size :]
+        noise = faint + 4 * errors[nearest[: nearest.size // 2 + FEWEST]].max(initial=0)
+        if not fit.form.per_channel and (distance > noise).sum() >= FEWEST / 2:
+            reach = noise + rounding[is_merged][0]
+            wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)
+            if (touched := narrowest(wrong, pair.axes)[1]).sum() == 1 < touched.size:
+                return wrong_values(wrong, *pair[:3]) + HIDDEN
+            return _range_in_words(expected, found, level, 0.5) or wrong_values(wrong, *pair[:3])
+    return ""
+
+
+def _finite_sample(pair: Pair) -> Array:
+    both = np.array([thinned(pair.expected), thinned(pair.found)])
+    return np.asarray(both[:, np.isfinite(both).all(axis=0)])
+
+
+def _range_in_words(expected: Array, found: Array, level: float, least: float = 0) -> str:
+    """The range of the values that became `level`, if at `least` that share of the range did."""
+    is_merged = found == level
+    low, high, share = expected[is_merged].min(), expected[is_merged].max(), is_merged.mean()
+    distance = np.abs(expected - np.median(expected[is_merged]))  # Many were right to be there.
+    is_outer = (low <= expected) & (expected <= high) & (distance >= distance[is_merged].max() / 4)
+    if is_merged[is_outer].mean() < least:
+        return ""
+    digits = 2 if high - low > 0.2 * abs(high) else 4
+    part = percent(share) if share < 0.99 else "over 99%"
+    return (
+        f"the values from {low:.{digits}g} to {high:.{digits}g} lost "
+        f"({part} of all became {level + 0:.4g})"
+    )
