@@ -50,7 +50,18 @@ def lost_in_any_order(dump: Array, reference: Reference, *, is_curve: bool) -> s
         return ""
     picture, colours = _picture(dump, reference)
     fewer = "" if is_curve else _fewer_vary(dump, reference, colours)
-    return fewer or _dropped(dump, reference) or piled_up(dump, reference, picture)
+    fewer = fewer or _dropped(dump, reference) or _copied(dump, reference)
+    return fewer or piled_up(dump, reference, picture)
+
+
+def _copied(dump: Array, reference: Reference) -> str:
+    """As when one channel or row takes the place of others. The commonest value may be padding."""
+    theirs, ours = (np.unique(each, return_counts=True)[1] for each in (dump, reference.values))
+    copies, own = (np.gcd.reduce(np.sort(each)[:-1]) for each in (theirs, ours))
+    is_chance = (len(theirs) - 1) * np.log2(max(copies, 1)) < 20
+    if is_chance or own != 1 or dump.size >= copies * reference.shape.size:
+        return ""
+    return f"each of its values is there {copies} times, as if some took the places of others"
 
 
 def _dropped(dump: Array, reference: Reference) -> str:
@@ -71,9 +82,6 @@ def _fewer_vary(dump: Array, reference: Reference, colours: int) -> str:
     left = colours or _channels_left(theirs, varied[varied > 0], size)
     if not (0 < left < due or reference.is_smooth):  # A picture's dark parts crowd too.
         left = due - theirs.has_noisy_fill(size) + ours.has_noisy_fill(size)
-    copies, own = (np.gcd.reduce(np.sort(each.counts)[:-1]) for each in (theirs, ours))
-    if own == 1 < copies and len(theirs.levels) > 8 * FEWEST and dump.size < copies * rows.size:
-        return f"each of its values is there {copies} times, as if some channels repeat others"
     kinds = len(theirs.levels)
     is_few = kinds < 8 or 0 <= kinds - len(rows) <= 1  # as if each channel were constant
     if 0 < left < due and not is_few:

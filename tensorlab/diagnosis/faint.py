@@ -143,6 +143,9 @@ def wrong_slices(
         slope, _, variance = (each[:, 0] for each in lines(x, y))
         shares = np.nan_to_num(slope**2 * x.var(axis=1) / variance)
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
+        # Rounded weights give every slice a slight bias, which shows most where it hardly varies.
+        slips = np.sqrt(np.square(y - x).mean(axis=1) / np.square(x).mean(axis=1))
+        wrong &= (shares < 0.9) | (slips > min(0.015, 6 * np.median(np.nan_to_num(slips))))
         x, y = x[wrong], y[wrong]
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
         # The same values in another order may be related by chance, if they are few.

@@ -24,6 +24,9 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
     for axis in sliced_axes(shape):
         ours, theirs = (by_slice(each, shape.axes.index(axis)) for each in pair[:2])
         lost, fate = _flattened(ours, theirs, fit)
+        if axis in "HW" and min(map(shape.extent, "HW")) > 16 and lost.any():
+            spans = ranges(ours)[1]  # A picture's blank margin is no quantity of its own.
+            lost &= spans > spans.max() / 500
         if not (lost.any() or said or fit.is_close):
             lost, fate = _repeated(ours, theirs), "a copy of the one before"
         if lost.any():

@@ -168,6 +168,7 @@ class Matching:
             is_full = self.dump.size >= match.placement.end
             missing = np.isnan(due).sum()
             is_chance = is_full and (due == 0).sum() >= min(missing, (due.size - missing) / 2)
+            is_chance |= len(np.unique(due[~np.isnan(due)])) < 3 and self.dump.size >= shape.size
             if not is_chance and mends_all(pair, pair, match.fit):
                 return match
         return None

@@ -70,7 +70,7 @@ class Pair(NamedTuple):
         values = np.nan_to_num(self.expected.flat[some])
         ends = np.unravel_index(some[[values.argmin(), values.argmax()]], shape)
         where = [np.arange(extent) for extent in shape]
-        room = size / (1 if whole is None else shape[whole])
+        room = max(size / (1 if whole is None else shape[whole]), 2)
         others = sorted(set(range(len(shape))) - {whole}, key=lambda axis: shape[axis])
         for done, axis in enumerate(others):
             count = min(shape[axis], int(np.ceil(room ** (1 / (len(others) - done)))))

@@ -59,6 +59,9 @@ def _unexplained(matching: Matching) -> str:
         where, is_told = whereabouts(reference, pair.found, matching.tolerance)
         is_curve = is_a_curve(pair.sample())
         said += f" They do so only {where}." * bool(where)
+        count = np.count_nonzero(np.isfinite(pair.expected) & ~np.isfinite(pair.found))
+        if count and not is_told:
+            return f"{said} NaN or infinity stands for {counted(int(count), 'lost value')}."
     elif dump.size > 1 and np.array_equal(dump[1:], dump[:-1], equal_nan=True):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."

@@ -14,7 +14,14 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import Curve, curves
 from tensorlab.diagnosis.fitting import brief
 from tensorlab.diagnosis.pair import Change, Kind, Pair, are_related, disorder, is_inside, residual
-from tensorlab.diagnosis.reference import constant, lines, scattered, seven_digits, thinned
+from tensorlab.diagnosis.reference import (
+    commonest,
+    constant,
+    lines,
+    scattered,
+    seven_digits,
+    thinned,
+)
 
 Limit = Callable[[Pair], Iterator[Pair]]
 
@@ -31,7 +38,8 @@ def changes(
         return
     levels = len(np.unique(y))
     is_coarse = levels < 32  # Steps this large are errors and bends themselves.
-    every = [Curve(), *(curves(trusted, sample) if levels > 3 else [])]
+    is_bare = levels <= 3 or (is_coarse and np.mean(y == commonest(y)) > 0.9)  # Any curve fits.
+    every = [Curve(), *([] if is_bare else curves(trusted, sample))]
     options: list[tuple[float, Curve, Limit]] = []
     for axis in {curve.axis for curve in every}:
         group = [Curve(), *(curve for curve in every[1:] if curve.axis == axis)]
@@ -93,6 +101,7 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
     step = x.shape[1] * len(x) // 2**17 + 1 if x.shape[1] > 4096 else 1
     scale, offset, _ = lines(x[:, ::step], np.where(is_inside(y[:, ::step]), y[:, ::step], np.nan))
     unscaled, spread, said = (y - offset) / scale, np.nan_to_num(x[:, ::step]).std(), []
+    middle = np.median(np.nan_to_num(x[:, ::step]))
     errors = np.abs(unscaled - x)[:, ::step][is_inside(y[:, ::step])]
     noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
     noise = max(noise, _step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
@@ -100,7 +109,9 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
         excess = np.where(np.isfinite(unscaled), sign * x - end - 1e-5 * np.abs(end) - noise, 0)
         past = np.nonzero(excess > 0.1 * np.fmax.reduce(excess, None, initial=0))
-        if past[0].size > 2 or (excess[past] > 0.03 * spread).any():
+        # One or two values must be far past it, as the noise on a peak is large too.
+        least = 0.003 * spread if past[0].size > 2 else 0.03 * np.hypot(spread, x[past] - middle)
+        if (excess[past] > least).any():
             limit, own = np.median(unscaled[past]), np.median(y[past])
             if abs(limit) < min(0.003 * spread + noise, 0.1 * np.abs(x[past]).max()):
                 limit = 0

@@ -32,7 +32,7 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     fate = f", which is lost (all became {became})" * (len(fills) <= 2)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
     if not FEWEST <= wrong.sum() < 0.98 * wrong.size:
-        is_void = not (np.isfinite(fills) & (fills != 0)).any() or len(fills) == 1 < wrong.sum()
+        is_void = not fills.any() or len(fills) == 1 < wrong.sum()
         is_few = 0 < wrong.sum() < FEWEST
         is_cut = is_few and np.abs(expected[wrong]).min() > np.abs(found).max()
         return anywhere if is_few and fate and (is_void or is_cut) else ("", False)
@@ -47,7 +47,8 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
             and wrong.size >= FEWEST * len(shares)
         ):
             is_gone = not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
-            return f"in {listed(axis, shares > 0)}" + _GONE * is_gone, is_gone
+            ending = fate if len(fills) == 1 else _GONE * is_gone
+            return f"in {listed(axis, shares > 0)}{ending}", bool(ending)
     if np.median(np.append((np.abs(found / expected - 1) > 0.5)[~wrong & (expected != 0)], 0)):
         return "", False  # The others are wrong too, for their size.
     axis, touched = narrowest(wrong, axes)

@@ -416,7 +416,7 @@ CONFINED = {
         LARGE, np.float32([0.499, 9, 9, 9, 9])[:, None, None]
     ),
     "which is lost (all became -inf or inf)": np.where(abs(LARGE) > 2, LARGE * np.inf, LARGE),
-    "in a part of 1 value, which is lost (all became nan)": np.where(LARGE == 0.5, np.nan, LARGE),
+    "NaN or infinity stands for 1 lost value.": np.where(LARGE == 0.5, np.nan, LARGE),
     "in a part of 240 values, which is lost (all became 9)": np.where(
         np.outer(np.arange(12) < 4, np.arange(14) < 6), 9, LARGE
     ),

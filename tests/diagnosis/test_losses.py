@@ -166,6 +166,7 @@ LOSSES = {
     "channel 90 to 99 lost (a copy": (put(RECORDS, np.s_[:, 90:], RECORDS[:, 89]), RECORDS),
     "channel 3 lost (all 0)": (TABLE.round(2), TABLE),
     "the values from 0.00032 to 1 lost": (DEPTH * (DEPTH > 1), DEPTH),
+    "each of its values is there 100 times": (RECORDS[:, :1].repeat(100, 1), RECORDS),
     "each of its values is there 2 times": (X.mean(axis=0).repeat(2), X),
 }
 
@@ -199,3 +200,14 @@ def test_a_floor_that_lies_between_two_steps_is_no_fault(floor):
     assert "scaled" not in found.verdict
     assert "clip" not in found.verdict
     assert "wrong" not in found.verdict
+
+
+def test_scores_that_all_became_certain_are_not_cut_short():
+    scores = softmax(normal(1, 2000, 2) + np.array([7, 0]))
+    assert "cut short" not in verdict(scores.round(), scores)
+
+
+def test_a_blank_margin_that_a_quantisation_flattens_is_no_loss():
+    features = put(200 * np.abs(normal(1, 8, 28, 28)), np.s_[:, :, 26:], normal(8, 2, 28) / 50)
+    assert tl.diagnose_layout(int8(features).ravel(), features).ok
+    assert "row 24 to 25 lost" in verdict(put(features, np.s_[:, :, 24:26], 0), features)

@@ -257,3 +257,22 @@ def test_noise_on_a_lone_high_score_is_no_scale():
     head = np.hstack([300 + 99 * normal(1, 4, 2100), scores])
     noise = 0.01 * np.random.default_rng(1).standard_normal(head.shape) * (head < 1)
     assert tl.diagnose_layout(np.float16(head * (1 + noise)).ravel(), head).ok
+
+
+def test_a_softmax_along_thousands_of_anchors():
+    logits = normal(1, 5000, 2)
+    verdict = tl.diagnose_layout(softmax(logits.mT).mT.ravel(), softmax(logits)).verdict
+    assert "softmax along the wrong axis" in verdict
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_logits_in_float16_lack_their_softmax_and_are_not_clipped(seed):
+    logits = np.random.default_rng(seed).normal(4, 2.5, (1, 1000))
+    verdict = tl.diagnose_layout(np.float16(logits), softmax(logits)).verdict
+    assert "a missing softmax" in verdict
+    assert "clipped" not in verdict
+
+
+def test_rounded_weights_are_no_scale_in_the_columns_that_hardly_vary():
+    notes = 0.1 + normal(1, 170, 88) * np.geomspace(0.003, 0.1, 88)
+    assert tl.diagnose_layout((notes * (1 + 0.002 * normal(88)[::-1])).ravel(), notes).ok
