@@ -49,17 +49,17 @@ def lost_in_any_order(dump: Array, reference: Reference, *, is_curve: bool) -> s
     if min(dump.size, reference.shape.size) < FEWEST:
         return ""
     picture, colours = _picture(dump, reference)
-    fewer = "" if is_curve else _fewer_vary(dump, reference, colours)
-    fewer = fewer or _dropped(dump, reference) or _copied(dump, reference)
+    theirs, ours = (Tally(*np.unique(x, return_counts=True)) for x in (dump, reference.values))
+    fewer = "" if is_curve else _fewer_vary(theirs, ours, reference, colours)
+    fewer = fewer or _dropped(dump, reference) or _copied(theirs, ours)
     return fewer or piled_up(dump, reference, picture)
 
 
-def _copied(dump: Array, reference: Reference) -> str:
+def _copied(theirs: Tally, ours: Tally) -> str:
     """As when one channel or row takes the place of others. The commonest value may be padding."""
-    theirs, ours = (np.unique(each, return_counts=True)[1] for each in (dump, reference.values))
-    copies, own = (np.gcd.reduce(np.sort(each)[:-1]) for each in (theirs, ours))
-    is_chance = (len(theirs) - 1) * np.log2(max(copies, 1)) < 20
-    if is_chance or own != 1 or dump.size >= copies * reference.shape.size:
+    copies, own = (np.gcd.reduce(np.delete(x.counts, x.counts.argmax())) for x in (theirs, ours))
+    is_chance = (len(theirs.levels) - 1) * np.log2(max(copies, 1)) < 20
+    if is_chance or own != 1 or theirs.counts.sum() >= copies * ours.counts.sum():
         return ""
     return f"each of its values is there {copies} times, as if some took the places of others"
 
@@ -72,11 +72,10 @@ def _dropped(dump: Array, reference: Reference) -> str:
     return ""
 
 
-def _fewer_vary(dump: Array, reference: Reference, colours: int) -> str:
-    rows, size = reference.rows, reference.rows.shape[1]
+def _fewer_vary(theirs: Tally, ours: Tally, reference: Reference, colours: int) -> str:
+    rows, size, total = reference.rows, reference.rows.shape[1], int(theirs.counts.sum())
     if size < FEWEST:
         return ""
-    theirs, ours = (Tally(*np.unique(each, return_counts=True)) for each in (dump, rows))
     varied = (~np.isin(rows, ours.fills(size)[0]) & ~np.isnan(rows)).sum(axis=1)
     due = int(np.count_nonzero(varied))
     left = colours or _channels_left(theirs, varied[varied > 0], size)
@@ -86,14 +85,14 @@ def _fewer_vary(dump: Array, reference: Reference, colours: int) -> str:
     is_few = kinds < 8 or 0 <= kinds - len(rows) <= 1  # as if each channel were constant
     if 0 < left < due and not is_few:
         return f"what varies in it is enough for only {left} of {due} channels"
-    fills, filled, _ = theirs.fills(dump.size)
-    if len(fills) == 1 and dump.size >= rows.size and 4 * (dump.size - filled) < varied.sum():
-        return f"all but {dump.size - filled:,} of its elements are {fills[0] + 0:.4g}"
+    fills, filled, _ = theirs.fills(total)
+    if len(fills) == 1 and total >= rows.size and 4 * (total - filled) < varied.sum():
+        return f"all but {total - filled:,} of its elements are {fills[0] + 0:.4g}"
     if is_few and len(ours.levels) > 16 * kinds:
         return f"it has only {kinds} distinct values"
     # A ReLU or coarse steps hide how many channels went, but not that values did.
-    rest = dump.size - theirs.fills(size)[1]
-    if dump.size >= rows.size and varied.sum() - rest > 0.8 * size and not reference.is_smooth:
+    rest = total - theirs.fills(size)[1]
+    if total >= rows.size and varied.sum() - rest > 0.8 * size and not reference.is_smooth:
         return f"only {rest:,} of its elements vary, and {varied.sum():,} should"
     return ""
 

@@ -138,7 +138,7 @@ def wrong_slices(
         if not wrong.any():
             continue
         wrong &= (np.abs(y - x) > relative_rounding(y) * np.abs(y)).any(axis=1)
-        step = grid_step(np.unique(y))  # A cast to integers rounds down, which is a bias.
+        step = grid_step(np.unique(thinned(y, 4096)))  # A cast rounds down, which is a bias.
         wrong &= np.abs(y - x).max(axis=1) > np.where(x.std(axis=1) < 4 * step, 0.51, 1.1) * step
         slope, _, variance = (each[:, 0] for each in lines(x, y))
         shares = np.nan_to_num(slope**2 * x.var(axis=1) / variance)
@@ -169,8 +169,10 @@ def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
     noise = np.maximum(np.square(errors).mean(axis=1) - bias, 0)
     is_clear = bias > SLIGHT * due + (3 + (40 / np.maximum(varied, 1)) ** 3) * noise
     # A cubic also fits the noise on a lone peak, but the other values then err either way.
-    signs = np.sign(errors) * np.sign([np.ones_like(x), x - np.median(x, 1, keepdims=True)])
-    is_clear &= (np.abs(signs.mean(axis=-1)) > 0.2).any(axis=0) | (bias > 9 * SLIGHT * due)
+    is_slight = is_clear & (bias < 9 * SLIGHT * due)
+    rows, signs = x[is_slight], np.sign(errors[is_slight])
+    sides = np.sign(rows - np.median(rows, axis=1, keepdims=True))
+    is_clear[is_slight] = (np.abs(np.mean([signs, signs * sides], axis=-1)) > 0.2).any(axis=0)
     return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
 
 

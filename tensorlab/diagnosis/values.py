@@ -14,6 +14,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import Curve, curves
 from tensorlab.diagnosis.fitting import brief
 from tensorlab.diagnosis.pair import Change, Kind, Pair, are_related, disorder, is_inside, residual
+from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.reference import (
     commonest,
     constant,
@@ -49,6 +50,9 @@ def changes(
     options[3:] = [option for option in options[3:] if option[1].axis is not None][:1]
     for error, curve, limit in options:
         if error < min(2 * options[0][0] + 1e-5, 0.7 if is_coarse else 4 * tolerance + 0.02):
+            is_long = limit is _clipped and curve.change.words and pair.found.size > LARGE
+            if is_long and not any(_clipped(curve.apply(sample(curve.axis)))):
+                continue
             limited = limit(curve.apply(pair))
             yield from ((error, each) for each in limited if each.change != pair.change)
 

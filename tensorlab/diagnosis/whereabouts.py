@@ -20,14 +20,14 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
     is_live = (expected != 0) | (found != 0)  # A ReLU's or a mask's zeros agree in any case.
-    noise = 30 * np.quantile(np.nan_to_num(np.append(error[is_live], 0), posinf=1), 0.3)
+    noise = 30 * np.quantile(np.nan_to_num(thinned(np.append(error[is_live], 0)), posinf=1), 0.3)
     noise += 10 * FAINT
     rounding = 2 * relative_rounding(thinned(found)[None]) * np.nan_to_num(abs(expected), posinf=0)
     wrong = ~(error <= min(noise, 6 * tolerance) + rounding / spread) & ~np.isnan(expected)
     for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
         is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
         wrong |= arrange(is_hidden, axes[number], axes)
-    fills = np.unique(found[wrong] + 0.0)
+    fills = np.unique(thinned(found[wrong]) + 0.0)
     became = " or ".join(f"{each:.4g}" for each in fills[:2])
     fate = f", which is lost (all became {became})" * (len(fills) <= 2)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
