@@ -46,7 +46,9 @@ def mixes(pair: Pair, axis: int) -> Iterator[tuple[Change, str]]:
         back = np.linalg.inv(matrix)
         change = Change(words, _code(back, -back @ offset, axis), numbers)
     elif np.allclose(strength, strength[0], atol=0.03):
-        change = Change("turned grey, so that all colour is lost", numbers=2, is_lossy=True)
+        is_tinted = np.ptp(offset[:, 0] / matrix.sum(axis=1)) > np.ptp(x[np.isfinite(x)]) / 8
+        tint = " and then tinted (as by constant chroma planes)" * bool(is_tinted)
+        change = Change(f"turned grey{tint}, so that all colour is lost", "x", 2, is_lossy=True)
     else:
         change = Change(f"{words}, so that {_lost(matrix)} is lost", "x", numbers, is_lossy=True)
     if change.numbers < 12 or not pair.change.is_blurred:  # Any matrix would be a guess.

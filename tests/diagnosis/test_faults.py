@@ -261,7 +261,7 @@ LOSSY = {
     "of all became 0": (np.round(PROBABILITIES * 256) / 256, PROBABILITIES),
     "softmax along W in place of sigmoid": (softmax(X / 2), sigmoid(X / 2)),
     "wrong axis, H in place of W": (softmax(X.swapaxes(2, 3)).swapaxes(2, 3), softmax(X)),
-    "turned grey": (np.repeat(PHOTO @ [0.299, 0.587, 0.114], 3), PHOTO),
+    "turned grey, so that": (np.repeat(PHOTO @ [0.299, 0.587, 0.114], 3), PHOTO),
     "cropped to 32×30 from row 10, column 13": (PHOTO[10:42, 13:43], PHOTO),
     "shifted by 3 right": (np.pad(PHOTO[:, :-3], [(0, 0), (3, 0), (0, 0)]), PHOTO),
     "RGB swapped with BGR, resized by another rule": (np.rot90(NEAREST[..., ::-1]) / 255, PHOTO),

@@ -26,8 +26,11 @@ def verdict(dump, reference):
 @pytest.mark.parametrize(
     ("planes", "words"),
     [
-        ("Y00", "turned grey, so that all colour is lost"),  # a camera's green frame
-        ("YFF", "turned grey, so that all colour is lost"),
+        (
+            "Y00",
+            "tinted (as by constant chroma planes), so that all colour",
+        ),  # a camera's green frame
+        ("YFF", "turned grey and then tinted"),
         ("Y0V", "the chroma plane U is lost"),
         ("YU0", "the chroma plane V is lost"),
         ("YUU", "the chroma plane V is lost"),

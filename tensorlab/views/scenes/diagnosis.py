@@ -119,7 +119,7 @@ def _draw_pictures(
         title += "" if shown.is_split else f", from {shown.layout}"
         panels[title] = restored = plane(shown.mended())
     panels["Reference"] = reference
-    if shown and shown.lost.endswith(HIDDEN):
+    if shown and (shown.lost.endswith(HIDDEN) or (shown.lost and shown.is_quantised)):
         panels["Relative difference"] = _relative_errors(restored, reference)
     elif shown and shown is found.closest:
         panels["Size of the difference"] = _errors(restored, reference)
