@@ -74,8 +74,9 @@ def _is_loose(match: Match) -> bool:
     is_slight = fit.form.scaled and np.allclose(fit.scale, 1, atol=0.1)
     is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
-    # Fewer channels tell less, and so do channels that each have a line of their own.
-    is_rough = (match.lost or fit.form.per_channel) and match.error > BLURRED_TOLERANCE / 2
+    # Fewer channels tell less, and so do channels that are mixed or have lines of their own.
+    is_weak = match.lost or fit.form.per_channel or kind & Kind.MIX
+    is_rough = is_weak and match.error > BLURRED_TOLERANCE / 2
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
     return bool(is_slight or is_free or is_many or is_rough or is_far)
@@ -104,6 +105,10 @@ def _is_disguise(match: Match) -> bool:
     is_rough = match.error > 0.002 and not fit.rounding
     if Kind.ACTIVATION | Kind.WRAP in kind and fit.form.shifted and is_rough:
         return True  # The jumps swell the spread, and beside them one curve is like another.
+    if Kind.ACTIVATION in kind and fit.form.per_channel:
+        sums = match.reference.by_channel(match.placed()).sum(axis=1, dtype=float)
+        if np.allclose(sums, 1, atol=0.01):
+            return True  # It is a softmax, which divides each channel's exp by its sum.
     is_small = fit.form.per_channel or (np.nanmax(np.abs(values)) <= 1 and match.error > 0.002)
     if is_small and mimics_a_sigmoid(fit, match.reference.rows):
         return True
