@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.pair import Change, Kind, Pair, is_inside, residual
-from tensorlab.diagnosis.reference import lines
+from tensorlab.diagnosis.reference import lines, seven_digits
 from tensorlab.diagnosis.wording import listed
 
 _YUV = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]])
@@ -98,6 +98,5 @@ def _lost(matrix: Array) -> str:
 
 
 def _code(matrix: Array, offset: Array, axis: int) -> str:
-    short = np.vectorize(lambda number: float(f"{number:.7g}"))
-    weights, bias = short(matrix.T).tolist(), short(offset[:, 0]).tolist()
+    weights, bias = (seven_digits(each).tolist() for each in (matrix.T, offset[:, 0]))
     return f"np.moveaxis(np.moveaxis(x, {axis}, -1) @ np.array({weights}) + {bias}, -1, {axis})"

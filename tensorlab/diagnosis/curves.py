@@ -174,21 +174,25 @@ def _swaps(pair: Pair, sample: Sampler, along: list[int]) -> Iterator[Curve]:
         yield Curve(change, code, axis)
     sums = [[a for a in along if np.allclose(each.sum(a), 1, atol=0.01)] for each in pair[:2]]
     for right, wrong in itertools.product(*sums):
+        if right == wrong:
+            yield from _temperature(sample(right), right)
+            continue
         # The logarithms differ by a number for each row, and one for each column.
         code = "np.log(x)"
         for axis in right, wrong:
             code = compose(f"x - x.mean({axis}, keepdims=True)", code)
         words = f"softmax along the wrong axis, {pair.axes[wrong]} in place of {pair.axes[right]}"
-        if right != wrong:
-            yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
-            continue
-        code = f"np.log(x / x.max({right}, keepdims=True))"  # A mask's zeros have no mean.
-        scale = lines(*(evaluate(code, each).ravel() for each in sample(right)[:2]))[0].item()
-        softmax = ACTIVATIONS["softmax"][0].format(axis=right)
-        words = f"scaled by {scale:.4g} before the softmax along {pair.axes[right]} (a temperature)"
-        if scale > 0 and abs(scale - 1) > 0.01:
-            undo = compose("x / x" + _SUM.format(axis=right), f"x ** {1 / scale:.7g}")
-            yield Curve(Change(words, undo, 1), compose(softmax, f"np.log(x) * {scale:.7g}"), right)
+        yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
+
+
+def _temperature(sample: Pair, axis: int) -> Iterator[Curve]:
+    code = f"np.log(x / x.max({axis}, keepdims=True))"  # A mask's zeros have no mean.
+    scale = lines(*(evaluate(code, each).ravel() for each in sample[:2]))[0].item()
+    softmax = ACTIVATIONS["softmax"][0].format(axis=axis)
+    words = f"scaled by {scale:.4g} before the softmax along {sample.axes[axis]} (a temperature)"
+    if scale > 0 and abs(scale - 1) > 0.01:
+        undo = compose("x / x" + _SUM.format(axis=axis), f"x ** {1 / scale:.7g}")
+        yield Curve(Change(words, undo, 1), compose(softmax, f"np.log(x) * {scale:.7g}"), axis)
 
 
 def _undone(inverse: str, values: Array) -> Array:

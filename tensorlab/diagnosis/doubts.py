@@ -23,7 +23,7 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
 
 def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     """Whether no slice stays wrong by its own measure, but for what a blur or steps leave."""
-    if after.change.is_blurred or fit.rounding.startswith(("steps", "integers")):
+    if after.change.is_blurred or fit.has_steps:
         return True
     expected, found = after.expected, fit.undone(after.found, after.axes)
     is_claim = after.change.words or fit.form.per_channel
@@ -46,6 +46,15 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     if after.change.kind == Kind.CLIP and _keeps_detail(before.expected, expected, found):
         return False
     return not any(wrong_slices(expected, found, after.axes))
+
+
+def mimics_a_cut(match: Match, written: Pair, dump_size: int) -> bool:
+    """If as many became zero before the end, or most did, a range or a channel was lost."""
+    due = written.found[written.expected != 0]
+    missing, is_full = np.isnan(due).sum(), dump_size >= match.placement.end
+    if is_full and (due == 0).sum() >= min(missing, (due.size - missing) / 2):
+        return True
+    return len(np.unique(due[~np.isnan(due)])) < 3 and dump_size >= written.found.size
 
 
 def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
@@ -94,7 +103,7 @@ def _is_disguise(match: Match) -> bool:
     fit, kind, values = match.fit, match.change.kind, match.reference.values
     if Kind.WRAP in kind and match.reading.dtype in ("int8", "uint8", "int16", "uint16"):
         return True  # The other sign is the simpler account.
-    if "wrapped" in match.reading.words and fit.scale.max() < 0:
+    if match.reading.is_other_sign and fit.scale.max() < 0:
         return True  # One large value alone fits with either sign.
     if Kind.GAMMA in kind and match.reading.dtype.startswith("float8"):
         return True  # To read bytes as floats bends them, much as a gamma does.

@@ -52,9 +52,9 @@ def _are_indices(expected: Array, found: Array) -> bool:
 
 def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
     """In a few detections, the scores and classes have no spread of their own to be judged by."""
-    wrong = np.asarray(False)
+    wrong, used = np.asarray(False), np.count_nonzero(expected)  # Zeros are spare rows.
     for axis, extent in enumerate(expected.shape):
-        if extent < 5 or np.count_nonzero(expected) >= FEWEST * extent:  # Zeros are spare rows.
+        if extent < 5 or used >= FEWEST * extent:
             continue
         others = tuple(set(range(expected.ndim)) - {axis})
         is_score = (np.abs(expected - 0.5) <= 0.5).all(others, keepdims=True)
@@ -134,17 +134,18 @@ def wrong_slices(
         x, y = x[index].astype(float), y[index].astype(float)
         if not np.isfinite(x + y).all():  # Values that are masked get a stand-in.
             x, y = np.where(np.isfinite(x + y), [x, y], np.nan_to_num(x[:, :1], posinf=0, neginf=0))
-        wrong = np.square(y - x).mean(axis=1) > SLIGHT * x.var(axis=1)
-        if not wrong.any():
+        errors, due = np.abs(y - x), x.var(axis=1)
+        squares = np.square(errors).mean(axis=1)
+        if not (wrong := squares > SLIGHT * due).any():
             continue
-        wrong &= (np.abs(y - x) > relative_rounding(y) * np.abs(y)).any(axis=1)
+        wrong &= (errors > relative_rounding(y) * np.abs(y)).any(axis=1)
         step = grid_step(np.unique(thinned(y, 4096)))  # A cast rounds down, which is a bias.
-        wrong &= np.abs(y - x).max(axis=1) > np.where(x.std(axis=1) < 4 * step, 0.51, 1.1) * step
+        wrong &= errors.max(axis=1) > np.where(due**0.5 < 4 * step, 0.51, 1.1) * step
         slope, _, variance = (each[:, 0] for each in lines(x, y))
-        shares = np.nan_to_num(slope**2 * x.var(axis=1) / variance)
+        shares = np.nan_to_num(slope**2 * due / variance)
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
         # Rounded weights give every slice a slight bias, which shows most where it hardly varies.
-        slips = np.sqrt(np.square(y - x).mean(axis=1) / np.square(x).mean(axis=1))
+        slips = np.sqrt(squares / np.square(x).mean(axis=1))
         wrong &= (shares < 0.9) | (slips > min(0.015, 6 * np.median(np.nan_to_num(slips))))
         x, y = x[wrong], y[wrong]
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)

@@ -66,6 +66,11 @@ class Fit:
         """But for a float's rounding, which a scale or a clip would fit by chance."""
         return self.error <= NEGLIGIBLE or (self.rounding.endswith("float16") and not self.numbers)
 
+    @property
+    def has_steps(self) -> bool:
+        """Whether the error is that of even steps, as quantisation and integers have them."""
+        return self.rounding.startswith(("steps", "integers"))
+
     def words(self, each: str = "by channel") -> list[str]:
         least = 2e-3 * self.offset.any()  # Beside an offset, "scaled by 1" would be noise.
         said = [f"scaled by {brief(self.scale, each)}"] * bool(abs(self.scale - 1).max() > least)

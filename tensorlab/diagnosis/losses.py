@@ -3,12 +3,7 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
-from tensorlab.diagnosis.faint import (
-    FAINT,
-    FEWEST,
-    SLIGHT,
-    sliced_axes,
-)
+from tensorlab.diagnosis.faint import FAINT, FEWEST, SLIGHT, sliced_axes
 from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import divisors
@@ -57,15 +52,15 @@ def _held(pair: Pair) -> tuple[str, Array] | None:
 
 def _lost_lanes(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
     """A last axis may hold records, such as boxes with a score that their one scale erases."""
-    if not pair.found.ndim or (fit.is_close and not fit.rounding.startswith(("steps", "integers"))):
+    if not pair.found.ndim or (fit.is_close and not fit.has_steps):
         return None
     length = pair.found.shape[-1]
     for period in [each for each in divisors(length)[1:-1] if each <= _LONGEST_RECORD]:
         ours, theirs = (x.flat[: 256 * period].reshape(-1, period).T for x in pair[:2])
         lost, fate = _flattened(ours, theirs, fit)
-        whole = pair.found.reshape(-1, period)[:, lost]
-        is_sparse = np.mean(theirs == commonest(theirs)) > 0.5 + lost.mean() / 2
-        if lost.any() and len(np.unique(whole)) <= 2 and not is_sparse:
+        if not lost.any() or np.mean(theirs == commonest(theirs)) > 0.5 + lost.mean() / 2:
+            continue  # In a sparse dump, some place is always empty.
+        if len(np.unique(pair.found.reshape(-1, period)[:, lost])) <= 2:
             places = listed("W", lost).removeprefix("W ")
             return f"{places} of every {period} lost ({fate})", np.tile(lost, length // period)
     return None
@@ -94,7 +89,7 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     flat = span <= (0 if fit.is_close else 0.005) * span.max()
     is_noisy = flat & (span > 0)
     flat[is_noisy] = ~_rise_alike(expected[is_noisy], found[is_noisy])  # Or they are only small.
-    if fit.rounding.startswith(("steps", "integers")):
+    if fit.has_steps:
         flat |= ((found == level[:, None]) | (found == found.max(1, keepdims=True))).all(1)
     if not flat.any() or flat.all():
         return np.zeros_like(flat), ""
@@ -102,7 +97,7 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     above = expected - low[:, None]
     faint = FAINT * min(due.max(), max(100 * np.median(due), 1))  # One may dwarf all the others.
     varied = (above > faint) & (above < np.where(span > 0, due - faint, np.inf)[:, None])
-    is_rounded = fit.rounding.startswith(("steps", "integers")) and not fit.wrong
+    is_rounded = fit.has_steps and not fit.wrong
     is_small = (fit.is_close or is_rounded) | (span * due.max() <= 0.005 * due * span.max())
     lost = flat & is_small & (varied.sum(axis=1) >= FEWEST)
     fills = {*(level[lost].round(6) + 0).astype(str)}

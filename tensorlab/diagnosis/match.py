@@ -90,9 +90,8 @@ class Match:
         form = self.fit.form
         if self.change.words or self.fit.rounding == "integers" or form.scaled == form.shifted:
             return ""
-        pair = Pair(self.reference.values, self.placed(), self.reference.shape.axes)
         with np.errstate(all="ignore"):
-            return normalisation(pair, per_channel=form.per_channel)
+            return normalisation(self.pair(), per_channel=form.per_channel)
 
     @cached_property
     def moves(self) -> list[str]:
@@ -179,6 +178,9 @@ class Match:
     def placed(self) -> Array:
         """The dump's values in order, and otherwise as they came. A picture keeps its own size."""
         return self.placement.take(self.reading.of(self.dump))
+
+    def pair(self) -> Pair:
+        return Pair(self.reference.values, self.placed(), self.reference.shape.axes)
 
     def mended(self) -> Array:
         """What the fix gives, before any rounding to the reference's dtype. NaN is missing."""

@@ -18,7 +18,7 @@ from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
 from tensorlab.diagnosis.curves import applied_twice
-from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
+from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all, mimics_a_cut
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import lost_slices
@@ -163,13 +163,7 @@ class Matching:
         ]
         for match in unbeaten(proven + self._pitched(dump)):
             pair = Pair(self.reference.values, match.placement.take(dump), shape.axes)
-            # If as many became zero before the end, or most did, a range or a channel was lost.
-            due = pair.found[pair.expected != 0]
-            is_full = self.dump.size >= match.placement.end
-            missing = np.isnan(due).sum()
-            is_chance = is_full and (due == 0).sum() >= min(missing, (due.size - missing) / 2)
-            is_chance |= len(np.unique(due[~np.isnan(due)])) < 3 and self.dump.size >= shape.size
-            if not is_chance and mends_all(pair, pair, match.fit):
+            if not mimics_a_cut(match, pair, self.dump.size) and mends_all(pair, pair, match.fit):
                 return match
         return None
 
@@ -284,12 +278,16 @@ class Matching:
             if not (best.lost or best.change.words):
                 best = replace(best, lost=faint_faults(pair.expected, best.mended(), pair.axes))
             return [replace(best, layout=each.layout) for each in alike]
-        if not pair.change.words and (bulk := lost_bulk(whole)):
-            rest = Pair(whole.expected[~bulk[1]], whole.found[~bulk[1]], "W")
-            fit = self._fit(rest, tries)  # as one row, since most channels may have nothing left
-            is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
-            return [replace(each, lost=bulk[0], fit=fit) for each in alike] * is_proven
-        return []
+        return [] if pair.change.words else self._beside_bulk(alike, whole, tries)
+
+    def _beside_bulk(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
+        """A wide range became one value, and the rest agrees."""
+        if not (bulk := lost_bulk(pair)):
+            return []
+        lost, gone = bulk  # The rest is one row, since most channels may have nothing left.
+        fit = self._fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
+        is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
+        return [replace(each, lost=lost, fit=fit) for each in alike] * is_proven
 
     def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:
         """The options, or a change of some slices alone, which is simpler or leaves none wrong."""

@@ -37,9 +37,11 @@ def lost_range(pair: Pair, fit: Fit) -> str:
         distance = np.abs(merged - np.median(merged)) - 2 * rounding[is_merged]
         if (distance > FAINT * span).sum() >= max(0.3 * found.size, 4 * FEWEST):
             return _range_in_words(expected, found, level)
+        if fit.form.per_channel:
+            continue
         nearest = np.argsort(np.abs(found - level))[merged.size :]
         noise = faint + 4 * errors[nearest[: nearest.size // 2 + FEWEST]].max(initial=0)
-        if not fit.form.per_channel and (distance > noise).sum() >= FEWEST / 2:
+        if (distance > noise).sum() >= FEWEST / 2:
             reach = noise + rounding[is_merged][0]
             wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)
             if (touched := narrowest(wrong, pair.axes)[1]).sum() == 1 < touched.size:

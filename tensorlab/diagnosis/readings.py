@@ -32,6 +32,7 @@ class Reading(NamedTuple):
     dtype: str = ""
     words: str = ""
     code: str = "dump"
+    is_other_sign: bool = False
 
     def of(self, dump: Array) -> Array:
         values: Array = eval(self.code, {"np": np, "dump": dump})
@@ -139,7 +140,7 @@ def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:
         view = f"dump.ravel().view('{stored}')"
         wraps = width == given.itemsize and {given.kind, name[0]} == {"i", "u"}
         words = f"{name} read as {given}" + " (so wrapped around)" * wraps
-        yield Reading(name, words, code.format(view)), width
+        yield Reading(name, words, code.format(view), wraps), width
         if width > 1:
             swapped = np.dtype(name).newbyteorder(">").str if name == stored else name
             words = f"{name} in the other byte order (big-endian)"

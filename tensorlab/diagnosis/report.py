@@ -37,9 +37,7 @@ def _swamped(match: Match) -> str:
     ours, theirs = thinned(match.reference.values), thinned(match.mended())
     is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
     if is_swamped.sum() < max(FEWEST, ours.size / 10):
-        is_float = match.fit.rounding.endswith("float16")
-        pair = Pair(match.reference.values, match.placed(), match.reference.shape.axes)
-        coarse = coarse_slices(pair) if is_float else ""
+        coarse = coarse_slices(match.pair()) if match.fit.rounding.endswith("float16") else ""
         return f" But rounding leaves at most three values in {coarse}." * bool(coarse)
     return (
         f" But {percent(is_swamped.mean())} of its values, up to {abs(ours[is_swamped]).max():.2g}"
