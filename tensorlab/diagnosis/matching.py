@@ -24,7 +24,7 @@ from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit
 from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.merges import lost_bulk, lost_range
-from tensorlab.diagnosis.misses import nearest_miss
+from tensorlab.diagnosis.misses import nearest_curve, nearest_miss
 from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
@@ -78,6 +78,11 @@ class Matching:
         if not (self.matches or self.cut_short):
             known = found or self._lacking
             self.closest = known[0] if known else nearest_miss(self._near, self.dump, tolerance)
+
+    def settle_for_a_curve(self) -> bool:
+        """The last resort, for `closest`: an order that is right, whatever became of the values."""
+        self.closest = nearest_curve(self._near, self.tolerance)
+        return bool(self.closest)
 
     def _inferred(self, found: list[Match]) -> list[Match]:
         """Past the engines' layouts. Each search runs only if those before it left room."""

@@ -7,21 +7,34 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import Comparison, Form
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import disorder
+from tensorlab.diagnosis.pair import disorder, disorder_by_row
 from tensorlab.diagnosis.reference import thinned
 
 
 def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | None:
     """One that claims more must have clearly fewer values wrong."""
     for miss in sorted(misses, key=lambda m: (m.fit.wrong * (1 + 0.1 * len(m.faults)), m.error)):
-        if not _is_near(miss, dump, tolerance):
-            continue
-        if miss.fit.is_convincing and miss.fit.numbers and miss.fit.plain_error < 0.5:
-            # A line that fits, and was still not believed, is not to be named.
-            plain = Comparison(miss.reference, miss.placement.take(dump), tolerance, 1)
-            return replace(miss, fit=plain.measure(Form()))
-        return miss
+        if _is_near(miss, dump, tolerance):
+            is_doubted = miss.fit.is_convincing and miss.fit.numbers and miss.fit.plain_error < 0.5
+            return _plain(miss, tolerance) if is_doubted else miss
     return None
+
+
+def nearest_curve(misses: list[Match], tolerance: float) -> Match | None:
+    """The order in which each channel best follows the reference, on a curve of its own."""
+    scores = {miss: disorder_by_row(miss.pair()) for miss in misses}
+    for miss in sorted(scores, key=scores.__getitem__)[:1]:
+        # Anything that rises smoothly is a curve of a ramp.
+        if scores[miss] < 0.1 and not (miss.reference.is_smooth or _may_be_beside(miss)):
+            return _plain(miss, tolerance)
+    return None
+
+
+def _plain(miss: Match, tolerance: float) -> Match:
+    """A line that fits, and was still not believed, is not to be named."""
+    return replace(
+        miss, fit=Comparison(miss.reference, miss.placed(), tolerance, 1).measure(Form())
+    )
 
 
 def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
@@ -30,10 +43,13 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
         return False  # Something is always near to a few values, or to a blank.
     usual = np.median(np.nan_to_num(thinned(rows, 1000)))
     most = max(0.6 - 3 * tolerance, 0.3) * np.count_nonzero((rows != usual) & ~np.isnan(rows))
-    if not (0 < fit.misfit < 0.5 or (0 < fit.wrong < most and _agrees_in_detail(miss))):
-        return False
-    # The wrong values may merely lie in what was taken for padding.
-    return not (miss.inferred and miss.placement.levels_beside(dump) > 3)
+    is_near = 0 < fit.misfit < 0.5 or (0 < fit.wrong < most and _agrees_in_detail(miss))
+    return is_near and not (miss.inferred and _may_be_beside(miss))
+
+
+def _may_be_beside(miss: Match) -> bool:
+    """Whether the right values may lie in what was taken for padding."""
+    return miss.placement.levels_beside(miss.reading.of(miss.dump)) > 3
 
 
 def _agrees_in_detail(miss: Match) -> bool:

@@ -61,6 +61,12 @@ class Pair(NamedTuple):
         axes = self.axes if shape.size >= 16 * shape.extent("C") else ""
         return by_channel(self.expected, axes), by_channel(self.found, axes)
 
+    def sampled_rows(self) -> Array:
+        """Of either side, some values from each of some rows."""
+        rows = self.rows()
+        some = np.ix_(*map(scattered, rows[0].shape, (32, 1024)))
+        return np.array([each[some] for each in rows], float)
+
     def sample(self, whole: int | None = None, size: int = 1024) -> "Pair":
         """Some values from all over, and the extremes. One axis may be kept whole."""
         shape, random = self.found.shape, np.random.default_rng(0)
@@ -118,6 +124,16 @@ def are_related(sample: Pair) -> bool:
 def is_a_curve(sample: Pair) -> bool:
     """Whether the dump is some function of the reference, with levels enough to be sure."""
     return len(np.unique(sample.found)) > 16 and disorder(*sample[:2]) < 0.2
+
+
+def disorder_by_row(pair: Pair) -> float:
+    """In a typical channel, with either side as the function. Few levels prove nothing."""
+    x, y = pair.sampled_rows()
+    scores = [
+        min(disorder(*row), disorder(*row[::-1])) if min(len(np.unique(x)) for x in row) > 8 else 1
+        for row in zip(x, y, strict=True)
+    ]
+    return float(np.median(scores)) if y.size >= 48 else 1.0
 
 
 def residual(expected: Array, found: Array) -> Array:

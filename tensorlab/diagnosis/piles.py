@@ -1,14 +1,16 @@
-"""Was a range lost, where no order is known? Its values pile up at the limit that clipped them."""
+"""Was a range lost, where nothing fits? Its values pile up at the limit that clipped them."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.faint import FEWEST
+from tensorlab.diagnosis.pair import Pair, is_inside
 from tensorlab.diagnosis.reference import Reference, thinned
 from tensorlab.words import percent
 
 _NARROW = 0.005  # of the range: the most that noise spreads a pile over
+_PILED = "{} of its values pile up, as they do where a range is clipped or flattened"
 
 
 def piled_up(dump: Array, reference: Reference, picture: Array | None) -> str:
@@ -26,8 +28,22 @@ def piled_up(dump: Array, reference: Reference, picture: Array | None) -> str:
         theirs, ours = _piles(_unpadded(dump, shape.size)), _piles(thinned(reference.values))
     if not (theirs > 1.2 * ours + 0.02 + FEWEST / 2 / shape.size).any():
         return ""
-    share = percent(max(theirs[:2].sum(), theirs[-1]))
-    return f"{share} of its values pile up, as they do where a range is clipped or flattened"
+    return _PILED.format(percent(max(theirs[:2].sum(), theirs[-1])))
+
+
+def flat_ends(pair: Pair) -> str:
+    """In words: that at an end of their range, the channels stop following the reference."""
+    rows = pair.sampled_rows()
+    x, y = np.take_along_axis(rows, rows[:1].argsort(), axis=-1)
+    is_end, is_high = ~is_inside(y) & np.isfinite(y), y > np.nanmedian(y, axis=1, keepdims=True)
+    lost = 0
+    for side in is_end & is_high, is_end & ~is_high:
+        is_new = side[:, 1:] & (np.diff(x) > 0)  # A ReLU's zeros are a pile on both sides.
+        steps = np.diff(y)[is_new & side[:, :-1]]
+        is_flat = max((steps > 0).sum(), (steps < 0).sum()) < 0.75 * steps.size  # or mere noise
+        if is_flat and steps.size > max(0.02 * y.size + 1, 0.8 * (is_new.sum() - len(y))):
+            lost += is_new.sum()
+    return _PILED.format(percent(lost / y.size)) if lost else ""
 
 
 def _planes(picture: Array, axes: str) -> list[Array]:

@@ -91,8 +91,7 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}
     if dump.dtype.kind in "iu" and own >= _BENEFIT and np.mean(thinned(dump) == 0) > 0.9:
         likely[AS_IT_CAME] = -0.5  # A quantisation that leaves so few values hides their shape.
-    # A wrap-around leaves another distribution. But wide floats are not sane by chance.
-    if (sane := sanest(dump)).dtype in ("float32", "float64", ">f4", ">f8"):
+    if (sane := surest(dump)).dtype:  # A wrap-around leaves another distribution.
         likely[sane] = -1
     for each in _widened(dump):
         if (score := _unlikeliness(quantiles(each.of(dump)), wanted)) < own / 2:
@@ -130,6 +129,12 @@ def sanest(dump: Array) -> Reading:
         if usual > 0.99 * np.count_nonzero(sizes) and values[::2].any():  # or halves of wider ones
             return reading
     return AS_IT_CAME
+
+
+def surest(dump: Array) -> Reading:
+    """Wide floats are not sane by chance. Short of those, the dump is taken as it came."""
+    sane = sanest(dump)
+    return sane if sane.dtype in ("float32", "float64", ">f4", ">f8") else AS_IT_CAME
 
 
 def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:
