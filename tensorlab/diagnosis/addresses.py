@@ -20,6 +20,7 @@ from tensorlab.diagnosis.probes import (
     LARGE,
     LONGEST,
     ByLevel,
+    ByMiddle,
     ByRun,
     ByTrend,
     Finder,
@@ -97,6 +98,8 @@ def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array
         yield ByTrend, dump, values
     if unlikeness(theirs, -ours[::-1]) < max(plain / 2, 1e-6):
         yield ByLevel, dump, -values
+    if plain > 1e-6 and dump.size <= ByMiddle.largest:
+        yield ByMiddle, dump, values
 
 
 def _wrap(theirs: Array, ours: Array) -> str:
@@ -131,11 +134,12 @@ def _runs(shape: Shape, shortest: int, is_smooth: bool) -> list[tuple[int, int, 
 
 
 def _follow(
-    finder: Finder, shape: Shape, axis: int, step: int, length: int, anchor: int, places: Array
+    finder: Finder, shape: Shape, axis: int, step: int, length: int, lead: int, places: Array
 ) -> Placement:
-    """Find the run that holds the index `anchor`, which is at one of `places`; then the rest."""
+    """Find the run that holds the anchor, which is at one of `places`; then the rest."""
     grid = (*shape[:axis], shape[axis] // step // length, length, step, *shape[axis + 1 :])
     names = shape.axes.replace(shape.axes[axis], shape.axes[axis] * 3)
+    anchor = finder.anchor(lead, grid, axis + 1)
     # For each side of the grid, how many steps and how many indices lead away from the anchor.
     steps = [np.arange(n) - at for n, at in zip(grid, np.unravel_index(anchor, grid), strict=True)]
     indices = [each * math.prod(grid[side + 1 :]) for side, each in enumerate(steps)]

@@ -6,7 +6,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Kind, Pair, disorder
+from tensorlab.diagnosis.pair import Kind, Pair, disorder, is_inside, residual
 from tensorlab.diagnosis.reference import by_slice, lines, thinned
 
 BLURRED_TOLERANCE = 0.12
@@ -18,7 +18,9 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
         return True
     if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
         return True
-    return _is_disguise(match) or any(_is_as_good(rival, match) for rival in rivals)
+    if _is_disguise(match) or hides_an_exp(match):
+        return True
+    return any(_is_as_good(rival, match) for rival in rivals)
 
 
 def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
@@ -48,13 +50,19 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     return not any(wrong_slices(expected, found, after.axes))
 
 
-def mimics_a_cut(match: Match, written: Pair, dump_size: int) -> bool:
-    """If as many became zero before the end, or most did, a range or a channel was lost."""
+def mimics_a_cut(match: Match, written: Pair, dump: Array) -> bool:
+    """Whether the end is missing only if one overlooks another fault."""
     due = written.found[written.expected != 0]
-    missing, is_full = np.isnan(due).sum(), dump_size >= match.placement.end
+    missing, is_full = np.isnan(due).sum(), dump.size >= match.placement.end
+    if (
+        dump.size == written.found.size >= 2 * match.fit.compared
+        and match.placement.levels_beside(dump) > 3
+    ):
+        return True  # What seems to be padding holds the rest.
+    # If as many became zero before the end, or most did, a range or a channel was lost.
     if is_full and (due == 0).sum() >= min(missing, (due.size - missing) / 2):
         return True
-    return len(np.unique(due[~np.isnan(due)])) < 3 and dump_size >= written.found.size
+    return len(np.unique(due[~np.isnan(due)])) < 3 and dump.size >= written.found.size
 
 
 def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
@@ -94,8 +102,8 @@ def _is_loose(match: Match) -> bool:
 def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:
     """Between -1 and 1, a sigmoid is within 1% of this line. Past that, it is no sigmoid."""
     is_like = np.isclose([2.1 * fit.scale, fit.offset], 0.5, atol=0.03).all(axis=0)
-    is_like &= np.fmax.reduce(np.abs(rows), axis=1) < 1.5
-    return fit.error > NEGLIGIBLE and bool(is_like.any())
+    is_narrow = np.fmax.reduce(np.abs(rows), axis=1) < 1.5
+    return fit.error > NEGLIGIBLE and bool((is_like & is_narrow).any())
 
 
 def _is_disguise(match: Match) -> bool:
@@ -143,6 +151,23 @@ def _is_bits_of_floats(match: Match, offset: float) -> bool:
     # Within any power of two, a float's bits rise in a straight line from its exponent's.
     is_narrow = np.abs(thinned(dump[dump != 0]) - offset).max(initial=0) < 2**11
     return bool(is_narrow) and 2**11 < offset % 2**15 < 2**15 - 2**11
+
+
+def hides_an_exp(match: Match) -> bool:
+    """A short float's bits are a rough logarithm, so they follow what went into an exp.
+
+    The true logarithm then follows it better.
+    """
+    dump = match.reading.of(match.dump)
+    is_open = dump.dtype.kind in "iu" or not match.change.words
+    if dump.itemsize != 2 or not is_open or match.placement.shape != match.reference.shape:
+        return False
+    x, y = match.pair().sampled_rows()
+    bits = np.nan_to_num(y).astype(dump.dtype).view(np.uint16)
+    floats = bits.view(np.float16), (bits.astype(np.uint32) << 16).view(np.float32)
+    views = np.where(is_inside(y), [y, *np.log(np.abs(floats), dtype=float)], np.nan)
+    own, *logs = np.nan_to_num(np.abs(residual(x, views))).mean(axis=(1, 2))
+    return bool(min(logs) < 0.7 * own)
 
 
 def _is_as_good(rival: Match, match: Match) -> bool:

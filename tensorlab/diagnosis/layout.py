@@ -17,7 +17,7 @@ from tensorlab.diagnosis.frames import SMALLEST
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.pair import Kind
-from tensorlab.diagnosis.readings import AS_IT_CAME, readings, surest
+from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, readings, surest
 from tensorlab.diagnosis.reference import Reference, masked
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric
@@ -201,7 +201,11 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
             is_open &= bool(best.inferred or best.lost or best.error > 0.001)
     if explained := [each for each in tried if each.complexity < math.inf]:
         return min(explained, key=lambda each: each.complexity + 2 * explained.index(each))
-    sure = surest(dump)  # Under any other type, a curve could be the mark of that type.
+    return _nearest(tried, surest(dump))
+
+
+def _nearest(tried: list[Matching], sure: Reading) -> Matching:
+    """Under any reading but the `sure` one, a curve could be the mark of a wrong type."""
     for each in tried if sure.dtype or not any(each.closest for each in tried) else []:
         if each.reading == sure and (each.closest or each.settle_for_a_curve()):
             return each

@@ -87,6 +87,7 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     """
     level, span = ranges(found)
     flat = span <= (0 if fit.is_close else 0.005) * span.max()
+    flat &= span < 0.05 * span[~flat].min(initial=np.inf)  # One huge value dwarfs many rows.
     is_noisy = flat & (span > 0)
     flat[is_noisy] = ~_rise_alike(expected[is_noisy], found[is_noisy])  # Or they are only small.
     if fit.has_steps:

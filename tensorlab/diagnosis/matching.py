@@ -24,7 +24,7 @@ from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit
 from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.merges import lost_bulk, lost_range
-from tensorlab.diagnosis.misses import nearest_curve, nearest_miss
+from tensorlab.diagnosis.misses import follows, nearest_curve, nearest_miss
 from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
@@ -168,7 +168,8 @@ class Matching:
         ]
         for match in unbeaten(proven + self._pitched(dump)):
             pair = Pair(self.reference.values, match.placement.take(dump), shape.axes)
-            if not mimics_a_cut(match, pair, self.dump.size) and mends_all(pair, pair, match.fit):
+            is_doubted = mimics_a_cut(match, pair, self.dump) or is_doubtful(match, [])
+            if not is_doubted and mends_all(pair, pair, match.fit):
                 return match
         return None
 
@@ -257,7 +258,8 @@ class Matching:
                 return []
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
             match = replace(match, lost=lost, fit=self._fit(pair, tries, gone))
-            if not (pair.change.words or may_be_beside) and is_a_curve(pair.sample()):
+            is_open = not (pair.change.words or may_be_beside)
+            if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
                 self._lacking.append(match)
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
         options *= not hides_a_clip(pair)
@@ -292,7 +294,8 @@ class Matching:
         lost, gone = bulk  # The rest is one row, since most channels may have nothing left.
         fit = self._fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
         is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
-        return [replace(each, lost=lost, fit=fit) for each in alike] * is_proven
+        found = [replace(each, lost=lost, fit=fit) for each in alike]
+        return found if is_proven and not is_doubtful(found[0], []) else []
 
     def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:
         """The options, or a change of some slices alone, which is simpler or leaves none wrong."""

@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.doubts import hides_an_exp
 from tensorlab.diagnosis.fitting import Comparison, Form
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import disorder, disorder_by_row
-from tensorlab.diagnosis.reference import thinned
+from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row
+from tensorlab.diagnosis.reference import Reference, thinned
 
 
 def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | None:
     """One that claims more must have clearly fewer values wrong."""
     for miss in sorted(misses, key=lambda m: (m.fit.wrong * (1 + 0.1 * len(m.faults)), m.error)):
-        if _is_near(miss, dump, tolerance):
+        if _is_near(miss, dump, tolerance) and not hides_an_exp(miss):
             is_doubted = miss.fit.is_convincing and miss.fit.numbers and miss.fit.plain_error < 0.5
             return _plain(miss, tolerance) if is_doubted else miss
     return None
@@ -22,12 +23,15 @@ def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | 
 
 def nearest_curve(misses: list[Match], tolerance: float) -> Match | None:
     """The order in which each channel best follows the reference, on a curve of its own."""
-    scores = {miss: disorder_by_row(miss.pair()) for miss in misses}
-    for miss in sorted(scores, key=scores.__getitem__)[:1]:
-        # Anything that rises smoothly is a curve of a ramp.
-        if scores[miss] < 0.1 and not (miss.reference.is_smooth or _may_be_beside(miss)):
+    for miss in sorted(misses, key=lambda each: disorder_by_row(each.pair()))[:1]:
+        if follows(miss.pair(), miss.reference) and not _may_be_beside(miss):
             return _plain(miss, tolerance)
     return None
+
+
+def follows(pair: Pair, reference: Reference) -> bool:
+    """In a picture, one colour would pass for a curve of another. So would any ramp."""
+    return not reference.is_smooth and disorder_by_row(pair) < 0.1
 
 
 def _plain(miss: Match, tolerance: float) -> Match:
@@ -44,7 +48,7 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
     usual = np.median(np.nan_to_num(thinned(rows, 1000)))
     most = max(0.6 - 3 * tolerance, 0.3) * np.count_nonzero((rows != usual) & ~np.isnan(rows))
     is_near = 0 < fit.misfit < 0.5 or (0 < fit.wrong < most and _agrees_in_detail(miss))
-    return is_near and not (miss.inferred and _may_be_beside(miss))
+    return bool(is_near) and not (miss.inferred and _may_be_beside(miss))
 
 
 def _may_be_beside(miss: Match) -> bool:

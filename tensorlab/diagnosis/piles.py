@@ -36,14 +36,21 @@ def flat_ends(pair: Pair) -> str:
     rows = pair.sampled_rows()
     x, y = np.take_along_axis(rows, rows[:1].argsort(), axis=-1)
     is_end, is_high = ~is_inside(y) & np.isfinite(y), y > np.nanmedian(y, axis=1, keepdims=True)
-    lost = 0
-    for side in is_end & is_high, is_end & ~is_high:
-        is_new = side[:, 1:] & (np.diff(x) > 0)  # A ReLU's zeros are a pile on both sides.
-        steps = np.diff(y)[is_new & side[:, :-1]]
-        is_flat = max((steps > 0).sum(), (steps < 0).sum()) < 0.75 * steps.size  # or mere noise
-        if is_flat and steps.size > max(0.02 * y.size + 1, 0.8 * (is_new.sum() - len(y))):
-            lost += is_new.sum()
+    is_new = np.diff(x, prepend=np.nan) != 0  # A ReLU's zeros are a pile on both sides.
+    piles = (is_end & is_new & side for side in (is_high, ~is_high))
+    lost = sum(int(pile.sum()) for pile in piles if _is_flat(y, pile))
     return _PILED.format(percent(lost / y.size)) if lost else ""
+
+
+def _is_flat(rows: Array, pile: Array) -> bool:
+    """Whether the pile is a run in each row, which neither rises nor falls, as a curve's would."""
+    runs = [row[mask] for row, mask in zip(rows, pile, strict=True)]
+    trends = np.concatenate(
+        [np.sign(run[-(half := len(run) // 2) :][:half] - run[:half]) for run in runs]
+    )
+    steps = (pile[:, 1:] & pile[:, :-1]).sum()
+    is_run = steps > max(0.02 * rows.size + 1, 0.8 * (pile.sum() - 2 * len(rows)))
+    return bool(is_run and abs(trends.mean()) < 0.3)
 
 
 def _planes(picture: Array, axes: str) -> list[Array]:

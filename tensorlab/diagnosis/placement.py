@@ -59,7 +59,8 @@ class Placement:
 
     def levels_beside(self, dump: Array) -> int:
         """How many distinct values the dump has in the other places. Padding has few."""
-        return len(np.unique(np.delete(dump, self.addresses().ravel())))
+        where = self.addresses()
+        return len(np.unique(np.delete(dump, where[where < dump.size])))
 
     @cached_property
     def pieces(self) -> list[Piece]:

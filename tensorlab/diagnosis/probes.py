@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.placement import divisors
-from tensorlab.diagnosis.reference import row_dot, scattered
+from tensorlab.diagnosis.reference import by_slice, row_dot, scattered
 
 LONGEST = 64  # values in a probe
 LARGE = 2**18  # In a larger dump, a short run fits somewhere by chance, and time is short.
@@ -35,6 +35,10 @@ class Finder:
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
         """Some indices, each with the addresses that may hold its value."""
         raise NotImplementedError
+
+    def anchor(self, lead: int, grid: tuple[int, ...], side: int) -> int:
+        """The index to start from, where runs lie along one side of a grid."""
+        return lead
 
     def _tests(self, wanted: Array) -> Array:
         """Rows of positions in a probe. A glance at each row rules out many places."""
@@ -176,6 +180,7 @@ class ByTrend(Finder):
     shortest = 5, 12
     enough = 12  # A longer one would span rows, each of which may have its own scale.
     price = 3  # as it sorts them
+    _straight = 9  # Fewer values rise alike by chance, and must lie on a line.
 
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
         is_padded = self.dump.size > self.values.size
@@ -207,12 +212,37 @@ class ByTrend(Finder):
         # Of two that rise alike, the one that is closer to a straight line is better.
         bend = 1 - row_dot(wanted, found) / np.sqrt(row_dot(wanted, wanted) * energy)
         misfit = np.sqrt(row_dot(disorder, disorder) / energy) + 0.1 * bend
-        if wanted.shape[-1] < 9:  # So few rise alike by chance, and must lie on a line.
+        if wanted.shape[-1] < self._straight:
             misfit = np.sqrt(np.abs(bend))
         misfit = np.nan_to_num(misfit, nan=1)
         return np.where(
             (np.ptp(wanted, axis=-1) == 0) & (np.ptp(found, axis=-1) == 0), 0.009, misfit
         )
+
+
+class ByMiddle(ByTrend):
+    """A clip flattens the extremes. So this starts from the run that is least likely to have one.
+
+    That may be anywhere, which only a small dump allows.
+    """
+
+    largest = 2**15
+
+    def leads(self, shape: Shape) -> list[tuple[int, Array]]:
+        return [(0, np.flatnonzero(self.dump))]
+
+    def anchor(self, lead: int, grid: tuple[int, ...], side: int) -> int:
+        runs = by_slice(np.arange(self.values.size).reshape(grid), side)  # one in each column
+        values = np.sort(self.values[runs], axis=0)
+        reach = np.abs(values - np.quantile(values, [0.2, 0.8]).mean()).max(axis=0)
+        ties = (np.diff(values, axis=0) == 0).sum(axis=0)
+        return int(runs[0, np.lexsort([reach, ties])[0]])
+
+    def begin(self, probe: Array, steps: Array, places: Array) -> tuple[int, int]:
+        self._straight = ByTrend._straight
+        found = super().begin(probe, steps, places)
+        self._straight = 0  # The other runs may be clipped.
+        return found
 
 
 class ByRun(ByTrend):

@@ -8,6 +8,7 @@ from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.losses import coarse_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
+from tensorlab.diagnosis.misses import follows
 from tensorlab.diagnosis.pair import Pair, is_a_curve
 from tensorlab.diagnosis.piles import flat_ends
 from tensorlab.diagnosis.reference import thinned
@@ -56,7 +57,7 @@ def _unexplained(matching: Matching) -> str:
             return said
         pair = Pair(reference.values, reference.masked_alike(near.mended()), reference.shape.axes)
         where, is_told = whereabouts(reference, pair.found, matching.tolerance)
-        is_curve, flat = is_a_curve(pair.sample()), flat_ends(pair)
+        is_curve, flat = is_a_curve(pair.sample()) or follows(pair, reference), flat_ends(pair)
         said += f" They do so only {where}." * bool(where)
         count = np.count_nonzero(np.isfinite(pair.expected) & ~np.isfinite(pair.found))
         if count and not is_told:
