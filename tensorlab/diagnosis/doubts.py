@@ -3,7 +3,7 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
+from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder, is_inside, residual
@@ -123,8 +123,10 @@ def _is_disguise(match: Match) -> bool:
     if Kind.ACTIVATION | Kind.WRAP in kind and fit.form.shifted and is_rough:
         return True  # The jumps swell the spread, and beside them one curve is like another.
     if Kind.ACTIVATION in kind and fit.form.per_channel:
-        sums = match.reference.by_channel(match.placed()).sum(axis=1, dtype=float)
-        if np.allclose(sums, 1, atol=0.01):
+        rows = match.reference.by_channel(match.placed())
+        if rows.shape[1] < FEWEST:
+            return True  # So few values fit much, with a scale of their own.
+        if np.allclose(rows.sum(axis=1, dtype=float), 1, atol=0.01):
             return True  # It is a softmax, which divides each channel's exp by its sum.
     is_small = fit.form.per_channel or (np.nanmax(np.abs(values)) <= 1 and match.error > 0.002)
     if is_small and mimics_a_sigmoid(fit, match.reference.rows):

@@ -200,7 +200,10 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
                 break
             is_open &= bool(best.inferred or best.lost or best.error > 0.001)
     if explained := [each for each in tried if each.complexity < math.inf]:
-        return min(explained, key=lambda each: each.complexity + 2 * explained.index(each))
+        # The likelier types have a start. Neither short float is likelier than the other.
+        types = [(each.reading.dtype or dump.dtype.name).removeprefix("b") for each in explained]
+        scores = [x.complexity + 2 * types.index(t) for x, t in zip(explained, types, strict=True)]
+        return explained[int(np.argmin(scores))]
     return _nearest(tried, surest(dump))
 
 

@@ -89,7 +89,7 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     flat = span <= (0 if fit.is_close else 0.005) * span.max()
     flat &= span < 0.05 * span[~flat].min(initial=np.inf)  # One huge value dwarfs many rows.
     is_noisy = flat & (span > 0)
-    flat[is_noisy] = ~_rise_alike(expected[is_noisy], found[is_noisy])  # Or they are only small.
+    flat[is_noisy] = ~_still_follow(expected[is_noisy], found[is_noisy])  # Or they are only small.
     if fit.has_steps:
         flat |= ((found == level[:, None]) | (found == found.max(1, keepdims=True))).all(1)
     if not flat.any() or flat.all():
@@ -106,12 +106,14 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     return lost, "next to nothing is left" if span[lost].any() else fill
 
 
-def _rise_alike(expected: Array, found: Array) -> Array:
-    """For each row, whether it has many levels, in much the same order on both sides."""
+def _still_follow(expected: Array, found: Array) -> Array:
+    """For each row, whether it has many levels, and neighbours on one side are so on the other."""
     x, y = (each[:, scattered(each.shape[1], 256)] for each in (expected, found))
     has_levels = (np.diff(np.sort(y)) > 0).sum(axis=1) >= FEWEST - 1
-    slope = lines(*(each.argsort().argsort() for each in (x, y)))[0][:, 0]
-    return np.asarray(has_levels & (slope > 0.8))
+    ranks = np.take_along_axis(y.argsort().argsort(), x.argsort(), axis=1)
+    disorder = np.square(np.diff(ranks)).mean(axis=1) / 2 / ranks.var(axis=1)
+    slope = lines(np.arange(x.shape[1]), ranks)[0][:, 0]
+    return np.asarray(has_levels & ((abs(slope) > 0.8) | (disorder < 1 - 3 / x.shape[1] ** 0.5)))
 
 
 def _repeated(expected: Array, found: Array) -> Array:

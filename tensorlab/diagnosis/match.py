@@ -149,6 +149,10 @@ class Match:
         dtype = self.reading.of(self.dump).dtype
         is_scaled = dtype.kind in "iu" and (dtype.itemsize <= 2 or self.fit.scale.min() > 100)
         is_scaled &= self.fit.rounding == "integers" and self.fit.scale.min() > 0
+        if is_scaled and self.fit.form.per_channel:  # Then each channel fills the same range.
+            rows = self.reference.by_channel(self.placed()) - self.fit.offset[:, None].astype(float)
+            rows = rows[np.ptp(rows, axis=1) > 0]
+            is_scaled = min(np.ptp(np.ptp(rows, axis=1)), np.ptp(abs(rows).max(axis=1))) <= 2
         return bool(is_scaled and (thinned(self.reference.values) % 1).any())
 
     @property

@@ -30,7 +30,7 @@ from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
-from tensorlab.diagnosis.readings import Reading, is_grey_and_alpha
+from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha, sanest
 from tensorlab.diagnosis.reference import Reference, Reordering
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.strides import flattenings, pitches
@@ -76,7 +76,10 @@ class Matching:
             self.complexity = cost(found[0]) + 2 * math.log10(found[0].error + 1e-4)
         self.closest = None
         if not (self.matches or self.cut_short):
-            known = found or self._lacking
+            # A wrong type bends values so far that some slices seem to have nothing left.
+            known = found or [
+                each for each in self._lacking if reading in (AS_IT_CAME, sanest(dump))
+            ]
             self.closest = known[0] if known else nearest_miss(self._near, self.dump, tolerance)
 
     def settle_for_a_curve(self) -> bool:

@@ -34,6 +34,10 @@ class Reading(NamedTuple):
     code: str = "dump"
     is_other_sign: bool = False
 
+    @property
+    def is_swapped(self) -> bool:
+        return "byteswap" in self.code
+
     def of(self, dump: Array) -> Array:
         values: Array = eval(self.code, {"np": np, "dump": dump})
         return values
@@ -86,6 +90,12 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     }
     if dump.nbytes == 2 * reference.size:  # Of just this size it is likely, however it looks.
         likely |= {each: score for each, score in scores.items() if each.dtype == "float16"}
+    if any(each.dtype == "float16" for each in likely):  # After a curve, bfloat16 passes for it.
+        likely |= {
+            each: scores[each]
+            for each in scores
+            if each.dtype == "bfloat16" and not each.is_swapped
+        }
     # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
     is_sane = dump.dtype == np.float32 and dump.size >= reference.size
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}
