@@ -8,7 +8,8 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import ranges
-from tensorlab.diagnosis.piles import piled_up
+from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.piles import flat_ends, piled_up
 from tensorlab.diagnosis.readings import sanest
 from tensorlab.diagnosis.reference import Reference, by_channel, roughness
 
@@ -42,17 +43,22 @@ class Tally(NamedTuple):
         return bool(abs(within - usual - size) <= 3 * (usual + 1) ** 0.5 + 1 and usual < size / 6)
 
 
-def lost_in_any_order(dump: Array, reference: Reference, *, is_curve: bool) -> str:
-    """In words: a loss that takes no order to see. A curve's flat part is no lost channel."""
+def lost_in_any_order(dump: Array, reference: Reference, on_a_curve: Pair | None) -> str:
+    """In words: a loss that takes no order to see.
+
+    If an order puts the values `on_a_curve`, its flat part is a lost range and no lost channel.
+    """
     if dump.itemsize > 1 or dump.size >= 2 * reference.shape.size:  # Any two bytes make a float16.
         dump = sanest(dump).of(dump)
     if min(dump.size, reference.shape.size) < FEWEST:
         return ""
     picture, colours = _picture(dump, reference)
     theirs, ours = (Tally(*np.unique(x, return_counts=True)) for x in (dump, reference.values))
-    fewer = "" if is_curve else _fewer_vary(theirs, ours, reference, colours)
+    fewer = "" if on_a_curve else _fewer_vary(theirs, ours, reference, colours)
     fewer = fewer or _dropped(dump, reference) or _copied(theirs, ours)
-    return fewer or piled_up(dump, reference, picture)
+    if not fewer and (not on_a_curve or theirs.counts.max() >= FEWEST):  # A steep curve crowds too.
+        fewer = piled_up(dump, reference, picture)
+    return fewer or (flat_ends(on_a_curve) if on_a_curve else "")
 
 
 def _copied(theirs: Tally, ours: Tally) -> str:

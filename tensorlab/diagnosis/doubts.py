@@ -120,6 +120,9 @@ def _is_disguise(match: Match) -> bool:
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
     is_rough = match.error > 0.002 and not fit.rounding
+    is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION) and (is_rough or fit.form.per_channel)
+    if is_bent and match.reading.dtype == "bfloat16":
+        return True  # To read float16 so is much like taking it to the power of eight.
     if Kind.ACTIVATION | Kind.WRAP in kind and fit.form.shifted and is_rough:
         return True  # The jumps swell the spread, and beside them one curve is like another.
     if Kind.ACTIVATION in kind and fit.form.per_channel:

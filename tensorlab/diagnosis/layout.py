@@ -200,11 +200,18 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
                 break
             is_open &= bool(best.inferred or best.lost or best.error > 0.001)
     if explained := [each for each in tried if each.complexity < math.inf]:
-        # The likelier types have a start. Neither short float is likelier than the other.
-        types = [(each.reading.dtype or dump.dtype.name).removeprefix("b") for each in explained]
-        scores = [x.complexity + 2 * types.index(t) for x, t in zip(explained, types, strict=True)]
-        return explained[int(np.argmin(scores))]
+        return _simplest(explained)
     return _nearest(tried, surest(dump))
+
+
+def _simplest(explained: list[Matching]) -> Matching:
+    """The likelier types have a start, which they share with the other sign or short float."""
+    types = [(each.reading.dtype or each.raw.dtype.name).lstrip("bu") for each in explained]
+    scores = [
+        each.complexity + 2 * types.index(name) + 0.1 * (each.reading != AS_IT_CAME)
+        for each, name in zip(explained, types, strict=True)
+    ]
+    return explained[int(np.argmin(scores))]
 
 
 def _nearest(tried: list[Matching], sure: Reading) -> Matching:

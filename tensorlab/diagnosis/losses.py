@@ -120,8 +120,12 @@ def _repeated(expected: Array, found: Array) -> Array:
     """The rows that repeat the one before, where the reference goes on; if all others are right."""
     some = scattered(found.shape[1], 256)
     x, y = expected[:, some].astype(float), found[:, some].astype(float)
-    is_right = np.square(y - x).mean(axis=1) <= SLIGHT * x.var(axis=1)
-    is_stale = np.r_[False, (y[1:] == y[:-1]).all(axis=1)] & ~is_right
+    news = np.r_[np.inf, np.square(np.diff(y, axis=0)).mean(axis=1)]
+    is_new = ~(news <= SLIGHT * y.var(axis=1))
+    scale, offset, _ = lines(x[is_new].ravel(), y[is_new].ravel())  # Integers have a scale.
+    errors = np.square(y - scale * x - offset).mean(axis=1)
+    is_right = errors <= np.maximum(SLIGHT * y.var(axis=1), 9 * np.median(errors[is_new]))
+    is_stale = ~is_new & ~is_right & (news <= SLIGHT * errors)
     is_stale &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= FEWEST - 1
     return np.asarray(is_stale & (is_stale | is_right).all())
 

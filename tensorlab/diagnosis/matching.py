@@ -30,7 +30,7 @@ from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
-from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha, sanest
+from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha, surest
 from tensorlab.diagnosis.reference import Reference, Reordering
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.strides import flattenings, pitches
@@ -78,7 +78,7 @@ class Matching:
         if not (self.matches or self.cut_short):
             # A wrong type bends values so far that some slices seem to have nothing left.
             known = found or [
-                each for each in self._lacking if reading in (AS_IT_CAME, sanest(dump))
+                each for each in self._lacking if reading in (AS_IT_CAME, surest(dump))
             ]
             self.closest = known[0] if known else nearest_miss(self._near, self.dump, tolerance)
 

@@ -63,7 +63,7 @@ def _range_in_words(expected: Array, found: Array, level: float, least: float = 
     is_outer = (low <= expected) & (expected <= high) & (distance >= distance[is_merged].max() / 4)
     if is_merged[is_outer].mean() < least:
         return ""
-    digits = 2 if high - low > 0.2 * abs(high) else 4
+    digits = 2 if max(-low, high) < 100 and high - low > 0.2 * abs(high) else 4
     part = percent(share) if share < 0.99 else "over 99%"
     return (
         f"the values from {low:.{digits}g} to {high:.{digits}g} lost "

@@ -23,22 +23,24 @@ def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | 
 
 def nearest_curve(misses: list[Match], tolerance: float) -> Match | None:
     """The order in which each channel best follows the reference, on a curve of its own."""
-    for miss in sorted(misses, key=lambda each: disorder_by_row(each.pair()))[:1]:
+    for miss in sorted(misses, key=lambda each: np.median(disorder_by_row(each.pair())))[:1]:
         if follows(miss.pair(), miss.reference) and not _may_be_beside(miss):
             return _plain(miss, tolerance)
     return None
 
 
-def follows(pair: Pair, reference: Reference) -> bool:
-    """In a picture, one colour would pass for a curve of another. So would any ramp."""
-    return not reference.is_smooth and disorder_by_row(pair) < 0.1
+def follows(pair: Pair, reference: Reference, *, everywhere: bool = False) -> bool:
+    """Whether most channels lie on a curve. In a picture, one colour would pass for another."""
+    if reference.is_smooth:
+        return False
+    scores = disorder_by_row(pair)
+    return bool(np.median(scores) < 0.1 and not (everywhere and scores.max() > 0.6))
 
 
 def _plain(miss: Match, tolerance: float) -> Match:
     """A line that fits, and was still not believed, is not to be named."""
-    return replace(
-        miss, fit=Comparison(miss.reference, miss.placed(), tolerance, 1).measure(Form())
-    )
+    plain = Comparison(miss.reference, miss.placed(), tolerance, 1)
+    return replace(miss, fit=plain.measure(Form()))
 
 
 def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
@@ -61,4 +63,6 @@ def _agrees_in_detail(miss: Match) -> bool:
     ours, theirs = miss.reference.values, miss.mended()
     agreed = theirs[np.abs(theirs - ours.astype(float)) < miss.reference.spread.max()]
     is_varied = len(np.unique(agreed)) >= min(3, len(np.unique(ours)))
-    return is_varied and disorder(thinned(ours), thinned(theirs)) < 0.9
+    if miss.reading.dtype:  # The type must make some values right that are not zero anyway.
+        is_varied &= np.isclose(theirs, ours, 0.02, 0).sum(where=ours != 0) > (ours != 0).sum() / 8
+    return bool(is_varied) and disorder(thinned(ours), thinned(theirs)) < 0.9

@@ -126,14 +126,15 @@ def is_a_curve(sample: Pair) -> bool:
     return len(np.unique(sample.found)) > 16 and disorder(*sample[:2]) < 0.2
 
 
-def disorder_by_row(pair: Pair) -> float:
-    """In a typical channel, with either side as the function. Few levels prove nothing."""
+def disorder_by_row(pair: Pair) -> Array:
+    """For some channels, with either side as the function. Few levels prove nothing."""
     x, y = pair.sampled_rows()
     scores = [
-        min(disorder(*row), disorder(*row[::-1])) if min(len(np.unique(x)) for x in row) > 8 else 1
-        for row in zip(x, y, strict=True)
+        min(disorder(ours, theirs), disorder(theirs, ours)) if len(np.unique(theirs)) > 8 else 1
+        for ours, theirs in zip(x, y, strict=True)
+        if len(np.unique(ours)) > 8
     ]
-    return float(np.median(scores)) if y.size >= 48 else 1.0
+    return np.array(scores if len(scores) * x.shape[1] >= max(x.size / 2, 48) else [1.0])
 
 
 def residual(expected: Array, found: Array) -> Array:

@@ -5,6 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.faint import FEWEST
+from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.pair import Pair, is_inside
 from tensorlab.diagnosis.reference import Reference, thinned
 from tensorlab.words import percent
@@ -43,14 +44,13 @@ def flat_ends(pair: Pair) -> str:
 
 
 def _is_flat(rows: Array, pile: Array) -> bool:
-    """Whether the pile is a run in each row, which neither rises nor falls, as a curve's would."""
-    runs = [row[mask] for row, mask in zip(rows, pile, strict=True)]
-    trends = np.concatenate(
-        [np.sign(run[-(half := len(run) // 2) :][:half] - run[:half]) for run in runs]
-    )
+    """Whether the pile is a level run in each row. On a curve, it would rise, fall or bend."""
     steps = (pile[:, 1:] & pile[:, :-1]).sum()
-    is_run = steps > max(0.02 * rows.size + 1, 0.8 * (pile.sum() - 2 * len(rows)))
-    return bool(is_run and abs(trends.mean()) < 0.3)
+    if steps <= max(0.02 * rows.size + 1, 0.8 * (pile.sum() - 2 * len(rows))):
+        return False
+    runs = [row[mask] for row, mask in zip(rows / ranges(rows)[1][:, None], pile, strict=True)]
+    rises = np.concatenate([run[(len(run) + 1) // 2 :] - run[: len(run) // 2] for run in runs])
+    return bool(abs(np.sign(rises).mean()) < 0.3 and np.median(abs(rises)) < _NARROW / 8)
 
 
 def _planes(picture: Array, axes: str) -> list[Array]:
@@ -88,7 +88,8 @@ def _first_pile(rising: Array) -> int:
     ends = ends[FEWEST - 1 :]  # Noise has many levels.
     width = rising[ends - 1] - rising[0]
     following = np.searchsorted(rising, rising[ends] + width, "right") - ends
-    is_narrow = width <= _NARROW * np.ptp(np.quantile(rising, [0.01, 0.99]))
+    widest = _NARROW * (1 + 10 * ends / rising.size)  # The larger a pile, the surer it is.
+    is_narrow = width <= widest * np.ptp(np.quantile(rising, [0.01, 0.99]))
     # Noise lies evenly around a limit. A softmax's small values crowd towards zero, and differ.
     quartiles = rising[[ends // 4, 3 * ends // 4]] - rising[0]
     is_even = (np.abs(quartiles - width / 2) <= width / 4).all(axis=0)

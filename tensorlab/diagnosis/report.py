@@ -10,7 +10,6 @@ from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.misses import follows
 from tensorlab.diagnosis.pair import Pair, is_a_curve
-from tensorlab.diagnosis.piles import flat_ends
 from tensorlab.diagnosis.reference import thinned
 from tensorlab.diagnosis.whereabouts import whereabouts
 from tensorlab.words import counted, first_few, percent
@@ -50,14 +49,15 @@ def _swamped(match: Match) -> str:
 def _unexplained(matching: Matching) -> str:
     dump, reference = matching.dump, matching.reference
     said = "Nothing fits: no other type, order or change of values explains the dump."
-    is_told, is_curve, flat = False, False, ""
+    is_told, on_a_curve = False, None
     if near := matching.closest:
         said = f"Nothing fits. The order looks like {near.description}, but the values differ."
         if near.lost:
             return said
         pair = Pair(reference.values, reference.masked_alike(near.mended()), reference.shape.axes)
         where, is_told = whereabouts(reference, pair.found, matching.tolerance)
-        is_curve, flat = is_a_curve(pair.sample()) or follows(pair, reference), flat_ends(pair)
+        if is_a_curve(pair.sample()) or follows(pair, reference, everywhere=True):
+            on_a_curve = pair
         said += f" They do so only {where}." * bool(where)
         count = np.count_nonzero(np.isfinite(pair.expected) & ~np.isfinite(pair.found))
         if count and not is_told:
@@ -65,7 +65,7 @@ def _unexplained(matching: Matching) -> str:
     elif dump.size > 1 and np.array_equal(dump[1:], dump[:-1], equal_nan=True):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    lost = "" if is_told else lost_in_any_order(matching.raw, reference, is_curve=is_curve) or flat
+    lost = "" if is_told else lost_in_any_order(matching.raw, reference, on_a_curve)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 

@@ -91,7 +91,8 @@ def _is_bent(expected: Array, left: Array, found: Array) -> bool:
     left = left.ravel()[np.argsort(expected, axis=None)]
     left = left[np.isfinite(left)]
     runs = left[: left.size // 8 * 8].reshape(8, -1)
-    rounding = _step(found) ** 2 / 12 / np.median(lines(expected, found)[2])
+    # Steps on both sides beat against each other, so that whole runs round the same way.
+    rounding = _step(found) ** 2 / 8 / np.median(lines(expected, found)[2])
     return runs.size >= 64 and runs.mean(axis=1).var() > max(left.var() / 2.5, rounding, 4e-7)
 
 
@@ -104,11 +105,12 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
     x, y = (each.astype(float, copy=False) for each in pair.rows())
     step = x.shape[1] * len(x) // 2**17 + 1 if x.shape[1] > 4096 else 1
     scale, offset, _ = lines(x[:, ::step], np.where(is_inside(y[:, ::step]), y[:, ::step], np.nan))
-    unscaled, spread, said = (y - offset) / scale, np.nan_to_num(x[:, ::step]).std(), []
+    unscaled, spread = (y - offset) / scale, np.nan_to_num(x[:, ::step]).std()
     middle = np.median(np.nan_to_num(x[:, ::step]))
     errors = np.abs(unscaled - x)[:, ::step][is_inside(y[:, ::step])]
     noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
     noise = max(noise, _step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
+    said: list[str] = []
     for side, sign in ("below", -1), ("above", 1):
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
         excess = np.where(np.isfinite(unscaled), sign * x - end - 1e-5 * np.abs(end) - noise, 0)
@@ -120,11 +122,13 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
             if abs(limit) < min(0.003 * spread + noise, 0.1 * np.abs(x[past]).max()):
                 limit = 0
             is_relu = sign < 0 and not limit and Kind.MIX not in pair.change.kind
-            said.append(f"{side} {limit:.4g}" + " (as by a ReLU)" * is_relu)
+            where = f"{side} {limit:.4g}" + " (as by a ReLU)" * is_relu
             doubt = 0.01 * spread + 2 * y[past].std() / abs(scale).mean()
             if unscaled[past].std() > doubt or end.max() - sign * limit > 4 * (doubt + noise):
-                limit, said[-1] = (own - offset) / scale, f"{side} the dump's {own:.4g}"
-            x = sign * np.where(sign * x > sign * limit, sign * limit, sign * x)
+                limit, where = (own - offset) / scale, f"{side} the dump's {own:.4g}"
+            cut = sign * x > sign * limit  # Noise alone may have put some values past their ends.
+            if np.nansum(abs(unscaled - limit) - abs(unscaled - x), where=cut) < 0:
+                x, said = np.where(cut, limit, x), [*said, where]
     words = f"clipped, so that all detail {' and '.join(said)} is lost"
     change = Change(words, "x", 1, Kind.CLIP, is_lossy=True)
     if pair.change.is_blurred:

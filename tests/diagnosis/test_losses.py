@@ -214,3 +214,57 @@ def test_a_blank_margin_that_a_quantisation_flattens_is_no_loss():
     features = put(200 * np.abs(normal(1, 8, 28, 28)), np.s_[:, :, 26:], normal(8, 2, 28) / 50)
     assert tl.diagnose_layout(int8(features).ravel(), features).ok
     assert "row 24 to 25 lost" in verdict(put(features, np.s_[:, :, 24:26], 0), features)
+
+
+def clip_and_gains(values):
+    return (values.clip(-1.2, 0.9) + 0.3) * GAINS
+
+
+@pytest.mark.parametrize("pitch", [7, 20])
+def test_a_clip_under_gains_is_followed_through_short_rows_in_any_order(pitch):
+    reference = normal(2, 6, 5, 7)
+    rows = clip_and_gains(reference).reshape(2, 2, 3, 5, 7).transpose(3, 1, 0, 2, 4).reshape(-1, 7)
+    dump = np.pad(rows, [(0, 0), (0, pitch - 7)]).ravel()
+    found = tl.diagnose_layout(dump, reference)
+    assert "all detail below -1.2 and above 0.9 is lost" in found.verdict
+    assert np.allclose(eval(found.closest.fix), reference.clip(-1.2, 0.9), atol=1e-4)
+
+
+@pytest.mark.parametrize("activation", [sigmoid, lambda x: x * sigmoid(x), lambda x: x.clip(0)])
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_a_curve_for_each_channel_leaves_the_order_known_and_a_clip_told(activation, noise):
+    def told(values):
+        return verdict((values + noise * X[::-1]).transpose(0, 2, 3, 1), activation(X))
+
+    order = "Nothing fits. The order looks like NHWC, but the values differ."
+    assert told((X + 0.3) * GAINS) == order
+    assert told(clip_and_gains(X)).startswith(f"{order} If it is this tensor, part is lost")
+
+
+@pytest.mark.parametrize("curve", [lambda x: x**3, lambda x: np.exp(2 * x) + x, np.sinh])
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_values_that_a_steep_curve_crowds_together_are_not_lost(curve, noise):
+    dump = np.float32(curve(2 * X + noise * X[::-1]) * GAINS)
+    assert verdict(dump, X) == "Nothing fits. The order looks like NCHW, but the values differ."
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16"])
+@pytest.mark.parametrize("reference", [X, X.clip(0), softmax(X)], ids=["plain", "relu", "softmax"])
+def test_a_copied_channel_is_told_in_integers_and_no_other_type_is_blamed(reference, dtype):
+    copied, limits = put(reference, np.s_[:, 1], reference[:, 0]), np.iinfo(dtype)
+    dump = np.interp(copied, [copied.min(), copied.max()], [limits.min, limits.max])
+    told = verdict(dump.round().astype(dtype), reference)
+    assert "channel 1 lost (a copy of the one before)" in told
+    assert "read as" not in told
+
+
+def test_noise_that_grows_with_the_values_is_no_second_clip():
+    reference = 2 * normal(1, 20, 64) - 3
+    dump = reference.clip(max=0.1) * (1 + 1e-3 * reference[..., ::-1] / 2)
+    limit = verdict(dump, reference).partition("all detail above ")[2].removesuffix(" is lost.")
+    assert float(limit) == pytest.approx(0.1, abs=0.002)
+
+
+def test_the_dip_of_one_activation_beside_another_is_no_pile():
+    reference = 2 * X * sigmoid(2 * X)
+    assert "lost" not in verdict(2 * X * sigmoid(3.4 * X), reference)
