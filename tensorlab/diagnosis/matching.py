@@ -1,7 +1,7 @@
 """Putting the questions to a dump. Samples make the guesses, and every value then judges them.
 
 Orders are proposed by `candidates`, `regroupings`, `pictures` and `addresses`, until one leaves
-nothing to be desired. Each then goes the same way, through the losses and the changes of values.
+nothing to be desired. Each then goes the same way, through `explaining`.
 """
 
 import itertools
@@ -13,20 +13,15 @@ from functools import partial
 import numpy as np
 
 from tensorlab.core.layouts.layout import Layout, address
-from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
-from tensorlab.diagnosis.curves import applied_twice
-from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all, mimics_a_cut
-from tensorlab.diagnosis.faint import faint_faults
-from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.losses import lost_slices
+from tensorlab.diagnosis.doubts import is_doubtful, mends_all, mimics_a_cut
+from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.merges import lost_bulk, lost_range
-from tensorlab.diagnosis.misses import follows, nearest_curve, nearest_miss
-from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_a_curve
-from tensorlab.diagnosis.parts import partial_changes
+from tensorlab.diagnosis.misses import nearest_curve, nearest_miss
+from tensorlab.diagnosis.pair import Pair, disorder
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
@@ -34,7 +29,6 @@ from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha,
 from tensorlab.diagnosis.reference import Reference, Reordering
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.strides import flattenings, pitches
-from tensorlab.diagnosis.values import changes, hides_a_clip
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.
 _NAMED_TRIES = 400
@@ -54,13 +48,13 @@ class Matching:
         self.raw, self.reading, self.is_exhaustive = dump, reading, True
         self._match = partial(Match, dump=dump, reference=reference, reading=reading)
         self._near: list[Match] = []
-        self._lacking: list[Match] = []  # with a slice lost, and the rest on a curve of any kind
+        self._values = Explainer(self.dump, reference, tolerance)
         self._seen: set[object] = set()
 
         found = self._named(in_any_order=False)
         if infer and (found or not self._is_sheared()):
             found = self._inferred(found)
-        self.matches = [match for match in found if self._restores(match)]
+        self.matches = [match for match in found if self._values.restores(match)]
         is_whole = self.matches or any(
             each.is_quantised
             or each.change.is_blurred
@@ -77,9 +71,8 @@ class Matching:
         self.closest = None
         if not (self.matches or self.cut_short):
             # A wrong type bends values so far that some slices seem to have nothing left.
-            known = found or [
-                each for each in self._lacking if reading in (AS_IT_CAME, surest(dump))
-            ]
+            lacking = self._values.lacking
+            known = found or (lacking if lacking and reading in (AS_IT_CAME, surest(dump)) else [])
             self.closest = known[0] if known else nearest_miss(self._near, self.dump, tolerance)
 
     def settle_for_a_curve(self) -> bool:
@@ -121,7 +114,7 @@ class Matching:
         tried = [each for each in judged if each[0][0] in best] if best else judged[:8]
         found: list[Match] = []
         for each in tried:
-            found += self._explain(*each, _NAMED_TRIES)
+            found += self._values.explain(*each, _NAMED_TRIES)
             if found and not best and self.dump.size > LARGE and not self.reference.is_picture:
                 break  # So many rough values fit in one order alone.
         return unbeaten([each for each in found if self._has_proof(each)])
@@ -157,7 +150,10 @@ class Matching:
                 if count < 4 or placement.addresses()[~gone].max() + 1 == count < dump.size:
                     continue  # This would merely excuse wrong values as the first padding.
             if cut or not last or not np.array_equal(pair.found, last[0].found):
-                last = pair, self._fit(pair, _NAMED_TRIES, gone)  # A featureless dump repeats.
+                last = (
+                    pair,
+                    self._values.fit(pair, _NAMED_TRIES, gone),
+                )  # A featureless dump repeats.
             fit = replace(last[1])
             hopeless = min(hopeless, 10 * fit.error + 0.01) if fit.is_convincing else hopeless
             yield [self._match(layout, reordering, fit) for layout in layouts], last[0]
@@ -179,7 +175,9 @@ class Matching:
     def _pitched(self, dump: Array) -> list[Match]:
         """Rows with a pitch, of which the last are missing."""
         for placement in pitches(dump, self.reference):
-            fit = self._fit(self._pair(placement), _NAMED_TRIES, placement.addresses() >= dump.size)
+            fit = self._values.fit(
+                self._pair(placement), _NAMED_TRIES, placement.addresses() >= dump.size
+            )
             if fit.is_convincing:
                 plain = Layout(placement.shape.axes)
                 return [self._match(plain, Reordering(), fit, inferred=placement)]
@@ -227,7 +225,7 @@ class Matching:
             return []  # Some move takes a peak to any place. The other values must follow.
         # Every number that was free to choose is another chance of a coincidence.
         tries = self.dump.size**placement.numbers
-        plain, fit = [Layout(pair.axes)], self._fit(pair, tries)
+        plain, fit = [Layout(pair.axes)], self._values.fit(pair, tries)
         layouts = plain if placement.is_grey else nearest_layouts(placement, self.dump.size)
         gap = math.gcd(*(piece.stride for piece in placement.pieces))
         is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype) or placement.base % 2 > gap % 2
@@ -240,108 +238,9 @@ class Matching:
         match = partial(self._match, inferred=placement, is_split=not layouts, change=pair.change)
         alike = [match(each, Reordering(), fit) for each in layouts or plain]
         self._near += alike[:1] * (not pair.change.words)
-        return [match for match in self._explain(alike, pair, tries) if match.fit.is_convincing]
-
-    def _explain(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
-        """Go on from an order to the values. `alike` share that order, and its fit by a line."""
-        match, whole, gone = alike[0], pair, None
-        if match.fit.is_close and not match.fit.max_error:
-            return alike
-        for twice in (
-            [] if pair.change.words or match.fit.plain_error < 0.1 else applied_twice(pair)
-        ):
-            exact = Reference(twice.expected, Shape(twice.expected.shape, pair.axes))
-            fit = Comparison(exact, pair.found, self.tolerance, tries).measure(Form())
-            fit = replace(fit, is_close=True, is_convincing=True)
-            return [replace(each, fit=fit, change=twice.change) for each in alike]
-        if slices := lost_slices(pair, match.fit):
-            lost, gone = slices  # The rest must still agree.
-            may_be_beside = match.placement.levels_beside(self.dump) > 3  # in supposed padding
-            if may_be_beside and (match.inferred or gone.mean() >= 0.5):
-                return []
-            pair = pair._replace(found=np.where(gone, np.nan, pair.found))
-            match = replace(match, lost=lost, fit=self._fit(pair, tries, gone))
-            is_open = not (pair.change.words or may_be_beside)
-            if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
-                self._lacking.append(match)
-        options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
-        options *= not hides_a_clip(pair)
-        if not options or not match.fit.is_exact:
-            trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
-            allowed, least = self._allowed(pair.change), math.inf
-            for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
-                if error > 1.3 * least + NEGLIGIBLE:
-                    break
-                if each.change.is_undone and match.fit.is_close and match.is_quantised:
-                    continue  # To undo a clip would merely move the end onto a step.
-                fit = self._fit(each, tries, gone)
-                if fit.is_convincing and not hides_a_clip(each) and mends_all(pair, each, fit):
-                    options.append(replace(match, fit=fit, change=each.change))
-                    least = min(least, error)
-        if not (slices or pair.change.words):
-            options = self._by_parts(match, pair, options, tries)
-        for best in unbeaten(options)[:1]:
-            if is_doubtful(best, options):
-                break
-            if not best.change.is_lossy and not slices:
-                best = replace(best, lost=lost_range(pair, best.fit))
-            if not (best.lost or best.change.words):
-                best = replace(best, lost=faint_faults(pair.expected, best.mended(), pair.axes))
-            return [replace(best, layout=each.layout) for each in alike]
-        return [] if pair.change.words else self._beside_bulk(alike, whole, tries)
-
-    def _beside_bulk(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
-        """A wide range became one value, and the rest agrees."""
-        if not (bulk := lost_bulk(pair)):
-            return []
-        lost, gone = bulk  # The rest is one row, since most channels may have nothing left.
-        fit = self._fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
-        is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
-        found = [replace(each, lost=lost, fit=fit) for each in alike]
-        return found if is_proven and not is_doubtful(found[0], []) else []
-
-    def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:
-        """The options, or a change of some slices alone, which is simpler or leaves none wrong."""
-        sound = [each for each in options if each.change.words or mends_all(pair, pair, each.fit)]
-        if sound and cost(unbeaten(sound)[0]) < 1:
-            return sound  # Nothing is simpler.
-        lines = [each.fit.form for each in sound if not each.change.words]
-        settled = "".join("C" if line.per_channel else pair.axes for line in lines)
-        for each in partial_changes(pair, self.tolerance, tries, settled):
-            if (fit := self._fit(each, tries)).is_convincing and mends_all(each, each, fit):
-                return [*sound, replace(plain, fit=fit, change=each.change)]
-        is_forced = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
-        if sound or not (plain.fit.numbers and is_forced):
-            return sound or options
-        # The line only suits the wrong slices. With none, they can at least be pointed out.
-        fit = Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
-        return [replace(plain, fit=fit)] if fit.is_close else []
-
-    def _fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
-        if gone is not None:
-            expected, found = (np.where(gone, np.float32("nan"), each) for each in pair[:2])
-            pair = pair._replace(expected=expected, found=found)
-        expected, found, axes, change = pictures.blurred(pair)
-        is_own = expected is self.reference.values
-        reference = self.reference if is_own else Reference(expected, Shape(expected.shape, axes))
-        comparison = Comparison(reference, found, self._allowed(change), tries)
-        gain = 1.15 if Kind.WRAP in change.kind else MUCH_BETTER  # An overflow comes with a scale.
-        fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit(gain)
-        is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
-        return comparison.measure(Form()) if is_dimmed else fit
-
-    def _allowed(self, change: Change) -> float:
-        if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:
-            return 2 * self.tolerance  # A quantised dump's steps are bent, and look like noise.
-        return max(self.tolerance, BLURRED_TOLERANCE * change.is_blurred)
-
-    def _restores(self, match: Match) -> bool:
-        """Whether the fix, run on the whole dump, gives the reference."""
-        if match.lost or match.change.is_lossy or not match.change.words:
-            return not match.lost and not match.change.is_lossy
-        tolerance = max(self.tolerance, min(2 * match.error, 0.25))
-        mended = self.reference.masked_alike(match.mended())
-        return Comparison(self.reference, mended, tolerance, 1).measure(Form()).is_close
+        return [
+            match for match in self._values.explain(alike, pair, tries) if match.fit.is_convincing
+        ]
 
 
 def written_size(dump: Array) -> int:

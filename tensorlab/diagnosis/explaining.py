@@ -1,0 +1,131 @@
+"""Going on from an order to the values: the losses, then the changes, then the doubts."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis import pictures
+from tensorlab.diagnosis.curves import applied_twice
+from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
+from tensorlab.diagnosis.faint import faint_faults
+from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
+from tensorlab.diagnosis.losses import lost_slices
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.merges import lost_bulk, lost_range
+from tensorlab.diagnosis.misses import follows
+from tensorlab.diagnosis.pair import Change, Kind, Pair, is_a_curve
+from tensorlab.diagnosis.parts import partial_changes
+from tensorlab.diagnosis.ranking import cost, unbeaten
+from tensorlab.diagnosis.reference import Reference
+from tensorlab.diagnosis.values import changes, hides_a_clip
+
+
+class Explainer:
+    """`lacking` gathers the orders with a slice lost, and the rest on a curve of any kind."""
+
+    def __init__(self, dump: Array, reference: Reference, tolerance: float) -> None:
+        self.dump, self.reference, self.tolerance = dump, reference, tolerance
+        self.lacking: list[Match] = []
+
+    def explain(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
+        """`alike` share an order, and its fit by a line. `tries` is how many orders were tried."""
+        match, whole, gone = alike[0], pair, None
+        if match.fit.is_close and not match.fit.max_error:
+            return alike
+        for twice in (
+            [] if pair.change.words or match.fit.plain_error < 0.1 else applied_twice(pair)
+        ):
+            exact = Reference(twice.expected, Shape(twice.expected.shape, pair.axes))
+            fit = Comparison(exact, pair.found, self.tolerance, tries).measure(Form())
+            fit = replace(fit, is_close=True, is_convincing=True)
+            return [replace(each, fit=fit, change=twice.change) for each in alike]
+        if slices := lost_slices(pair, match.fit):
+            lost, gone = slices  # The rest must still agree.
+            may_be_beside = match.placement.levels_beside(self.dump) > 3  # in supposed padding
+            if may_be_beside and (match.inferred or gone.mean() >= 0.5):
+                return []
+            pair = pair._replace(found=np.where(gone, np.nan, pair.found))
+            match = replace(match, lost=lost, fit=self.fit(pair, tries, gone))
+            is_open = not (pair.change.words or may_be_beside)
+            if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
+                self.lacking.append(match)
+        options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
+        options *= not hides_a_clip(pair)
+        if not options or not match.fit.is_exact:
+            trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
+            allowed, least = self._allowed(pair.change), math.inf
+            for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
+                if error > 1.3 * least + NEGLIGIBLE:
+                    break
+                if each.change.is_undone and match.fit.is_close and match.is_quantised:
+                    continue  # To undo a clip would merely move the end onto a step.
+                fit = self.fit(each, tries, gone)
+                if fit.is_convincing and not hides_a_clip(each) and mends_all(pair, each, fit):
+                    options.append(replace(match, fit=fit, change=each.change))
+                    least = min(least, error)
+        if not (slices or pair.change.words):
+            options = self._by_parts(match, pair, options, tries)
+        for best in unbeaten(options)[:1]:
+            if is_doubtful(best, options):
+                break
+            if not best.change.is_lossy and not slices:
+                best = replace(best, lost=lost_range(pair, best.fit))
+            if not (best.lost or best.change.words):
+                best = replace(best, lost=faint_faults(pair.expected, best.mended(), pair.axes))
+            return [replace(best, layout=each.layout) for each in alike]
+        return [] if pair.change.words else self._beside_bulk(alike, whole, tries)
+
+    def _beside_bulk(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
+        """A wide range became one value, and the rest agrees."""
+        if not (bulk := lost_bulk(pair)):
+            return []
+        lost, gone = bulk  # The rest is one row, since most channels may have nothing left.
+        fit = self.fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
+        is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
+        found = [replace(each, lost=lost, fit=fit) for each in alike]
+        return found if is_proven and not is_doubtful(found[0], []) else []
+
+    def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:
+        """The options, or a change of some slices alone, which is simpler or leaves none wrong."""
+        sound = [each for each in options if each.change.words or mends_all(pair, pair, each.fit)]
+        if sound and cost(unbeaten(sound)[0]) < 1:
+            return sound  # Nothing is simpler.
+        lines = [each.fit.form for each in sound if not each.change.words]
+        settled = "".join("C" if line.per_channel else pair.axes for line in lines)
+        for each in partial_changes(pair, self.tolerance, tries, settled):
+            if (fit := self.fit(each, tries)).is_convincing and mends_all(each, each, fit):
+                return [*sound, replace(plain, fit=fit, change=each.change)]
+        is_forced = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
+        if sound or not (plain.fit.numbers and is_forced):
+            return sound or options
+        # The line only suits the wrong slices. With none, they can at least be pointed out.
+        fit = Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
+        return [replace(plain, fit=fit)] if fit.is_close else []
+
+    def fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
+        if gone is not None:
+            expected, found = (np.where(gone, np.float32("nan"), each) for each in pair[:2])
+            pair = pair._replace(expected=expected, found=found)
+        expected, found, axes, change = pictures.blurred(pair)
+        is_own = expected is self.reference.values
+        reference = self.reference if is_own else Reference(expected, Shape(expected.shape, axes))
+        comparison = Comparison(reference, found, self._allowed(change), tries)
+        gain = 1.15 if Kind.WRAP in change.kind else MUCH_BETTER  # An overflow comes with a scale.
+        fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit(gain)
+        is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
+        return comparison.measure(Form()) if is_dimmed else fit
+
+    def _allowed(self, change: Change) -> float:
+        if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:
+            return 2 * self.tolerance  # A quantised dump's steps are bent, and look like noise.
+        return max(self.tolerance, BLURRED_TOLERANCE * change.is_blurred)
+
+    def restores(self, match: Match) -> bool:
+        """Whether the fix, run on the whole dump, gives the reference."""
+        if match.lost or match.change.is_lossy or not match.change.words:
+            return not match.lost and not match.change.is_lossy
+        tolerance = max(self.tolerance, min(2 * match.error, 0.25))
+        mended = self.reference.masked_alike(match.mended())
+        return Comparison(self.reference, mended, tolerance, 1).measure(Form()).is_close
