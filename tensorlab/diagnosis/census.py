@@ -8,7 +8,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import ranges
-from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.pair import Pair, residual
 from tensorlab.diagnosis.piles import flat_ends, piled_up
 from tensorlab.diagnosis.readings import sanest
 from tensorlab.diagnosis.reference import Reference, by_channel, roughness
@@ -56,9 +56,10 @@ def lost_in_any_order(dump: Array, reference: Reference, on_a_curve: Pair | None
     theirs, ours = (Tally(*np.unique(x, return_counts=True)) for x in (dump, reference.values))
     fewer = "" if on_a_curve else _fewer_vary(theirs, ours, reference, colours)
     fewer = fewer or _dropped(dump, reference) or _copied(theirs, ours)
-    if not fewer and (not on_a_curve or theirs.counts.max() >= FEWEST):  # A steep curve crowds too.
-        fewer = piled_up(dump, reference, picture)
-    return fewer or (flat_ends(on_a_curve) if on_a_curve else "")
+    if fewer or not on_a_curve:
+        return fewer or piled_up(dump, reference, picture)
+    is_steep = np.nan_to_num(residual(*on_a_curve.sampled_rows())).std() > 0.7  # It crowds too.
+    return ("" if is_steep else piled_up(dump, reference, picture)) or flat_ends(on_a_curve)
 
 
 def _copied(theirs: Tally, ours: Tally) -> str:

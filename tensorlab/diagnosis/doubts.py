@@ -54,10 +54,8 @@ def mimics_a_cut(match: Match, written: Pair, dump: Array) -> bool:
     """Whether the end is missing only if one overlooks another fault."""
     due = written.found[written.expected != 0]
     missing, is_full = np.isnan(due).sum(), dump.size >= match.placement.end
-    if (
-        dump.size == written.found.size >= 2 * match.fit.compared
-        and match.placement.levels_beside(dump) > 3
-    ):
+    has_room = dump.size == written.found.size >= 2 * match.fit.compared
+    if has_room and match.placement.levels_beside(dump) > 3:
         return True  # What seems to be padding holds the rest.
     # If as many became zero before the end, or most did, a range or a channel was lost.
     if is_full and (due == 0).sum() >= min(missing, (due.size - missing) / 2):
@@ -120,12 +118,12 @@ def _is_disguise(match: Match) -> bool:
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
     is_rough = match.error > 0.002 and not fit.rounding
-    is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION) and (is_rough or fit.form.per_channel)
-    if is_bent and match.reading.dtype == "bfloat16":
+    is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
+    if is_bent and (is_rough or fit.form.per_channel) and match.reading.dtype == "bfloat16":
         return True  # To read float16 so is much like taking it to the power of eight.
     if Kind.ACTIVATION | Kind.WRAP in kind and fit.form.shifted and is_rough:
         return True  # The jumps swell the spread, and beside them one curve is like another.
-    if Kind.ACTIVATION in kind and fit.form.per_channel:
+    if is_bent and fit.form.per_channel:
         rows = match.reference.by_channel(match.placed())
         if rows.shape[1] < FEWEST:
             return True  # So few values fit much, with a scale of their own.
@@ -159,17 +157,18 @@ def _is_bits_of_floats(match: Match, offset: float) -> bool:
 
 
 def hides_an_exp(match: Match) -> bool:
-    """A short float's bits are a rough logarithm, so they follow what went into an exp.
+    """A float's bits are a rough logarithm, so they follow what went into an exp.
 
     The true logarithm then follows it better.
     """
     dump = match.reading.of(match.dump)
-    is_open = dump.dtype.kind in "iu" or not match.change.words
-    if dump.itemsize != 2 or not is_open or match.placement.shape != match.reference.shape:
+    is_open = dump.dtype.kind in "iu" or (dump.itemsize == 2 and not match.change.words)
+    if not (is_open and dump.itemsize in (2, 4) and match.placement.shape == match.reference.shape):
         return False
     x, y = match.pair().sampled_rows()
-    bits = np.nan_to_num(y).astype(dump.dtype).view(np.uint16)
-    floats = bits.view(np.float16), (bits.astype(np.uint32) << 16).view(np.float32)
+    bits = np.nan_to_num(y).astype(dump.dtype).view(f"u{dump.itemsize}")
+    widened = bits.astype(np.uint32) << (32 - 8 * dump.itemsize)  # as bfloat16 is
+    floats = bits.view(f"f{dump.itemsize}"), widened.view(np.float32)
     views = np.where(is_inside(y), [y, *np.log(np.abs(floats), dtype=float)], np.nan)
     own, *logs = np.nan_to_num(np.abs(residual(x, views))).mean(axis=(1, 2))
     return bool(min(logs) < 0.7 * own)

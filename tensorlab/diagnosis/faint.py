@@ -85,7 +85,7 @@ def _strays(expected: Array, found: Array) -> Array:
     """The values that are plainly wrong, where most others have next to no noise."""
     sizes, errors = np.abs(expected.astype(float)), np.abs(found - expected.astype(float))
     errors -= min(relative_rounding(thinned(found)[None]), 2**-8) * np.abs(found)
-    errors[~np.isfinite(errors)] = 0
+    errors = np.where(np.isfinite(errors), errors, 0)
     is_close = errors <= 0.002 * sizes
     step = grid_step(np.unique(thinned(expected)))  # Two quantised ports differ by a step or two.
     noise = max(errors.max(where=is_close, initial=0), _faint(expected) / 10, step / 40)

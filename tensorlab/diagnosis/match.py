@@ -152,7 +152,8 @@ class Match:
         if is_scaled and self.fit.form.per_channel:  # Then each channel fills the same range.
             rows = self.reference.by_channel(self.placed()) - self.fit.offset[:, None].astype(float)
             rows = rows[np.ptp(rows, axis=1) > 0]
-            is_scaled = min(np.ptp(np.ptp(rows, axis=1)), np.ptp(abs(rows).max(axis=1))) <= 2
+            reaches = np.ptp(rows, axis=1), np.abs(rows).max(axis=1)
+            is_scaled = any(each.size and np.ptp(each) <= 2 for each in reaches)
         return bool(is_scaled and (thinned(self.reference.values) % 1).any())
 
     @property

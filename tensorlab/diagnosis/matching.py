@@ -196,7 +196,8 @@ class Matching:
             placement = Placement.of(address(Layout(order), shape))
             for pair in regroupings(self._pair(placement), is_plain=order == shape.axes):
                 found += self._propose(placement, pair)
-        return found
+        # Slices that seem lost would be the dump's, and lie elsewhere in the reference.
+        return [each for each in found if not (each.lost and each.fit.compared < shape.size)]
 
     def _pictured(self, found: list[Match]) -> list[Match]:
         for proposals in pictures.warps(self.dump, self.reference, is_close=bool(found)):

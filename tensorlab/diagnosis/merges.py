@@ -17,6 +17,8 @@ def lost_bulk(pair: Pair) -> tuple[str, Array] | None:
     merged = expected[found == level]
     if merged.size == found.size or len(np.unique(merged)) < 4 * FEWEST:
         return None
+    if np.unique(found[found != level], return_counts=True)[1].max() > merged.size / 2:
+        return None  # Rounding gathers as many at other levels.
     words = _range_in_words(expected, found, level, least=0.8)
     return (words, pair.found == level) if words else None
 

@@ -88,14 +88,10 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     likely |= {
         each: score for each, score in scores.items() if each.dtype == floats and score < 0.9
     }
-    if dump.nbytes == 2 * reference.size:  # Of just this size it is likely, however it looks.
-        likely |= {each: score for each, score in scores.items() if each.dtype == "float16"}
+    fitting = f"float{8 * dump.nbytes / reference.size:g}"  # It is likely, however it looks.
+    likely |= {each: score for each, score in scores.items() if each.dtype == fitting}
     if any(each.dtype == "float16" for each in likely):  # After a curve, bfloat16 passes for it.
-        likely |= {
-            each: scores[each]
-            for each in scores
-            if each.dtype == "bfloat16" and not each.is_swapped
-        }
+        likely |= {x: scores[x] for x in scores if x.dtype == "bfloat16" and not x.is_swapped}
     # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
     is_sane = dump.dtype == np.float32 and dump.size >= reference.size
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}

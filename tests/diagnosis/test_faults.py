@@ -929,7 +929,7 @@ def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_f
 
 
 ROUNDED = [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519, 110260, 114098]
-ROUNDED += [264, 764, 1560, 1900, 401086, 402315, 403886, 1405535, 3001950]
+ROUNDED += [264, 764, 1560, 1900, 401086, 402315, 403886, 1405535, 3001950, 3205372]
 
 
 @pytest.mark.parametrize("seed", ROUNDED)

@@ -46,3 +46,21 @@ def test_a_scale_for_each_channel_is_storage_only_if_each_fills_the_range(top):
 def test_channels_that_lie_in_each_row_are_no_padding_of_a_dump_that_is_cut_short():
     bent = np.concatenate([X[:, :1], np.sin(9 * X[:, 1:])], axis=1)
     assert "cut short" not in tl.diagnose_layout(bent.transpose(0, 2, 1, 3).ravel(), X).verdict
+
+
+def test_a_scalar_that_float16_rounded_is_the_same():
+    assert tl.diagnose_layout(np.float16([0.3]), np.float32(0.3)).ok
+
+
+def test_constant_channels_that_became_other_integers_differ():
+    reference = np.broadcast_to(X[0, :, :1, :1], X.shape)
+    dump = np.int16(np.broadcast_to(np.arange(8)[:, None, None] ** 2, X.shape))
+    assert not tl.diagnose_layout(dump.ravel(), reference).ok
+
+
+def test_a_floats_bytes_are_no_colours_and_its_bits_no_scale():
+    scores = 1 / (1 + np.exp(-X - 4))
+    faults = tl.diagnose_layout(scores.view("uint8").ravel(), X + 4).best.faults
+    assert faults == ["float32 read as uint8", "an extra sigmoid"]
+    powers = np.exp(10 * X.ravel() - 40)
+    assert "e+07" not in tl.diagnose_layout(powers.view("int32"), 10 * X.ravel()).verdict
