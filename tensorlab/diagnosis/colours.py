@@ -34,7 +34,9 @@ def mixes(pair: Pair, axis: int) -> Iterator[tuple[Change, str]]:
     matrix, offset = _of_lowest_rank(x, y)
     size = np.linalg.norm(matrix, axis=1, keepdims=True)
     strength = np.abs(matrix / size)
-    if not size.all() or (strength > _SLIGHT).sum() == 3 == len({*strength.argmax(axis=1)}):
+    if not size.min() > size.max() / 200:
+        return  # A channel is lost, which is told as such.
+    if (strength > _SLIGHT).sum() == 3 == len({*strength.argmax(axis=1)}):
         return  # The channels are only scaled, or put in another order.
     shown = (matrix / size.max()).round(2) + 0
     words, numbers = f"colour channels mixed in the proportions {shown.tolist()}", 12

@@ -90,7 +90,9 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
             what = name if axis is None else f"{name} along {pair.axes[axis]}"
-            yield (extra := _extra(pair, name, code, inverse, axis, is_unit=0 <= low <= high <= 1))
+            extra = _extra(pair, name, code, inverse, axis, is_unit=0 <= low <= high <= 1)
+            if name != "ReLU6" or high > 6.3:  # Short of that, noise hides it from a ReLU.
+                yield extra
             yield Curve(Change(f"a missing {what}", code, 0.5, is_undone=True), axis=axis)
             if name not in _TEMPERED:
                 continue
