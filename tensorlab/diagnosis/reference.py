@@ -65,11 +65,15 @@ class Reference:
 
     @cached_property
     def is_picture(self) -> bool:
-        """Whether those down a column are too. In a table, a row's values can be alike in size."""
-        step = math.prod(map(self.shape.extent, self.shape.axes.partition("H")[2]))
+        """Whether most are, in both directions. A table's largest rows can seem smooth alone."""
+        return self.is_smooth and all(self._far_is_nearer(axis) < 0.42 for axis in "HW")
+
+    def _far_is_nearer(self, axis: str) -> float:
+        """How often a value is more like the fifth along an axis than like the next."""
+        step = math.prod(map(self.shape.extent, self.shape.axes.partition(axis)[2]))
         at = np.random.default_rng(0).integers(max(self.values.size - 5 * step, 1), size=2048)
         here, near, far = (self.values.take(at + n * step, mode="clip") * 1.0 for n in (0, 1, 5))
-        return self.is_smooth and bool(np.mean(abs(near - here) > abs(far - here)) < 0.42)
+        return float(np.mean(abs(near - here) > abs(far - here)))
 
     @cached_property
     def has_one_peak(self) -> bool:

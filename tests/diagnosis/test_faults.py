@@ -944,3 +944,7 @@ def test_every_float8_is_read_as_ml_dtypes_reads_it(name):
     found = tl.diagnose_layout(dump, reference)
     assert name in found.verdict
     np.testing.assert_array_equal(eval(found.best.fix), reference)
+
+
+def test_a_table_whose_boxes_are_smooth_by_chance_is_no_resized_picture():
+    assert FAULTS["judge"](FAULTS["make_head"](3400031))[0] != "wrong"

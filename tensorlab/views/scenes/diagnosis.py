@@ -127,10 +127,11 @@ def _draw_pictures(
         placed = plane(shown.placed())  # The fault may lie in values too small to see.
         panels["Relative change by the fix"] = _relative_errors(placed, restored)
 
+    # The restored dump takes the reference's colours, so that equal values look equal.
+    is_alike = shown and not (shown.fit.misfit > 1 and shown.fit.wrong > shape.size / 2)
     images, notes = {}, []
     for place, (title, values) in enumerate(panels.items()):
-        # The restored dump takes the reference's colours, so that equal values look equal.
-        low, high = _limits(reference if shown and place == 1 else values)
+        low, high = _limits(reference if is_alike and place == 1 else values)
         images[title] = _pixels(values, low, high)
         gaps = "" if np.isfinite(values).all() else "; orange: missing, masked or NaN"
         notes.append(f"colours: {low + 0:.4g} to {high + 0:.4g}{gaps}")
