@@ -150,10 +150,8 @@ class Matching:
                 if count < 4 or placement.addresses()[~gone].max() + 1 == count < dump.size:
                     continue  # This would merely excuse wrong values as the first padding.
             if cut or not last or not np.array_equal(pair.found, last[0].found):
-                last = (
-                    pair,
-                    self._values.fit(pair, _NAMED_TRIES, gone),
-                )  # A featureless dump repeats.
+                # A featureless dump repeats, and is fitted once.
+                last = pair, self._values.fit(pair, _NAMED_TRIES, gone)
             fit = replace(last[1])
             hopeless = min(hopeless, 10 * fit.error + 0.01) if fit.is_convincing else hopeless
             yield [self._match(layout, reordering, fit) for layout in layouts], last[0]
@@ -239,9 +237,7 @@ class Matching:
         match = partial(self._match, inferred=placement, is_split=not layouts, change=pair.change)
         alike = [match(each, Reordering(), fit) for each in layouts or plain]
         self._near += alike[:1] * (not pair.change.words)
-        return [
-            match for match in self._values.explain(alike, pair, tries) if match.fit.is_convincing
-        ]
+        return [x for x in self._values.explain(alike, pair, tries) if x.fit.is_convincing]
 
 
 def written_size(dump: Array) -> int:

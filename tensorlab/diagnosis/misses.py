@@ -23,10 +23,11 @@ def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | 
 
 def nearest_curve(misses: list[Match], tolerance: float) -> Match | None:
     """The order in which each channel best follows the reference, on a curve of its own."""
-    for miss in sorted(misses, key=lambda each: np.median(disorder_by_row(each.pair())))[:1]:
-        if follows(miss.pair(), miss.reference) and not _may_be_beside(miss):
-            return _plain(miss, tolerance)
-    return None
+    if not misses or misses[0].reference.is_smooth:
+        return None
+    miss = min(misses, key=lambda each: np.median(disorder_by_row(each.pair())))
+    is_near = follows(miss.pair(), miss.reference) and not _may_be_beside(miss)
+    return _plain(miss, tolerance) if is_near else None
 
 
 def follows(pair: Pair, reference: Reference, *, everywhere: bool = False) -> bool:
