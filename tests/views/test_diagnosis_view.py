@@ -39,6 +39,17 @@ def test_the_restored_picture_is_the_references_and_the_misread_one_is_not():
     assert view.figure().axes
 
 
+def test_a_fault_of_the_values_is_drawn_as_its_curve_and_a_mere_order_is_not():
+    def dots(dump):
+        boxes = show(diagnose_layout(dump, VALUES)).scene.find(Box, width=2, height=2)
+        return np.reshape([(box.x, box.y) for box in boxes], (-1, 2)).T
+
+    x, y = dots(tl.NC4HW4.pack(np.cos(VALUES)))
+    drawn = np.cos(np.interp(x, [x.min(), x.max()], [VALUES.min(), VALUES.max()]))
+    assert np.corrcoef(drawn, -y)[0, 1] > 0.999
+    assert not dots(tl.NC4HW4.pack(VALUES)).size
+
+
 def test_three_channels_are_drawn_in_their_own_colours():
     photo = np.random.default_rng(0).integers(0, 256, (1, 20, 30, 3), dtype=np.uint8)
     view = diagnosis_view(diagnose_layout(photo[..., ::-1], photo, axes="NHWC"))

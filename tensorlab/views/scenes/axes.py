@@ -11,7 +11,7 @@ from tensorlab.views.scenes.scene import Box, Label, Line, Point, Scene
 from tensorlab.views.scenes.text import SMALL, byte_text, time_text
 
 Range = tuple[float, float]
-Unit = Literal["bytes", "count", "seconds"]
+Unit = Literal["bytes", "count", "seconds", "values"]
 
 
 class Axes:
@@ -118,7 +118,7 @@ def ticks(limits: Sequence[float], most: int, unit: Unit) -> dict[float, str]:
     ({0: '0', 5: '5', 10: '10'}, {0: '0 B', 1024: '1 KiB', 2048: '2 KiB'})
     """
     low, high = sorted(limits)
-    least = max((high - low) / max(most, 1), 0 if unit == "seconds" else 1)
+    least = max((high - low) / max(most, 1), 1 if unit in ("bytes", "count") else 0)
     if unit == "bytes":
         step = 2 ** math.ceil(math.log2(least))
     else:

@@ -11,14 +11,16 @@ from tensorlab.diagnosis.layer_noise import Layer
 from tensorlab.diagnosis.layers import LayerDiagnosis
 from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.reference import thinned
 from tensorlab.views.scenes.axes import Axes
 from tensorlab.views.scenes.palette import SCALE
 from tensorlab.views.scenes.parts import heading, legend, pictures, table
-from tensorlab.views.scenes.scene import Scene, Style
+from tensorlab.views.scenes.scene import Box, Scene, Style
 from tensorlab.views.scenes.text import CODE, PLAIN
 
 _TALLEST = 260
 _MOST_PIXELS = 400  # Along one side of a picture.
+_MOST_POINTS = 1000
 _TABLE_ROWS = 7
 _NOT_A_NUMBER = (213, 94, 0)  # Vermilion, which the colour map never gives.
 _STYLES: dict[str, Style] = {
@@ -88,6 +90,9 @@ def draw_diagnosis(
     shown = found.matches[match] if found.matches else found.best
     heading(scene, f"{name}: {found.verdict}" if name else found.verdict)
     _draw_pictures(scene, found, shown, batch, slice(3) if colour else channel)
+    is_bent = shown and (shown.change.words or shown is found.closest)
+    if shown and is_bent and shown.placement.shape == found.reference.shape:
+        _draw_curve(scene, shown)
     heading(scene, "Evidence")
     for line in found.evidence:
         scene.write(f"• {line}")
@@ -137,6 +142,18 @@ def _draw_pictures(
         notes.append(f"colours: {low + 0:.4g} to {high + 0:.4g}{gaps}")
     abreast = max(len(panels), 3) if scene.width > 600 else 2
     pictures(scene, images, ((scene.width + 14) / abreast - 14, _TALLEST), notes)
+
+
+def _draw_curve(scene: Scene, shown: Match) -> None:
+    points = np.array([thinned(each, _MOST_POINTS) for each in shown.pair()[:2]])
+    points = points[:, (np.abs(points) < 1e20).all(axis=0)]
+    across, up = map(_limits, points)
+    title = "The dump's values, against the reference's. Where they run level, detail is lost."
+    axes = Axes(scene, 150, across, up, margins=(66, 8), title=title)
+    axes.y_ticks("values", lambda value: f"{value:.5g}")
+    axes.x_ticks("reference", "values")
+    for x, y in np.unique(np.rint([axes.point(*each) for each in points.T]), axis=0):
+        scene.add(Box(x - 1, y - 1, 2, 2, role="accent", tint=1, stroke=0))
 
 
 def _limits(values: Array) -> tuple[float, float]:
