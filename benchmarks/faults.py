@@ -302,11 +302,8 @@ def tally(make, first, count):
                 found.verdict * (outcome == "wrong"),
                 flush=True,
             )
-    print(
-        ", ".join(
-            f"{outcomes[each] / count:.1%} {each}" for each in ("explained", "unexplained", "wrong")
-        )
-    )
+    for each in "explained", "unexplained", "wrong":
+        print(f"{outcomes[each]:,} {each} ({outcomes[each] / count:.1%})")
     print(f"The verdict told of {sum(losses)} of {len(losses)} lost channels and ranges.")
 
 

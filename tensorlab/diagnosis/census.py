@@ -10,7 +10,6 @@ from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.pair import Pair, residual
 from tensorlab.diagnosis.piles import flat_ends, piled_up
-from tensorlab.diagnosis.readings import sanest
 from tensorlab.diagnosis.reference import Reference, by_channel, roughness
 
 
@@ -48,8 +47,6 @@ def lost_in_any_order(dump: Array, reference: Reference, on_a_curve: Pair | None
 
     If an order puts the values `on_a_curve`, its flat part is a lost range and no lost channel.
     """
-    if dump.itemsize > 1 or dump.size >= 2 * reference.shape.size:  # Any two bytes make a float16.
-        dump = sanest(dump).of(dump)
     if min(dump.size, reference.shape.size) < FEWEST:
         return ""
     picture, colours = _picture(dump, reference)

@@ -48,10 +48,11 @@ ACTIVATIONS = {
     "hard swish": ("x * np.clip(x / 6 + 0.5, 0, 1)", ""),
     "hard sigmoid": ("np.clip(x / 6 + 0.5, 0, 1)", ""),
 } | {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a)) for a in (0.01, 0.1, 0.2)}
-# Those that are also tried with a scale before them, such as a temperature or an int8's.
-_TEMPERED = ("ReLU", "ReLU6", "sigmoid", "tanh", "softmax", "exp", "leaky ReLU of slope 0.1")
+# Those that are also tried as an extra with a scale before them, such as a temperature.
+_TEMPERED = ("sigmoid", "tanh", "softmax", "exp", "leaky ReLU of slope 0.1")
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
 _TO_SRGB = "np.where(x > 0.0031308, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)"
+_POSITIVE = np.geomspace(1e-6, 1e6, 4096)
 
 Sampler = Callable[[int | None], Pair]
 
@@ -94,15 +95,17 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             if name != "ReLU6" or high > 6.3:  # Short of that, noise hides it from a ReLU.
                 yield extra
             yield Curve(Change(f"a missing {what}", code, 0.5, is_undone=True), axis=axis)
-            if name not in _TEMPERED:
+            if axis is not None and not inverse:
                 continue
             # The inverse brings a line before the activation to light. A softmax forgets a mean.
             expected, found, *_ = sample(axis)
             plain = "x" if axis is None else compose(inverse, code)
-            if inverse and (line := _line(evaluate(plain, expected), _undone(inverse, found))):
+            if name in _TEMPERED and (
+                line := _line(evaluate(plain, expected), _input(code, inverse, found))
+            ):
                 words, undo = f"{line[0]}, and then {extra.change.words}", compose(line[2], inverse)
                 yield Curve(Change(words, undo, 2.5, Kind.ACTIVATION), compose(code, line[1]), axis)
-            if line := _line(_undone(inverse or "x", expected), evaluate(plain, found)):
+            if line := _line(_input(code, inverse, expected), evaluate(plain, found)):
                 words = f"a missing {what}, and then {line[0]}"
                 yield Curve(Change(words, compose(code, line[2]), 2.5, is_undone=True), "x", axis)
 
@@ -197,9 +200,13 @@ def _temperature(sample: Pair, axis: int) -> Iterator[Curve]:
         yield Curve(Change(words, undo, 1), compose(softmax, f"np.log(x) * {scale:.7g}"), axis)
 
 
-def _undone(inverse: str, values: Array) -> Array:
-    """An activation's input, but for where it may have been saturated."""
-    return np.where(is_inside(values.ravel()), evaluate(inverse, values).ravel(), np.nan)
+def _input(code: str, inverse: str, values: Array) -> Array:
+    """An activation's, but for where it may have been saturated. With no inverse, above zero."""
+    if inverse:
+        inputs = evaluate(inverse, values)
+    else:
+        inputs = np.interp(values, evaluate(code, _POSITIVE), _POSITIVE, left=np.nan)
+    return np.where(is_inside(values.ravel()), inputs.ravel(), np.nan)
 
 
 def _line(before: Array, after: Array) -> tuple[str, str, str] | None:

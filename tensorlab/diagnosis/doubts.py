@@ -7,10 +7,11 @@ from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder, is_inside, residual
+from tensorlab.diagnosis.readings import AS_IT_CAME, surest
 from tensorlab.diagnosis.reference import by_slice, lines, thinned
 
 BLURRED_TOLERANCE = 0.12
-_ONE_AS_BITS = {2: 0x3C00, 4: 0x3F80 << 16, 8: 0x3FF0 << 48}  # by the float's bytes
+_FLOAT16_ONE = 0x3C00
 
 
 def is_doubtful(match: Match, rivals: list[Match]) -> bool:
@@ -113,16 +114,21 @@ def _is_disguise(match: Match) -> bool:
         return True  # One large value alone fits with either sign.
     if Kind.GAMMA in kind and match.reading.dtype.startswith("float8"):
         return True  # To read bytes as floats bends them, much as a gamma does.
+    if Kind.THRESHOLD in kind and match.reading not in (AS_IT_CAME, surest(match.dump)):
+        return True  # Two values are two values in any type.
     if not fit.form.scaled:
         return False
+    if Kind.STEPS in kind:
+        return True  # They were measured in the dump, so no scale can have come after them.
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
     is_rough = match.error > 0.002 and not fit.rounding
     is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
     if is_bent and (is_rough or fit.form.per_channel) and match.reading.dtype == "bfloat16":
         return True  # To read float16 so is much like taking it to the power of eight.
-    if Kind.ACTIVATION | Kind.WRAP in kind and fit.form.shifted and is_rough:
-        return True  # The jumps swell the spread, and beside them one curve is like another.
+    is_vague = Kind.WRAP in kind or fit.compared < 100
+    if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
+        return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
     if is_bent and fit.form.per_channel:
         rows = match.reference.by_channel(match.placed())
         if rows.shape[1] < FEWEST:
@@ -144,14 +150,15 @@ def _is_disguise(match: Match) -> bool:
 
 
 def _is_bits_of_floats(match: Match, offset: float) -> bool:
-    """Read as integers, floats lie around the bits of 1.0. Of 16 bits, so may a true zero point."""
+    """Wide floats are known by their look. Short ones lie around 1.0, as a zero point may too."""
     dump, change = match.reading.of(match.dump), match.change
     if dump.dtype.kind not in "iu":
         return False
-    is_open = dump.itemsize > 2 or Kind.ACTIVATION in change.kind
-    if is_open and np.isclose(offset, _ONE_AS_BITS.get(dump.itemsize, np.inf), rtol=0.15):
+    if dump.itemsize != 2:
+        return dump.itemsize > 2 and surest(dump) != AS_IT_CAME
+    if Kind.ACTIVATION in change.kind and np.isclose(offset, _FLOAT16_ONE, rtol=0.15):
         return True
-    if dump.itemsize != 2 or not (change.words or match.fit.form.per_channel):
+    if not (change.words or match.fit.form.per_channel):
         return False
     # Within any power of two, a float's bits rise in a straight line from its exponent's.
     is_narrow = np.abs(thinned(dump[dump != 0]) - offset).max(initial=0) < 2**11

@@ -79,7 +79,7 @@ class Explainer:
 
     def _beside_bulk(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
         """A wide range became one value, and the rest agrees."""
-        if not (bulk := lost_bulk(pair)):
+        if not (bulk := lost_bulk(pair)) or alike[0].placement.levels_beside(self.dump) > 3:
             return []
         lost, gone = bulk  # The rest is one row, since most channels may have nothing left.
         fit = self.fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)

@@ -193,12 +193,13 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
         infer = is_open and not each.splits_values(dump)
         tried.append(Matching(dump, reference, tolerance, each, infer=infer))
         is_open &= dump.size < _QUICK_ELEMENTS
-        # A curve or a loss may be a wrong type's disguise, as a wrap-around is a wrong sign's.
+        # A curve, a loss or many lines may be a wrong type's disguise, as a wrap is a wrong sign's.
         if best := next(iter(tried[-1].explanations), None):
             is_sure = dump.size >= _QUICK_ELEMENTS and Kind.WRAP not in best.change.kind
-            if is_sure or not (best.change.words or best.lost):
+            if is_sure or not (best.change.words or best.lost or best.fit.form.per_channel):
                 break
             is_open &= bool(best.inferred or best.lost or best.error > 0.001)
+    tried = [each for each in tried if len(tried) > 1 and each.proves_its_type] or tried
     if explained := [each for each in tried if each.complexity < math.inf]:
         return _simplest(explained)
     return _nearest(tried, surest(dump))

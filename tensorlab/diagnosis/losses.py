@@ -121,7 +121,7 @@ def _repeated(expected: Array, found: Array) -> Array:
     some = scattered(found.shape[1], 256)
     x, y = expected[:, some].astype(float), found[:, some].astype(float)
     news = np.r_[np.inf, np.square(np.diff(y, axis=0)).mean(axis=1)]
-    is_new = ~(news <= SLIGHT * y.var(axis=1))
+    is_new = ~(news <= SLIGHT * y.var(axis=1)) | np.isinf(news)
     scale, offset, _ = lines(x[is_new].ravel(), y[is_new].ravel())  # Integers have a scale.
     errors = np.square(y - scale * x - offset).mean(axis=1)
     is_right = errors <= np.maximum(SLIGHT * y.var(axis=1), 9 * np.median(errors[is_new]))

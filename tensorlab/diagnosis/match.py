@@ -14,7 +14,7 @@ from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.curves import normalisation
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import Fit
-from tensorlab.diagnosis.pair import UNCHANGED, Change, Pair, compose
+from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Pair, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
 from tensorlab.diagnosis.reference import Reference, Reordering, thinned
@@ -190,7 +190,7 @@ class Match:
     def mended(self) -> Array:
         """What the fix gives, before any rounding to the reference's dtype. NaN is missing."""
         with np.errstate(all="ignore"):
-            return np.asarray(eval(self._mending("values"), {"np": np, "values": self.placed()}))
+            return np.asarray(eval(self._mending("values"), NAMES, {"values": self.placed()}))
 
     @property
     def fix(self) -> str:

@@ -20,7 +20,7 @@ from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, plac
 from tensorlab.diagnosis.doubts import is_doubtful, mends_all, mimics_a_cut
 from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.misses import nearest_curve, nearest_miss
+from tensorlab.diagnosis.misses import nearest_curve, nearest_miss, share_right
 from tensorlab.diagnosis.pair import Pair, disorder
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
@@ -74,6 +74,14 @@ class Matching:
             lacking = self._values.lacking
             known = found or (lacking if lacking and reading in (AS_IT_CAME, surest(dump)) else [])
             self.closest = known[0] if known else nearest_miss(self._near, self.dump, tolerance)
+
+    @property
+    def proves_its_type(self) -> bool:
+        """Whether many values are the reference's as they stand, which no wrong type gives."""
+        best = self.explanations[0] if self.explanations else self.cut_short or self.closest
+        if not best or best.placement.shape != self.reference.shape:
+            return False
+        return share_right(self.reference, best.placed()) > 0.25
 
     def settle_for_a_curve(self) -> bool:
         """The last resort, for `closest`: an order that is right, whatever became of the values."""

@@ -4,21 +4,50 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.doubts import hides_an_exp
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.doubts import hides_an_exp, is_doubtful
+from tensorlab.diagnosis.faint import FAINT, FEWEST
 from tensorlab.diagnosis.fitting import Comparison, Form
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row
-from tensorlab.diagnosis.reference import Reference, thinned
+from tensorlab.diagnosis.reference import Reference, commonest, thinned
 
 
 def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | None:
     """One that claims more must have clearly fewer values wrong."""
+    misses = [*misses, *filter(None, (_on_a_line(each, tolerance) for each in misses))]
     for miss in sorted(misses, key=lambda m: (m.fit.wrong * (1 + 0.1 * len(m.faults)), m.error)):
         if _is_near(miss, dump, tolerance) and not hides_an_exp(miss):
             is_doubted = miss.fit.is_convincing and miss.fit.numbers and miss.fit.plain_error < 0.5
             return _plain(miss, tolerance) if is_doubted else miss
     return None
+
+
+def _on_a_line(miss: Match, tolerance: float) -> Match | None:
+    """With the scale and the offset that many values share, however wrong the others are.
+
+    Least squares would be pulled aside by those. So lines are drawn through two values at a time.
+    """
+    if miss.fit.numbers or miss.placement.shape != miss.reference.shape:
+        return None
+    x, y = thinned(miss.reference.values, 1024), thinned(placed := miss.placed(), 1024)
+    x, y = np.unique(np.array([x, y])[:, np.isfinite(x + y)], axis=1)  # A pile counts once.
+    if x.size < FEWEST:
+        return None
+    one, other = np.random.default_rng(0).integers(x.size, size=(2, 64, 1))
+    misses = np.abs((y - y[one]) * (x[other] - x[one]) / (y[other] - y[one]) + x[one] - x)
+    usual = np.nan_to_num(np.quantile(misses, 0.45, axis=1), nan=np.inf)
+    off = misses[usual.argmin()] / (4 * usual.min() + FAINT * x.std())
+    # On a curve, values stray from the line little by little.
+    if not usual.min() < tolerance * x.std() or np.sum(off > 3) < 0.75 * np.sum(off > 1):
+        return None
+    x, y = x[off <= 1], y[off <= 1]
+    line = Comparison(Reference(x, Shape(x.shape, "W")), y, tolerance, 4096).best_fit()
+    if not (line.is_convincing and line.numbers):
+        return None
+    scale, offset = (each.repeat(len(miss.fit.scale)) for each in (line.scale, line.offset))
+    fit = Comparison(miss.reference, placed, tolerance, 1).measure(line.form, (scale, offset))
+    return None if is_doubtful(lined := replace(miss, fit=fit), []) else lined
 
 
 def nearest_curve(misses: list[Match], tolerance: float) -> Match | None:
@@ -51,6 +80,8 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
     usual = np.median(np.nan_to_num(thinned(rows, 1000)))
     most = max(0.6 - 3 * tolerance, 0.3) * np.count_nonzero((rows != usual) & ~np.isnan(rows))
     is_near = 0 < fit.misfit < 0.5 or (0 < fit.wrong < most and _agrees_in_detail(miss))
+    if not is_near and 0 < fit.wrong < rows.size / 2:
+        is_near = share_right(miss.reference, miss.mended()) > 0.5
     return bool(is_near) and not (miss.inferred and _may_be_beside(miss))
 
 
@@ -67,3 +98,12 @@ def _agrees_in_detail(miss: Match) -> bool:
     if miss.reading.dtype:  # The type must make some values right that are not zero anyway.
         is_varied &= np.isclose(theirs, ours, 0.02, 0).sum(where=ours != 0) > (ours != 0).sum() / 8
     return bool(is_varied) and disorder(thinned(ours), thinned(theirs)) < 0.9
+
+
+def share_right(reference: Reference, found: Array) -> float:
+    """Of the values that are not the commonest. It is 0 if they are too few to prove anything."""
+    ours, theirs = thinned(reference.values), thinned(found)
+    is_telling = ours != commonest(ours)
+    is_right = np.abs(theirs - ours) <= np.minimum(abs(ours), 2 * reference.spread.min()) / 100
+    is_proof = len(np.unique(ours[is_right & is_telling])) > FEWEST / 2
+    return float(is_right[is_telling].mean()) if is_proof else 0.0

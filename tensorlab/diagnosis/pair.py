@@ -11,6 +11,8 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.reference import by_channel, lines, scattered
 
+NAMES = {"np": np, "nan": np.nan, "inf": np.inf}  # A guess at rubbish may have such numbers.
+
 
 class Kind(Flag):
     """The changes that are easily taken for something else, and so need more proof."""
@@ -22,6 +24,8 @@ class Kind(Flag):
     MIX = auto()
     CLIP = auto()
     WRAP = auto()
+    STEPS = auto()  # so coarse that they are a fault
+    THRESHOLD = auto()
 
 
 class Change(NamedTuple):
@@ -102,8 +106,7 @@ def compose(outer: str, inner: str) -> str:
 
 
 def evaluate(code: str, x: Array) -> Array:
-    names = {"np": np, "nan": np.nan, "inf": np.inf}  # A guess at rubbish may have such numbers.
-    return np.asarray(eval(code, names, {"x": x.astype(float, copy=False)}))
+    return np.asarray(eval(code, NAMES, {"x": x.astype(float, copy=False)}))
 
 
 def disorder(expected: Array, found: Array) -> float:
@@ -148,4 +151,6 @@ def is_inside(values: Array) -> Array:
     """Whether each is clear of the ends of its row's range, where it may have been clipped."""
     finite = np.where(np.isfinite(values), values, np.nan)
     low, high = (end.reduce(finite, axis=-1, keepdims=True) for end in (np.fmin, np.fmax))
-    return np.asarray(np.abs(values - (low + high) / 2) < 0.494 * (high - low))
+    # Noise or a short float's steps spread a limit by a share of its own size.
+    below, above = np.clip(np.abs([low, high]) / 64, 0.006 * (high - low), 0.02 * (high - low))
+    return np.asarray((low + below < values) & (values < high - above))

@@ -121,26 +121,21 @@ def is_grey_and_alpha(dump: Array) -> bool:
     return dump.dtype == np.uint8 and bool((dump[1::2] == 255).all())
 
 
-def sanest(dump: Array) -> Reading:
-    """With no help from a reference: floats that are finite and of ordinary sizes, if any are."""
+def surest(dump: Array) -> Reading:
+    """Wide floats do not have ordinary sizes by chance. With none, the dump as it came."""
     floats = {
         reading: (width != dump.itemsize, -width)
         for reading, width in _every_reading(dump.dtype)
         if reading.dtype.startswith(("float", ">f")) and width > 1 and not dump.nbytes % width
     }
-    for reading in [AS_IT_CAME] * (dump.dtype.kind == "f") + sorted(floats, key=floats.__getitem__):
+    is_float = "float" in dump.dtype.name  # NumPy gives bfloat16 no kind.
+    for reading in [AS_IT_CAME] * is_float + sorted(floats, key=floats.__getitem__):
         values = reading.of(dump)
         sizes = np.abs(thinned(values, 4096))
         usual = np.count_nonzero((sizes > 1e-9) & (sizes < 1e7))
         if usual > 0.99 * np.count_nonzero(sizes) and values[::2].any():  # or halves of wider ones
-            return reading
+            return reading if values.itemsize > 2 else AS_IT_CAME  # Any two bytes make a float16.
     return AS_IT_CAME
-
-
-def surest(dump: Array) -> Reading:
-    """Wide floats are not sane by chance. Short of those, the dump is taken as it came."""
-    sane = sanest(dump)
-    return sane if sane.dtype in ("float32", "float64", ">f4", ">f8") else AS_IT_CAME
 
 
 def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:

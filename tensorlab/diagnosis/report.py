@@ -10,6 +10,7 @@ from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.misses import follows
 from tensorlab.diagnosis.pair import Pair, is_a_curve
+from tensorlab.diagnosis.readings import surest
 from tensorlab.diagnosis.reference import thinned
 from tensorlab.diagnosis.whereabouts import whereabouts
 from tensorlab.words import counted, first_few, percent
@@ -55,7 +56,7 @@ def _unexplained(matching: Matching) -> str:
         if near.lost:
             return said
         pair = Pair(reference.values, reference.masked_alike(near.mended()), reference.shape.axes)
-        where, is_told = whereabouts(reference, pair.found, matching.tolerance)
+        where, is_told = whereabouts(near, matching.tolerance)
         if is_a_curve(pair.sample()) or follows(pair, reference, everywhere=True):
             on_a_curve = pair
         said += f" They do so only {where}." * bool(where)
@@ -65,7 +66,8 @@ def _unexplained(matching: Matching) -> str:
     elif dump.size > 1 and np.array_equal(dump[1:], dump[:-1], equal_nan=True):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    lost = "" if is_told else lost_in_any_order(matching.raw, reference, on_a_curve)
+    dump = dump if near else surest(matching.raw).of(matching.raw)
+    lost = "" if is_told else lost_in_any_order(dump, reference, on_a_curve)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 
@@ -179,6 +181,8 @@ def _cautions(matching: Matching) -> list[str]:
     lines, first = [], matching.matches[0]
     if first.is_transposed:
         lines.append("H and W are exchanged. Unless it is stored by columns, it is transposed.")
+    if "missing ReLU" in first.change.words:
+        lines.append("Negative values were not checked: a leaky ReLU in its place looks the same.")
     if first.fit.max_error >= 1 and not (thinned(matching.reference.values) % 1).any():
         lines.append("The reference is whole numbers. If they are indices, any error is a fault.")
     if not first.fit.is_convincing:

@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import Curve, curves
+from tensorlab.diagnosis.faint import FAINT
 from tensorlab.diagnosis.fitting import brief
 from tensorlab.diagnosis.pair import Change, Kind, Pair, are_related, disorder, is_inside, residual
 from tensorlab.diagnosis.probes import LARGE
@@ -34,7 +35,8 @@ def changes(
     sample = cache(trusted.sample)
     x, y = sample(None).rows()
     left = np.nan_to_num(residual(x, y))
-    is_noise = is_close and disorder(x, left) > 0.9 and np.abs(left).max() < 8 * left.std()
+    has_peak = np.abs(left).max() >= min(8, 0.6 * left.size**0.5) * left.std()
+    is_noise = is_close and disorder(x, left) > 0.9 and not has_peak
     if is_noise or not (are_related(sample(None)) or (len(x) > 1 and 0 < left.std() < 0.5)):
         return
     levels = len(np.unique(y))
@@ -88,12 +90,20 @@ def _screen(
 
 def _is_bent(expected: Array, left: Array, found: Array) -> bool:
     """A bend in what a line leaves is no noise or rounding: the curve is close, but wrong."""
-    left = left.ravel()[np.argsort(expected, axis=None)]
-    left = left[np.isfinite(left)]
-    runs = left[: left.size // 8 * 8].reshape(8, -1)
-    # Steps on both sides beat against each other, so that whole runs round the same way.
-    rounding = _step(found) ** 2 / 8 / np.median(lines(expected, found)[2])
-    return runs.size >= 64 and runs.mean(axis=1).var() > max(left.var() / 2.5, rounding, 4e-7)
+    order = np.argsort(expected, axis=None)
+    order = order[np.isfinite(left.flat[order])]
+    if order.size < 16:
+        return False
+    count = max(min(order.size // 24, 32), 8)
+    order = order[order.size % count // 2 :][: order.size // count * count].reshape(count, -1)
+    x, y, runs = (each.flat[order] for each in (expected, found, left))
+    # A run with few levels on either side may round one way, as when two sets of steps beat.
+    levels = 1 + np.count_nonzero(np.diff(np.sort([x, y])), axis=-1).min(axis=0)
+    levels = 1 if 2 * len(np.unique(x)) < x.size else levels
+    variance = np.median(lines(left.reshape(found.shape), found)[2])
+    rounding = _step(found) ** 2 / 8 / variance * np.mean(1 / levels)
+    chance = max(0.4, min(24 / runs.size, 0.85))  # the share that noise can put into the means
+    return bool(runs.mean(axis=1).var() > max(chance * runs.var(), rounding, 4e-7))
 
 
 def _step(values: Array) -> float:
@@ -104,11 +114,13 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
     """The limits are the same in every channel, either before their scales or after them."""
     x, y = (each.astype(float, copy=False) for each in pair.rows())
     step = x.shape[1] * len(x) // 2**17 + 1 if x.shape[1] > 4096 else 1
-    scale, offset, _ = lines(x[:, ::step], np.where(is_inside(y[:, ::step]), y[:, ::step], np.nan))
+    is_spared = is_inside(y[:, ::step])
+    scale, offset, _ = lines(x[:, ::step], np.where(is_spared, y[:, ::step], np.nan))
     unscaled, spread = (y - offset) / scale, np.nan_to_num(x[:, ::step]).std()
     middle = np.median(np.nan_to_num(x[:, ::step]))
-    errors = np.abs(unscaled - x)[:, ::step][is_inside(y[:, ::step])]
+    errors = np.abs(unscaled - x)[:, ::step][is_spared]
     noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
+    is_exact = noise < FAINT * spread
     noise = max(noise, _step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
     said: list[str] = []
     for side, sign in ("below", -1), ("above", 1):
@@ -116,7 +128,8 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
         excess = np.where(np.isfinite(unscaled), sign * x - end - 1e-5 * np.abs(end) - noise, 0)
         past = np.nonzero(excess > 0.1 * np.fmax.reduce(excess, None, initial=0))
         # One or two values must be far past it, as the noise on a peak is large too.
-        least = 0.003 * spread if past[0].size > 2 else 0.03 * np.hypot(spread, x[past] - middle)
+        is_pile = past[0].size > 2 or (is_exact and (excess > 0).sum() > 1)
+        least = 0.003 * spread if is_pile else 0.03 * np.hypot(spread, x[past] - middle)
         if (excess[past] > least).any():
             limit, own = np.median(unscaled[past]), np.median(y[past])
             if abs(limit) < min(0.003 * spread + noise, 0.1 * np.abs(x[past]).max()):
@@ -236,10 +249,22 @@ def _rounded(pair: Pair) -> Iterator[Pair]:
     """Finer steps than these are a way to store values, and no fault."""
     yield pair
     expected, found, *_ = pair.sample()
+    if len(np.unique(found)) == 2 and not pair.change.words:
+        yield from _thresholded(pair)
     expected = expected[np.isfinite(expected)]
     is_merged = len(np.unique(expected)) > 2 * len(np.unique(found))  # Labels have no steps.
     if is_merged and np.inf > (step := _step(found)) > 0.7 * expected.std():
         words = f"quantised to steps of {step:.3g}, so coarse that most detail is lost"
         for to in np.round, np.trunc, np.floor:
-            change = Change(words, numbers=1, is_lossy=True)
+            change = Change(words, "x", 1, Kind.STEPS, is_lossy=True)
             yield pair.after(change, to(pair.expected / step) * step)
+
+
+def _thresholded(pair: Pair) -> Iterator[Pair]:
+    """As a mask is made from scores. Its two values are told as they are, and need no scale."""
+    below, above = (pair.found.flat[end(pair.expected)] for end in (np.argmin, np.argmax))
+    if below != above and len(np.unique(thinned(pair.expected))) > 8:
+        limit = pair.expected[pair.found == below].max()
+        words = f"thresholded at {limit:.2g} into {below:g} and {above:g}, so that the rest is lost"
+        change = Change(words, "x", 1.5, Kind.THRESHOLD, is_lossy=True)
+        yield pair.after(change, np.where(pair.expected > limit, above, below))

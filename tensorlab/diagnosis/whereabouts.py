@@ -4,22 +4,26 @@ import itertools
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import Array, arrange
+from tensorlab.core.layouts.shape import arrange
 from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
-from tensorlab.diagnosis.reference import Reference, by_slice, thinned
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.reference import by_slice, thinned
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted
 
 _GONE = ", where the reference's values are lost or misplaced"
 
 
-def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[str, bool]:
+def whereabouts(miss: Match, tolerance: float) -> tuple[str, bool]:
     """The slices, the range or the border that all wrong values lie in, and whether it is lost."""
-    expected, axes = reference.values.astype(float), reference.shape.axes
+    reference, axes = miss.reference, miss.reference.shape.axes
+    expected, found = reference.values.astype(float), reference.masked_alike(miss.mended())
     spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
-    is_live = (expected != 0) | (found != 0)  # A ReLU's or a mask's zeros agree in any case.
+    is_live = (expected != 0) | ~(
+        error < tolerance
+    )  # A ReLU's or a mask's zeros agree in any case.
     noise = 30 * np.quantile(np.nan_to_num(thinned(np.append(error[is_live], 0)), posinf=1), 0.3)
     noise += 10 * FAINT
     rounding = 2 * relative_rounding(thinned(found)[None]) * np.nan_to_num(abs(expected), posinf=0)
@@ -27,28 +31,26 @@ def whereabouts(reference: Reference, found: Array, tolerance: float) -> tuple[s
     for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
         is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
         wrong |= arrange(is_hidden, axes[number], axes)
-    fills = np.unique(thinned(found[wrong]) + 0.0)
+    fills = np.unique(thinned(miss.placed()[wrong]) + 0.0)
     became = " or ".join(f"{each:.4g}" for each in fills[:2])
     fate = f", which is lost (all became {became})" * (len(fills) <= 2)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
-    if not FEWEST <= wrong.sum() < 0.98 * wrong.size:
-        is_void = not fills.any() or len(fills) == 1 < wrong.sum()
-        is_few = 0 < wrong.sum() < FEWEST
-        is_cut = is_few and np.abs(expected[wrong]).min() > np.abs(found).max()
-        return anywhere if is_few and fate and (is_void or is_cut) else ("", False)
+    if not 0 < wrong.sum() < 0.98 * wrong.size:
+        return "", False
     if np.square(np.nan_to_num(error[~wrong])).mean() > (2 * tolerance) ** 2 and not rounding.any():
         return "", False  # The others are merely less wrong.
     for axis in sorted(axes, key=lambda axis: axis != "C"):
         off, live = (by_slice(each, axes.index(axis)).sum(axis=1) for each in (wrong, is_live))
-        shares = off / np.maximum(live, FEWEST)
-        if (
-            not shares.all()
-            and shares[shares > 0].min() > 0.6
-            and wrong.size >= FEWEST * len(shares)
-        ):
-            is_gone = not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > 0.5
+        shares = off / np.maximum(live, FEWEST / 2)
+        if not off.all() and shares[off > 0].min() > 0.6 and wrong.size >= FEWEST * len(off):
+            chance = np.clip(2.5 / off.sum() ** 0.5, 0.5, 0.9)
+            is_gone = not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > chance
             ending = fate if len(fills) == 1 else _GONE * is_gone
-            return f"in {listed(axis, shares > 0)}{ending}", bool(ending)
+            return f"in {listed(axis, off > 0)}{ending}", bool(ending)
+    if wrong.sum() < FEWEST:
+        is_void = not fills.any() or len(fills) == 1 < wrong.sum()
+        is_cut = np.abs(expected[wrong]).min() > np.abs(found).max()
+        return anywhere if fate and (is_void or is_cut) else ("", False)
     if np.median(np.append((np.abs(found / expected - 1) > 0.5)[~wrong & (expected != 0)], 0)):
         return "", False  # The others are wrong too, for their size.
     axis, touched = narrowest(wrong, axes)

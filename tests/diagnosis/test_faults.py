@@ -5,21 +5,18 @@ import gzip
 import io
 import json
 import pickle
-import runpy
 import zipfile
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from faults import judge, make_case, make_head, photo, sigmoid, softmax
 from PIL import Image
 
 import tensorlab as tl
 from tensorlab.diagnosis.reference import thinned
 
-FAULTS = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "faults.py")
-photo, sigmoid, softmax = FAULTS["photo"], FAULTS["sigmoid"], FAULTS["softmax"]
 PHOTO = photo(53, 45).astype(np.uint8)
 WIDE = photo(224, 224)
 OPAQUE = np.full(PHOTO.shape[:2], 255, np.uint8)
@@ -345,7 +342,7 @@ def test_the_fix_lays_a_picture_back_with_nan_for_what_the_dump_does_not_show(na
         (np.sort(X, -1), X),
         (np.random.default_rng(1).permutation(X.ravel()), X.ravel()),
         (np.random.default_rng(1).permutation(PHOTO.reshape(-1, 3)), PHOTO),
-        (np.sign(X), X),
+        (np.sign(np.sin(X)), X),
         (softmax(X[::-1].swapaxes(2, 3) ** 2 % 3).swapaxes(2, 3), softmax(X)),
         (PHOTO + 12 * normal(*PHOTO.shape), PHOTO),
         (X * sigmoid(2.5 * X) + 0.1 * np.sin(X), X),  # close to several activations, and none
@@ -652,7 +649,7 @@ LOST = [6345, 802718, 805037, 903394, 1000332, 1003269, 1006571, 1007056, 120370
 
 @pytest.mark.parametrize("seed", LOST)
 def test_nor_do_several_faults_at_once_hide_a_lost_channel(seed):
-    assert "lost" in FAULTS["judge"](FAULTS["make_case"](seed))[1].verdict
+    assert "lost" in judge(make_case(seed))[1].verdict
 
 
 @pytest.mark.parametrize("lanes", [3, 5, 7, 9])
@@ -666,7 +663,7 @@ def test_a_sample_meets_every_lane(lanes):
     [
         (0 * PHOTO - MEAN / DEVIATION, PHOTO, 3),
         (np.uint8(PHOTO / 100) ** 2, PHOTO / 100, 3),
-        (np.sign(X), X, 2),
+        (np.sign(np.sin(X)), X, 2),
     ],
 )
 def test_a_dump_of_a_few_values_is_told_as_a_loss(dump, reference, count):
@@ -793,12 +790,12 @@ def test_a_near_miss_does_not_blame_large_channels_for_their_rounding():
 
 @pytest.mark.parametrize("seed", [200014, 200198])
 def test_zeros_that_round_to_small_values_are_no_near_miss(seed):
-    assert FAULTS["judge"](FAULTS["make_case"](seed))[1].closest is None
+    assert judge(make_case(seed))[1].closest is None
 
 
 @pytest.mark.parametrize("seed", [200666, 201273, 204819])
 def test_a_lost_channel_is_found_among_the_zeros_of_a_pitch(seed):
-    assert FAULTS["judge"](FAULTS["make_case"](seed))[0] == "explained"
+    assert judge(make_case(seed))[0] == "explained"
 
 
 def test_wrong_boxes_do_not_vouch_for_the_scores_beside_them():
@@ -902,7 +899,7 @@ def test_an_oversized_file_is_refused_in_either_folder(tmp_path, name):
 def test_random_compositions_are_mostly_explained_and_never_wrongly():
     seeds = collections.defaultdict(list)
     for seed in range(40):
-        seeds[FAULTS["judge"](FAULTS["make_case"](seed))[0]].append(seed)
+        seeds[judge(make_case(seed))[0]].append(seed)
     assert seeds["wrong"] == []
     assert {*seeds["unexplained"]} <= {12, 21, 25, 29, 33}  # Each has three faults or more.
 
@@ -914,7 +911,7 @@ HEADS += [20617, 20676, 40712, 41721, 41723, 1400037, 1400291, 1504151]
 
 @pytest.mark.parametrize("seed", HEADS)
 def test_boxes_lend_no_credit_to_a_wrong_account_of_the_scores(seed):
-    assert FAULTS["judge"](FAULTS["make_head"](seed))[0] != "wrong"
+    assert judge(make_head(seed))[0] != "wrong"
 
 
 DISGUISED = [1831, 20266, 40593, 41734, 50149, 50254, 90500, 100024, 100453, 101211, 110641, 111882]
@@ -925,7 +922,7 @@ DISGUISED += [1801519, 2504443, 2507316, 3302877, 3500705]
 
 @pytest.mark.parametrize("seed", DISGUISED)
 def test_a_wrap_around_a_resize_or_padding_neither_hides_a_fault_nor_stands_in_for_one(seed):
-    assert FAULTS["judge"](FAULTS["make_case"](seed))[0] != "wrong"
+    assert judge(make_case(seed))[0] != "wrong"
 
 
 ROUNDED = [60566, 60720, 60729, 70975, 80553, 81091, 81922, 82484, 100519, 110260, 114098]
@@ -934,7 +931,7 @@ ROUNDED += [264, 764, 1560, 1900, 401086, 402315, 403886, 1405535, 3001950, 3205
 
 @pytest.mark.parametrize("seed", ROUNDED)
 def test_rounding_or_a_misread_type_does_not_disguise_a_curve_or_a_clip(seed):
-    assert FAULTS["judge"](FAULTS["make_case"](seed))[0] == "explained"
+    assert judge(make_case(seed))[0] == "explained"
 
 
 @pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
@@ -947,4 +944,4 @@ def test_every_float8_is_read_as_ml_dtypes_reads_it(name):
 
 
 def test_a_table_whose_boxes_are_smooth_by_chance_is_no_resized_picture():
-    assert FAULTS["judge"](FAULTS["make_head"](3400031))[0] != "wrong"
+    assert judge(make_head(3400031))[0] != "wrong"

@@ -1,16 +1,12 @@
 """Colours and ranges that carry no information any more, with an explanation or without."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
+from faults import judge, make_case, make_head, photo, sigmoid, softmax
 from PIL import Image
 
 import tensorlab as tl
 
-FAULTS = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "faults.py")
-photo, sigmoid, softmax = FAULTS["photo"], FAULTS["sigmoid"], FAULTS["softmax"]
 PHOTO = np.uint8(photo(80, 64))
 
 
@@ -93,7 +89,7 @@ def test_a_picture_that_nothing_explains_has_its_clip_told_and_its_bars_excused(
 
 @pytest.mark.parametrize("seed", [2201661, 2204475, 2207209])
 def test_values_in_what_was_taken_for_padding_are_not_lost(seed):
-    assert "lost" not in FAULTS["judge"](FAULTS["make_case"](seed))[1].verdict
+    assert "lost" not in judge(make_case(seed))[1].verdict
 
 
 def test_a_floor_is_told_though_the_peaks_are_a_million_times_higher():
@@ -272,4 +268,4 @@ def test_the_dip_of_one_activation_beside_another_is_no_pile():
 
 @pytest.mark.parametrize("seed", [3200351, 3204300])
 def test_one_step_of_a_rounding_is_no_lost_range(seed):
-    assert FAULTS["judge"](FAULTS["make_head"](seed))[0] == "unexplained"
+    assert judge(make_head(seed))[0] == "unexplained"

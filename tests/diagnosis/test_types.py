@@ -3,6 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from faults import judge, softmax
+from stored_faults import NAMED, make_stored
 
 import tensorlab as tl
 
@@ -64,3 +66,79 @@ def test_a_floats_bytes_are_no_colours_and_its_bits_no_scale():
     assert faults == ["float32 read as uint8", "an extra sigmoid"]
     powers = np.exp(10 * X.ravel() - 40)
     assert "e+07" not in tl.diagnose_layout(powers.view("int32"), 10 * X.ravel()).verdict
+
+
+def verdict(dump, reference):
+    return tl.diagnose_layout(dump.ravel(), np.float32(reference)).verdict
+
+
+def quantised(values, dtype):
+    limits = np.iinfo(dtype)
+    steps = np.interp(values, [values.min(), values.max()], [limits.min, limits.max])
+    return steps.round().astype(dtype)
+
+
+def test_the_type_that_makes_many_values_right_beats_a_curve_under_another():
+    scores = 1 / (1 + np.exp(-X))
+    told = verdict(np.float16(scores * (scores > 0.38)).view("uint16"), scores)
+    assert told.startswith("The dump is NCHW, float16 read as uint16, the values from")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16"])
+@pytest.mark.parametrize("name", ["softplus", " elu", "silu", "gelu", "hard swish"])
+def test_quantised_inputs_of_a_missing_activation_are_mended(name, dtype):
+    reference = np.float32(NAMED[name](2 * X))
+    found = tl.diagnose_layout(quantised(X, dtype).ravel(), reference)
+    assert f"a missing {name.strip()}" in found.verdict.lower()
+    assert np.allclose(found.restore(), reference, atol=np.ptp(2 * X) / 255)
+
+
+@pytest.mark.parametrize("reference", [X[:, :4, 0, :10], X], ids=["40 values", "960 values"])
+@pytest.mark.parametrize("store", [np.float32, np.float16, lambda x: quantised(x, "uint8")])
+def test_a_curve_that_is_only_like_a_sigmoid_is_not_named(reference, store):
+    assert verdict(store(np.arcsinh(reference)), reference).startswith("Nothing fits")
+
+
+@pytest.mark.parametrize("dtype", [*SHORT_FLOATS, "float32"], ids=str)
+def test_a_clip_whose_limit_has_noise_is_named(dtype):
+    scores = softmax(2 * X)
+    dump = scores.clip(max=0.1) * (1 + 1e-3 * X[..., ::-1])
+    limit = verdict(dump.astype(dtype), scores).partition("all detail above ")[2]
+    assert float(limit.removesuffix(" is lost.")) == pytest.approx(0.1, rel=0.01)
+
+
+def test_two_values_prove_a_slight_clip_where_all_others_are_exact():
+    scores = np.float32([*np.random.default_rng(0).uniform(0, 0.97, 38), 0.978, 0.98])
+    assert "all detail above 0.975 is lost" in verdict(scores.clip(max=0.975), scores)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 255), (-1, 1), (1, 0)])
+def test_a_mask_is_told_as_a_threshold_and_not_as_a_scale(low, high):
+    told = verdict(np.where(X > 0.3, high, low).astype("int16"), X)
+    assert f"NCHW, thresholded at 0.3 into {low} and {high}, so that the rest is lost." in told
+
+
+@pytest.mark.parametrize("reference", [X, X.clip(0)], ids=["plain", "relu"])
+@pytest.mark.parametrize("store", [lambda x: quantised(x, "int8"), lambda x: 255 * x + 3])
+@pytest.mark.parametrize(
+    ("where", "values", "words"),
+    [
+        (np.s_[:, 3], X[:, 0, ::-1], "in channel 3, where the reference's values are lost"),
+        (np.s_[:, :, :4, :5], 0, "values, which is lost"),
+    ],
+)
+def test_a_scale_does_not_hide_where_the_wrong_values_are(reference, store, where, values, words):
+    dump = reference.copy()
+    dump[where] = values
+    told = verdict(store(dump).transpose(0, 2, 3, 1), reference)
+    assert told.startswith("Nothing fits. The order looks like NHWC, scaled by")
+    assert words in told
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seeds", [range(40), [2195, 2212, 2418, 3076, 3248, 3285]])
+def test_one_fault_in_any_type_is_never_explained_wrongly_and_no_loss_is_untold(seeds):
+    for seed in seeds:
+        outcome, found = judge(case := make_stored(seed))
+        assert outcome != "wrong", seed
+        assert "lost" in found.verdict or ["lost"] not in case.says, seed
