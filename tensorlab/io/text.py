@@ -51,6 +51,11 @@ _TOKENS = {
     "word": rf"(?<=[\"'])[\w/.]*:\d+(?=[\"'])|[^:={_ANY_MARK}]+(?:(?:\[[\w *]*\])+ *=)?|:|=+",
 }
 _GRAMMAR = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _TOKENS.items()), re.I | re.M)
+# As `print(a.shape, a)` and `print(a, a.shape)` leave it.
+_TUPLE = r"\((?:\d+, ?){1,8}\d*\)"
+_BARE_SHAPE = (
+    rf"(?<![\w=])(?P<before>{_TUPLE})(?=\s+(?:\w+\()?\[)|(?P<end>\]\)?\s+)(?P<after>{_TUPLE})"
+)
 _HEADINGS = ("place", "columns", "factor")
 _AS_SPACES = str.maketrans(dict.fromkeys(_MARKS, " ") | {"−": "-"})
 _CHUNK = re.compile(r".{1,1000000}\S*", re.DOTALL)  # A list of all the words would be too large.
@@ -69,6 +74,7 @@ def parse_numbers(text: str, *, integers: bool = False, decimal: str | None = No
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n")
     text = text.replace("\N{FULLWIDTH COLON}", ":")
     text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colours
+    text = re.sub(_BARE_SHAPE, r"\g<end>shape=\g<before>\g<after>", text)
     tokens = list(_tokens(text))
     if lost := [each for each in tokens if each.lastgroup == "comment" and _ends_in_values(each)]:
         warn(f"Taken as a comment, and not as values: the numbers in line {line_of(lost[0])}.")
