@@ -141,6 +141,8 @@ class _Search:
         for column in sorted(self._required - self.owners.keys()):
             self._by_twin(column, unnamed)
         self._drop_strays(unnamed, is_numbered=bool(numbered))
+        for row in sorted(self.copies & {*numbered}):
+            self._by_omission(row)
         self._drop_constants()
 
     def _drop_constants(self) -> None:
@@ -162,6 +164,23 @@ class _Search:
             if row in unnamed and self._table[row, column] <= 1.01 * self._table[row, own] < NEAR:
                 self.owners[column] = row if own in self._required else self.owners.pop(own)
                 return
+
+    def _by_omission(self, row: int) -> None:
+        """A step that does nothing leaves a copy of its input in its place, and spoils the next."""
+        table, columns = self._table, {own: column for column, own in self.owners.items()}
+        before = max((own for own in columns if own < row), default=None)
+        after = min((own for own in columns if own > row), default=None)
+        if before is None or self._dumps[before].fingerprint != self._dumps[row].fingerprint:
+            return
+        names, later = list(self._columns), 0 if after is None else table[after, columns[after]]
+        for column in self._free(row):
+            is_reader = names[columns[before]] in self._run.steps[names[column]].reads
+            is_in_place = after is None or column < columns[after]
+            is_spoilt = later > max(4 * table[row, columns[before]], table[row, column] / 20, SAME)
+            is_due = is_spoilt or names[column] in self._run.outputs
+            if is_reader and is_in_place and is_due and column not in self.owners:
+                self.owners[column] = row
+                return self.copies.remove(row)
 
     def _drop_strays(self, unnamed: set[int], *, is_numbered: bool) -> None:
         """If what is computed from a guess is far more exact, the file is something else.

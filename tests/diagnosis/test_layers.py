@@ -284,6 +284,20 @@ def test_a_numbered_dump_is_blamed_where_only_some_layers_are_dumped(tmp_path, m
     assert (found.first.name, found.unchecked) == ("mixed", ["y", "3.npy"])
 
 
+@pytest.mark.parametrize("skipped", ["relu", "y", None])
+@pytest.mark.parametrize("has_model", [True, False])
+def test_a_numbered_copy_is_a_skipped_step_if_harm_follows(tmp_path, model, skipped, has_model):
+    values = port(relu=np.asarray) if skipped == "relu" else port()
+    values |= {"y": values["mixed"]} if skipped == "y" else {}
+    values |= {} if skipped else {"relu": values["_stem_conv_0"].transpose(0, 2, 3, 1)}
+    dumps = {str(100 + at): np.float32(each) for at, each in enumerate(values.values())}
+    right = {f"{at}_{name}": np.float32(each) for at, (name, each) in enumerate(port().items())}
+    reference = model if has_model else write(tmp_path / "right", right)
+    inputs = {"x": X} if has_model else None
+    first = diagnose_layers(write(tmp_path / "port", dumps), reference, inputs=inputs).first
+    assert (first and first.name.split("_")[-1]) == skipped
+
+
 def test_a_channel_that_float16_erases_is_no_fault_inside_a_port(tmp_path):
     values = A.copy()
     values[:, 1] = 0.6406 + 2e-5 * values[:, 1]
