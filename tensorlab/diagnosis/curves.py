@@ -48,7 +48,7 @@ ACTIVATIONS = {
     "hard swish": ("x * np.clip(x / 6 + 0.5, 0, 1)", ""),
     "hard sigmoid": ("np.clip(x / 6 + 0.5, 0, 1)", ""),
 } | {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a)) for a in (0.01, 0.1, 0.2)}
-# Those that are also tried as an extra with a scale before them, such as a temperature.
+# The commonest are also tried as an extra with a scale before them, such as a temperature.
 _TEMPERED = ("sigmoid", "tanh", "softmax", "exp", "leaky ReLU of slope 0.1")
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
 _TO_SRGB = "np.where(x > 0.0031308, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)"
@@ -85,29 +85,50 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         yield Curve(Change(words, undo, 1, is_undone=True))
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
     along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
-    if 0 <= low <= high <= 1:
-        yield from _swaps(pair, sample, along)
+    sums = _sums(pair.expected, along) if (is_unit := 0 <= low <= high <= 1) else []
+    if is_unit:
+        yield from _swaps(pair, sample, along, sums)
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
             what = name if axis is None else f"{name} along {pair.axes[axis]}"
-            extra = _extra(pair, name, code, inverse, axis, is_unit=0 <= low <= high <= 1)
+            extra = _extra(pair, name, code, inverse, axis, is_unit=is_unit)
             if name != "ReLU6" or high > 6.3:  # Short of that, noise hides it from a ReLU.
                 yield extra
-            yield Curve(Change(f"a missing {what}", code, 0.5, is_undone=True), axis=axis)
-            if axis is not None and not inverse:
-                continue
-            # The inverse brings a line before the activation to light. A softmax forgets a mean.
-            expected, found, *_ = sample(axis)
-            plain = "x" if axis is None else compose(inverse, code)
-            if name in _TEMPERED and (
-                line := _line(evaluate(plain, expected), _input(code, inverse, found))
-            ):
-                words, undo = f"{line[0]}, and then {extra.change.words}", compose(line[2], inverse)
-                yield Curve(Change(words, undo, 2.5, Kind.ACTIVATION), compose(code, line[1]), axis)
-            if line := _line(_input(code, inverse, expected), evaluate(plain, found)):
-                words = f"a missing {what}, and then {line[0]}"
-                yield Curve(Change(words, compose(code, line[2]), 2.5, is_undone=True), "x", axis)
+            missing = Curve(Change(f"a missing {what}", code, 0.5, is_undone=True), axis=axis)
+            yield missing
+            if name in _TEMPERED:
+                yield from _after_a_line(extra, inverse, sample(axis), mean)
+            # The least probabilities are an exp, a sigmoid or a softplus of something too.
+            if (axis in sums and inverse) or (axis is None and not sums):
+                yield from _before_a_line(missing, inverse, sample(axis), mean, name in _TEMPERED)
+
+
+def _after_a_line(extra: Curve, inverse: str, sample: Pair, mean: float) -> Iterator[Curve]:
+    """The inverse brings a line before the activation to light."""
+    before = evaluate(_centred(extra.axis, mean), sample.expected)
+    if line := _line(before, _input(extra.code, inverse, sample.found)):
+        words, undo = f"{line[0]}, and then {extra.change.words}", compose(line[2], inverse)
+        change = Change(words, undo, 2.5, Kind.ACTIVATION)
+        yield Curve(change, compose(extra.code, line[1]), extra.axis)
+
+
+def _before_a_line(
+    missing: Curve, inverse: str, sample: Pair, mean: float, is_common: bool
+) -> Iterator[Curve]:
+    """As with quantised logits. These are judged as logits, unless the activation saturated."""
+    code, seen = missing.change.undo, _centred(missing.axis, mean)
+    x, y = sample.expected, evaluate(seen, sample.found)
+    is_steep = inverse and np.isfinite(evaluate(inverse, x * 1.001)).all()
+    if line := _line(evaluate(inverse, x) if is_steep else _input(code, inverse, x), y):
+        words, undo = f"{missing.change.words}, and then {line[0]}", compose(code, line[2])
+        curve = Curve(Change(words, undo, 3 - is_common / 2, is_undone=True), axis=missing.axis)
+        yield curve._replace(code=compose(line[1], inverse), seen=seen) if is_steep else curve
+
+
+def _centred(axis: int | None, mean: float) -> str:
+    """A softmax along an axis forgets the mean there."""
+    return "x" if axis is None else f"x - x.mean({axis}, keepdims=True) + {mean:.7g}"
 
 
 def _extra(
@@ -165,7 +186,7 @@ def _leak(sample: Pair) -> dict[str, tuple[str, str]]:
     return {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a))} if is_leaky else {}
 
 
-def _swaps(pair: Pair, sample: Sampler, along: list[int]) -> Iterator[Curve]:
+def _swaps(pair: Pair, sample: Sampler, along: list[int], sums: list[int]) -> Iterator[Curve]:
     """Probabilities that were made from the right scores, in another way."""
     (sigmoid, logit), (tanh, arctanh) = ACTIVATIONS["sigmoid"], ACTIVATIONS["tanh"]
     change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1)
@@ -177,8 +198,7 @@ def _swaps(pair: Pair, sample: Sampler, along: list[int]) -> Iterator[Curve]:
         yield Curve(change, axis=axis)
         change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
         yield Curve(change, code, axis)
-    sums = [[a for a in along if np.allclose(each.sum(a), 1, atol=0.01)] for each in pair[:2]]
-    for right, wrong in itertools.product(*sums):
+    for right, wrong in itertools.product(sums, _sums(pair.found, along)):
         if right == wrong:
             yield from _temperature(sample(right), right)
             continue
@@ -188,6 +208,11 @@ def _swaps(pair: Pair, sample: Sampler, along: list[int]) -> Iterator[Curve]:
             code = compose(f"x - x.mean({axis}, keepdims=True)", code)
         words = f"softmax along the wrong axis, {pair.axes[wrong]} in place of {pair.axes[right]}"
         yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
+
+
+def _sums(values: Array, along: list[int]) -> list[int]:
+    """The axes along which they add up to one."""
+    return [axis for axis in along if np.allclose(values.sum(axis), 1, atol=0.01)]
 
 
 def _temperature(sample: Pair, axis: int) -> Iterator[Curve]:

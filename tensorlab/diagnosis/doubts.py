@@ -24,6 +24,19 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     return any(_is_as_good(rival, match) for rival in rivals)
 
 
+def is_relative_noise(pair: Pair) -> bool:
+    """Noise before a softmax moves each value by a share of itself.
+
+    A few peaks then bear all the error, and almost any curve would seem to mend them.
+    """
+    x, y = thinned(pair.expected), thinned(pair.found)
+    if x.size < 2 * FEWEST or not x.all():
+        return False
+    shares = (y / x - 1)[np.abs(x).argsort()]
+    small, large = (np.diff(each).std() for each in np.array_split(shares, 2))
+    return bool(np.abs(shares).max() < 4 * large < 0.2 and large / 2 < small < 2 * large)
+
+
 def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     """Whether no slice stays wrong by its own measure, but for what a blur or steps leave."""
     if after.change.is_blurred or fit.has_steps:

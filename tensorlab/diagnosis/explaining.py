@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.curves import applied_twice
-from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, mends_all
+from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, is_relative_noise, mends_all
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.losses import lost_slices
@@ -34,6 +34,9 @@ class Explainer:
         match, whole, gone = alike[0], pair, None
         if match.fit.is_close and not match.fit.max_error:
             return alike
+        is_noise = match.fit.plain_error < 0.1 and not pair.change.words and is_relative_noise(pair)
+        if is_noise:
+            match = self._as_it_is(match, pair, tries)
         for twice in (
             [] if pair.change.words or match.fit.plain_error < 0.1 else applied_twice(pair)
         ):
@@ -53,7 +56,7 @@ class Explainer:
                 self.lacking.append(match)
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
         options *= not hides_a_clip(pair)
-        if not options or not match.fit.is_exact:
+        if not (is_noise or (options and match.fit.is_exact)):
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             allowed, least = self._allowed(pair.change), math.inf
             for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
@@ -65,7 +68,7 @@ class Explainer:
                 if fit.is_convincing and not hides_a_clip(each) and mends_all(pair, each, fit):
                     options.append(replace(match, fit=fit, change=each.change))
                     least = min(least, error)
-        if not (slices or pair.change.words):
+        if not (slices or pair.change.words or is_noise):
             options = self._by_parts(match, pair, options, tries)
         for best in unbeaten(options)[:1]:
             if is_doubtful(best, options):
@@ -101,8 +104,12 @@ class Explainer:
         if sound or not (plain.fit.numbers and is_forced):
             return sound or options
         # The line only suits the wrong slices. With none, they can at least be pointed out.
-        fit = Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
-        return [replace(plain, fit=fit)] if fit.is_close else []
+        plain = self._as_it_is(plain, pair, tries)
+        return [plain] * plain.fit.is_close
+
+    def _as_it_is(self, match: Match, pair: Pair, tries: int) -> Match:
+        comparison = Comparison(self.reference, pair.found, self.tolerance, tries)
+        return replace(match, fit=comparison.measure(Form()))
 
     def fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
         if gone is not None:

@@ -113,7 +113,7 @@ class Comparison:
         self._step = float(self._rounding == "integers" and not reference.is_constant)
         levels = np.unique(thinned(self._rows, 2**14))
         levels = levels[np.isfinite(levels)]
-        if (step := grid_step(levels)) and step > 2.05 * np.median(self._half_step(levels)):
+        if (step := grid_step(levels)) and step > 2.05 * np.quantile(self._half_step(levels), 0.25):
             self._rounding, self._step = f"steps of {step:.3g}", step
 
     def best_fit(self, gain: float = MUCH_BETTER) -> Fit:

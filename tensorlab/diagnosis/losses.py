@@ -91,7 +91,8 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     is_noisy = flat & (span > 0)
     flat[is_noisy] = ~_still_follow(expected[is_noisy], found[is_noisy])  # Or they are only small.
     if fit.has_steps:
-        flat |= ((found == level[:, None]) | (found == found.max(1, keepdims=True))).all(1)
+        has_two = ((found == level[:, None]) | (found == found.max(1, keepdims=True))).all(1)
+        flat |= has_two & (span < span.max() / 4)
     if not flat.any() or flat.all():
         return np.zeros_like(flat), ""
     low, due = ranges(expected)
@@ -130,13 +131,13 @@ def _repeated(expected: Array, found: Array) -> Array:
     return np.asarray(is_stale & (is_stale | is_right).all())
 
 
-def coarse_slices(pair: Pair) -> str:
-    """In words: those that vary little for their size, so that a short float keeps little."""
-    for axis in sliced_axes(Shape(pair.found.shape, pair.axes)):
-        rows = (by_slice(each, pair.axes.index(axis)) for each in pair[:2])
-        x, y = (np.sort(each[:, scattered(each.shape[1], 128)]) for each in rows)
-        ours, theirs = ((np.diff(each) > 0).sum(axis=1) for each in (x, y))
-        if (is_coarse := (theirs < 3) & (ours >= 4 * FEWEST)).any():
+def coarse_slices(expected: Array, found: Array, axes: str) -> str:
+    """In words: those that vary so little that their rounding is nearly as large."""
+    for axis in sliced_axes(Shape(found.shape, axes)):
+        rows = (by_slice(each, axes.index(axis)) for each in (expected, found))
+        x, y = (each[:, scattered(each.shape[1], 512)].astype(float) for each in rows)
+        is_varied = (np.diff(np.sort(x)) > FAINT * np.ptp(x, 1)[:, None]).sum(axis=1) >= 4 * FEWEST
+        if (is_coarse := is_varied & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():
             return listed(axis, is_coarse)
     return ""
 

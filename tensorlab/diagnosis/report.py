@@ -36,11 +36,13 @@ def _swamped(match: Match) -> str:
     """Rounding or noise that is allowed can still take the small values of a skewed tensor."""
     if not match.fit.max_error or match.placement.shape != match.reference.shape:
         return ""
-    ours, theirs = thinned(match.reference.values), thinned(match.mended())
+    both = match.reference.values, match.mended()
+    if match.fit.rounding and (coarse := coarse_slices(*both, match.reference.shape.axes)):
+        return f" But much of the detail in {coarse} is lost to rounding."
+    ours, theirs = map(thinned, both)
     is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
     if is_swamped.sum() < max(FEWEST, ours.size / 10):
-        coarse = coarse_slices(match.pair()) if match.fit.rounding.endswith("float16") else ""
-        return f" But rounding leaves at most three values in {coarse}." * bool(coarse)
+        return ""
     return (
         f" But {percent(is_swamped.mean())} of its values, up to {abs(ours[is_swamped]).max():.2g}"
         " in size, drown in their rounding or noise."

@@ -27,12 +27,16 @@ from tensorlab.diagnosis.reference import (
 
 Limit = Callable[[Pair], Iterator[Pair]]
 
+_COARSE = 32  # levels
+
 
 def changes(
     pair: Pair, trusted: Pair, tolerance: float, *, is_close: bool
 ) -> Iterator[tuple[float, Pair]]:
     """The likeliest few, each with its error in a sample of `trusted`, where NaN is left out."""
     sample = cache(trusted.sample)
+    if not pair.change.words and any(_overflowed(sample(None))):
+        yield from ((0, each) for each in _overflowed(pair))
     x, y = sample(None).rows()
     left = np.nan_to_num(residual(x, y))
     has_peak = np.abs(left).max() >= min(8, 0.6 * left.size**0.5) * left.std()
@@ -40,7 +44,7 @@ def changes(
     if is_noise or not (are_related(sample(None)) or (len(x) > 1 and 0 < left.std() < 0.5)):
         return
     levels = len(np.unique(y))
-    is_coarse = levels < 32  # Steps this large are errors and bends themselves.
+    is_coarse = levels < _COARSE  # Steps this large are errors and bends themselves.
     is_bare = levels <= 3 or (is_coarse and np.mean(y == commonest(y)) > 0.9)  # Any curve fits.
     every = [Curve(), *([] if is_bare else curves(trusted, sample))]
     options: list[tuple[float, Curve, Limit]] = []
@@ -77,10 +81,16 @@ def _screen(
         errors[limit] = own = np.sqrt(np.square(left).sum(1, where=np.isfinite(left)) / counts)
         # A stage that does little better than none would fit anything.
         is_felt = np.r_[group[-1].axis is None, own[1:] < 0.85 * own[0]]
-        is_felt &= (own < 0.9 * errors[_rounded]) | (limit is _rounded or sample.change.is_blurred)
+        is_exempt = (
+            limit is _rounded or sample.change.is_blurred or (is_coarse and limit is _clipped)
+        )
+        is_felt &= (own < 0.9 * errors[_rounded]) | is_exempt
         for at in np.flatnonzero(is_felt & (counts >= max(0.9 * counts[0], 8))):
             change = group[at].change
             is_loose = change.is_undone or (change.is_lossy and group[at].axis is not None)
+            ours, theirs = (np.fmax.reduce(np.abs(each[at]), None) for each in (x, y))
+            if change.is_undone and theirs > 100 * ours:
+                continue  # It had a line to help it here, and may have none in the end.
             if limit is _wrapped and is_loose:
                 continue  # Together they would fit the bits of a misread float.
             if is_coarse or limit is _wrapped or not _is_bent(x[at], left[at], y[at]):
@@ -95,8 +105,8 @@ def _is_bent(expected: Array, left: Array, found: Array) -> bool:
     if order.size < 16:
         return False
     count = max(min(order.size // 24, 32), 8)
-    order = order[order.size % count // 2 :][: order.size // count * count].reshape(count, -1)
-    x, y, runs = (each.flat[order] for each in (expected, found, left))
+    order = order[np.linspace(0, order.size - 1, order.size // count * count, dtype=int)]
+    x, y, runs = (each.flat[order].reshape(count, -1) for each in (expected, found, left))
     # A run with few levels on either side may round one way, as when two sets of steps beat.
     levels = 1 + np.count_nonzero(np.diff(np.sort([x, y])), axis=-1).min(axis=0)
     levels = 1 if 2 * len(np.unique(x)) < x.size else levels
@@ -153,6 +163,8 @@ def _clipped(pair: Pair) -> Iterator[Pair]:
 def _piles_up(pair: Pair) -> bool:
     """Whether the dump has far more values at one of its ends than the reference has."""
     rows = [each[:, scattered(each.shape[1], 2**15)] for each in pair.rows()]
+    if len(np.unique(thinned(rows[1], 4096))) < _COARSE:
+        return False  # Each label of a mask is a pile.
     ends = [~is_inside(each) & np.isfinite(rows[1]) for each in rows]
     is_high = 2 * rows[1] > sum(end.reduce(rows[1], axis=1)[:, None] for end in (np.fmin, np.fmax))
     return any((ends[1] & s).mean() > 0.02 + 2 * (ends[0] & s).mean() for s in (is_high, ~is_high))
@@ -236,6 +248,17 @@ def _wrapped(pair: Pair) -> Iterator[Pair]:
     yield pair.after(change, _from_rows(expected, pair))
 
 
+def _overflowed(pair: Pair) -> Iterator[Pair]:
+    """Where the reference was clipped, the dump went round, and by how much cannot be told."""
+    x, y = ((each - each.min()) / np.ptp(each) for each in (pair.expected * 1.0, pair.found * 1.0))
+    is_past = (np.abs(x - y) > 0.5) & (x % 1 == 0)
+    if len(np.unique(y[is_past])) > 2 and np.abs(x - y)[~is_past].mean() < 0.02:
+        words = "wrapped around where the reference saturates (a missing clip before a cast)"
+        scale, offset, _ = lines(pair.found[~is_past] * 1.0, pair.expected[~is_past] * 1.0)
+        expected = np.where(is_past, pair.found * scale + offset, pair.expected)
+        yield pair.after(Change(words, numbers=0.5, is_lossy=True), expected)
+
+
 def _lap(expected: Array, phases: Array, turns: Array, low: float) -> tuple[float, float, float]:
     """How far the phase jumps; and in the reference's units, how long a lap is and its start."""
     terms = np.c_[expected, -turns, np.ones_like(turns)]
@@ -253,11 +276,19 @@ def _rounded(pair: Pair) -> Iterator[Pair]:
         yield from _thresholded(pair)
     expected = expected[np.isfinite(expected)]
     is_merged = len(np.unique(expected)) > 2 * len(np.unique(found))  # Labels have no steps.
-    if is_merged and np.inf > (step := _step(found)) > 0.7 * expected.std():
+    if pair.change.is_blurred or not is_merged or (step := _step(found)) == np.inf:
+        return
+    if step > 0.7 * expected.std():
         words = f"quantised to steps of {step:.3g}, so coarse that most detail is lost"
         for to in np.round, np.trunc, np.floor:
             change = Change(words, "x", 1, Kind.STEPS, is_lossy=True)
             yield pair.after(change, to(pair.expected / step) * step)
+    elif step > 0.05 * expected.std() and expected.min() < -step:
+        words = (
+            f"truncated towards zero in steps of {step:.3g}, as by a cast, so that detail is lost"
+        )
+        change = Change(words, "x", 1, Kind.STEPS, is_lossy=True)
+        yield pair.after(change, np.trunc(pair.expected / step) * step)
 
 
 def _thresholded(pair: Pair) -> Iterator[Pair]:

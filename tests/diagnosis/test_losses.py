@@ -187,7 +187,7 @@ def test_values_that_went_from_one_place_are_no_lost_range():
 
 def test_a_column_that_a_short_float_leaves_two_values_is_told_beside_the_all_clear():
     places = [48.85, 2.35, 35] + normal(200, 3) * [0.004, 0.05, 5]
-    assert "But rounding leaves at most three values in channel 0." in verdict(
+    assert "But much of the detail in channel 0 is lost to rounding." in verdict(
         np.float16(places), places
     )
 
@@ -269,3 +269,14 @@ def test_the_dip_of_one_activation_beside_another_is_no_pile():
 @pytest.mark.parametrize("seed", [3200351, 3204300])
 def test_one_step_of_a_rounding_is_no_lost_range(seed):
     assert judge(make_head(seed))[0] == "unexplained"
+
+
+def test_scores_that_are_nearly_all_under_one_step_are_told_beside_the_all_clear():
+    head = put(RANDOM.random((1, 1000, 10)), np.s_[..., 4], sigmoid(1.5 * normal(1000) - 9))
+    told = verdict(np.uint8(np.round(255 * head)), head)
+    assert "the detail in W index 4 is lost to rounding" in told
+
+
+def test_an_outlier_in_every_token_erases_the_other_features_and_not_the_tokens():
+    states = put(normal(1, 32, 256) / 7, np.s_[..., 77], 150 + 10 * normal(32))
+    assert "NCHW, W index 0 to 76, 78 to 255 lost" in verdict(int8(states), states)

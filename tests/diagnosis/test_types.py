@@ -3,7 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from faults import judge, softmax
+from faults import judge, photo, softmax
+from PIL import Image
 from stored_faults import NAMED, make_stored
 
 import tensorlab as tl
@@ -142,3 +143,52 @@ def test_one_fault_in_any_type_is_never_explained_wrongly_and_no_loss_is_untold(
         outcome, found = judge(case := make_stored(seed))
         assert outcome != "wrong", seed
         assert "lost" in found.verdict or ["lost"] not in case.says, seed
+
+
+@pytest.mark.parametrize("store", [np.float16, lambda x: quantised(x, "int8"), np.int16])
+@pytest.mark.parametrize("shape", [(1, 1000), (1, 32000), (4, 12, 30)])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_few_peaks_do_not_decide_which_activation_is_missing(store, shape, seed):
+    logits = 3 * np.random.default_rng(seed).standard_normal(shape)
+    dump = store(logits * (1000 if store is np.int16 else 1))
+    assert "a missing softmax" in verdict(dump, softmax(logits))
+
+
+def test_faint_scores_do_not_hide_that_their_logits_are_quantised():
+    logits = 2 * np.random.default_rng(0).standard_normal((1, 20, 300)) - 4
+    found = tl.diagnose_layout(np.int8(np.round(10 * logits)), NAMED["sigmoid"](logits))
+    assert "a missing sigmoid, and then scaled by" in found.verdict
+    assert np.allclose(found.restore(), NAMED["sigmoid"](logits), rtol=0.06)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_rounding_of_logits_is_no_curve_on_their_probabilities(seed):
+    logits = 3 * np.random.default_rng(seed).standard_normal((1, 40))
+    found = tl.diagnose_layout(softmax(np.round(logits * 20) / 20), softmax(logits))
+    assert not found.best.faults
+
+
+def test_a_cast_that_truncates_is_no_scale():
+    assert "NCHW, truncated towards zero in steps of 1," in verdict(np.int8(3 * X), 3 * X)
+
+
+@pytest.mark.parametrize(("step", "words"), [(0.5, "steps of 0.5"), (0.25, "clipped")])
+def test_four_bits_are_steps_and_no_float8(step, words):
+    assert words in verdict(np.round(X / step).clip(-8, 7) * step, X)
+
+
+@pytest.mark.parametrize("top", [1, 255])
+@pytest.mark.parametrize("gain", [1.1, 1.5])
+def test_a_cast_with_no_clip_is_told_though_the_reference_hides_how_far_it_went(gain, top):
+    pixels = np.round(photo(60, 50) * gain - 12)
+    told = verdict(pixels.astype(int).astype("uint8"), pixels.clip(0, 255) * top / 255)
+    assert "wrapped around where the reference saturates (a missing clip before a cast)" in told
+
+
+def test_labels_that_were_resized_by_another_rule_are_not_quantised():
+    labels = np.uint8(photo(150, 150)[..., 0] // 60)
+    some = np.arange(64) * 150 // 64
+    reference = np.asarray(Image.fromarray(labels).resize((64, 64), Image.Resampling.NEAREST))
+    told = tl.diagnose_layout(labels[np.ix_(some, some)].ravel(), reference).verdict
+    assert "resized by another rule" in told
+    assert "lost" not in told
