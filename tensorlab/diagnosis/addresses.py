@@ -39,6 +39,10 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
     shape = reference.shape
     if not 12 <= wanted.size <= found.size or not np.ptp(found) or not np.ptp(wanted):
         return
+    if max(shape) == found.size:  # In a lone axis, a roll breaks the very runs that lead the way.
+        theirs, ours = (np.fft.rfft((each - each.mean()) / each.std()) for each in (found, wanted))
+        if (likeness := np.fft.irfft(theirs * ours.conj(), found.size)).max() > found.size / 2:
+            yield Placement(shape, [(np.arange(n) + likeness.argmax()) % n for n in shape])
     is_large = found.size > LARGE
     ways = _disguises(found, wanted.reshape(shape))
     for kind, theirs, ours in itertools.islice(ways, 1 + is_urgent if is_large else None):
@@ -59,10 +63,6 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
                 finder.effort += kept
                 if finder.effort < 0:
                     break
-    if max(shape) == found.size:  # In a lone axis, a roll breaks the very runs that lead the way.
-        theirs, ours = (np.fft.rfft((each - each.mean()) / each.std()) for each in (found, wanted))
-        if (likeness := np.fft.irfft(theirs * ours.conj(), found.size)).max() > found.size / 2:
-            yield Placement(shape, [(np.arange(n) + likeness.argmax()) % n for n in shape])
 
 
 def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array, Array]]:

@@ -90,12 +90,11 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         yield from _swaps(pair, sample, along, sums)
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
-            code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
-            what = name if axis is None else f"{name} along {pair.axes[axis]}"
-            extra = _extra(pair, name, code, inverse, axis, is_unit=is_unit)
+            inverse, extra, missing = _extra_and_missing(
+                pair, name, codes, axis, mean, is_unit=is_unit
+            )
             if name != "ReLU6" or high > 6.3:  # Short of that, noise hides it from a ReLU.
                 yield extra
-            missing = Curve(Change(f"a missing {what}", code, 0.5, is_undone=True), axis=axis)
             yield missing
             if name in _TEMPERED:
                 yield from _after_a_line(extra, inverse, sample(axis), mean)
@@ -131,35 +130,40 @@ def _centred(axis: int | None, mean: float) -> str:
     return "x" if axis is None else f"x - x.mean({axis}, keepdims=True) + {mean:.7g}"
 
 
-def _extra(
-    pair: Pair, name: str, code: str, inverse: str, axis: int | None, *, is_unit: bool
-) -> Curve:
-    """`is_unit` tells that the reference lies between 0 and 1."""
-    words = f"an extra {name}" + (f" along {pair.axes[axis]}" if axis is not None else "")
-    words += ", so applied twice" * (is_unit and name in ("sigmoid", "softmax"))
+def _extra_and_missing(
+    pair: Pair, name: str, codes: tuple[str, str], axis: int | None, mean: float, *, is_unit: bool
+) -> tuple[str, Curve, Curve]:
+    """An activation's inverse, and its two faults. A reference between 0 and 1 `is_unit`."""
+    code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in codes)
+    what = name if axis is None else f"{name} along {pair.axes[axis]}"
+    words = f"an extra {what}" + ", so applied twice" * (is_unit and name in ("sigmoid", "softmax"))
     words += ", so that some detail is lost" * (not inverse)
-    change = Change(words, inverse or "x", 0.5, Kind.ACTIVATION, is_lossy=not inverse)
-    return Curve(change, code, axis)
+    extra = Change(words, inverse or "x", 0.5, Kind.ACTIVATION, is_lossy=not inverse)
+    missing = Change(f"a missing {what}", code, 0.5, is_undone=True)
+    return inverse, Curve(extra, code, axis), Curve(missing, axis=axis)
 
 
-def applied_twice(pair: Pair) -> Iterator[Pair]:
-    """A second softmax or sigmoid leaves too little detail to fit, but its result can be foretold.
+def foretold(pair: Pair) -> Iterator[Pair]:
+    """A softmax or a sigmoid, where too little is left to fit: in a few values, or applied twice.
 
     Nothing is free to choose, so a few values prove it if they agree to their last digits.
     """
     low, high = (float(end(pair.found)) for end in (np.min, np.max))
-    is_squeezed = 0 < low < high < min(3 * low, 1) and pair.found.size > 2
-    if not (is_squeezed and 0 <= pair.expected.min() <= pair.expected.max() <= 1):
+    is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
+    is_squeezed, is_tiny = is_unit and 0 < low < high < min(3 * low, 1), pair.found.size < 24
+    if not (pair.found.size > 2 and low < high and (is_squeezed or is_tiny)):
         return
     rounding = max(3 * relative_rounding(pair.found.reshape(1, -1)), 1e-6)
     step = np.clip(np.diff(np.unique(pair.found)).min(), rounding * high, high / 80)
     mean = pair.expected.mean(dtype=float)
-    for name, axis in [("sigmoid", None), *(("softmax", at) for at in range(pair.found.ndim))]:
-        code, inverse = (each.format(axis=axis, mean=f"{mean:.7g}") for each in ACTIVATIONS[name])
-        after = _extra(pair, name, code, inverse, axis, is_unit=True).apply(pair)
-        errors = after.expected - pair.found
-        if np.abs(errors).max() <= step and errors.std() < after.expected.std() / 2:
-            yield after
+    along = [at for at, extent in enumerate(pair.found.shape) if extent > 1]
+    for name, axis in [("sigmoid", None), *(("softmax", at) for at in along)]:
+        _, *both = _extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=is_unit)
+        for after in (curve.apply(pair) for curve in both[: 1 + is_tiny]):
+            errors = after.expected - after.found
+            limit = step if is_squeezed else 0.005 * np.abs(after.expected) + 1e-7
+            if (np.abs(errors) <= limit).all() and errors.std() < after.expected.std() / 2:
+                yield after
 
 
 def normalisation(pair: Pair, *, per_channel: bool) -> str:

@@ -89,6 +89,8 @@ def _is_idle(match: Match) -> bool:
     is_curve = Kind.ACTIVATION in match.change.kind
     if match.fit.rounding or match.error <= NEGLIGIBLE or (match.change.words and not is_curve):
         return False
+    if match.fit.plain_error < (1.5 + 6 * match.fit.numbers / match.fit.compared) * match.error:
+        return True  # It merely brings the noise within the tolerance.
     right, before, after = map(thinned, (match.reference.values, match.placed(), match.mended()))
     if is_curve:
         errors = np.abs([before - right, after - right]).mean(axis=1)
@@ -103,12 +105,13 @@ def _is_loose(match: Match) -> bool:
     is_slight = fit.form.scaled and np.allclose(fit.scale, 1, atol=0.1)
     is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
+    is_odd = fit.form.scaled and match.reference.shape.extent("C") > 4  # no photograph
     # Fewer channels tell less, and so do channels that are mixed or have lines of their own.
     is_weak = match.lost or fit.form.per_channel or kind & Kind.MIX
     is_rough = is_weak and match.error > BLURRED_TOLERANCE / 2
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
-    return bool(is_slight or is_free or is_many or is_rough or is_far)
+    return bool(is_slight or is_free or is_many or is_odd or is_rough or is_far)
 
 
 def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:

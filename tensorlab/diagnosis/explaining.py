@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
-from tensorlab.diagnosis.curves import applied_twice
+from tensorlab.diagnosis.curves import foretold
 from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, is_relative_noise, mends_all
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
@@ -37,13 +37,11 @@ class Explainer:
         is_noise = match.fit.plain_error < 0.1 and not pair.change.words and is_relative_noise(pair)
         if is_noise:
             match = self._as_it_is(match, pair, tries)
-        for twice in (
-            [] if pair.change.words or match.fit.plain_error < 0.1 else applied_twice(pair)
-        ):
-            exact = Reference(twice.expected, Shape(twice.expected.shape, pair.axes))
-            fit = Comparison(exact, pair.found, self.tolerance, tries).measure(Form())
+        for sure in [] if pair.change.words or match.fit.plain_error < 0.1 else foretold(pair):
+            exact = Reference(sure.expected, Shape(sure.expected.shape, pair.axes))
+            fit = Comparison(exact, sure.found, self.tolerance, tries).measure(Form())
             fit = replace(fit, is_close=True, is_convincing=True)
-            return [replace(each, fit=fit, change=twice.change) for each in alike]
+            return [replace(each, fit=fit, change=sure.change) for each in alike]
         if slices := lost_slices(pair, match.fit):
             lost, gone = slices  # The rest must still agree.
             may_be_beside = match.placement.levels_beside(self.dump) > 3  # in supposed padding

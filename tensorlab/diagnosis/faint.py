@@ -17,6 +17,7 @@ _MOST_PEAKS = 64
 _MOST_COORDINATES = 16  # of a box and its landmarks
 SLIGHT = 0.02**2  # of a slice's variance
 HIDDEN = " (which larger values hide)"
+BULK = "all but the"
 
 
 def faint_faults(expected: Array, found: Array, axes: str) -> str:
@@ -78,7 +79,7 @@ def _faint_bulk(expected: Array, found: Array) -> str:
     rest, errors = expected[is_rest].astype(float), (found - expected.astype(float))[is_rest]
     is_wrong = np.sqrt(np.square(errors).mean()) > max(rest.std() / 4, FAINT / 10 * sizes.max())
     peaks = "largest value" if is_peak.sum() == 1 else f"{is_peak.sum()} largest values"
-    return f"all but the {peaks} wrong" * bool(is_wrong)
+    return f"{BULK} {peaks} wrong" * bool(is_wrong)
 
 
 def _strays(expected: Array, found: Array) -> Array:

@@ -139,8 +139,16 @@ class Comparison:
                 continue
             if error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
                 fit = self.measure(form)
-                best = fit if fit.is_convincing else best
+                best = fit if fit.is_convincing or self._are_its_bytes(fit) else best
         return best
+
+    def _are_its_bytes(self, fit: Fit) -> bool:
+        """A classifier's few scores prove little, but seldom round to the right bytes by chance."""
+        if self._rows.dtype not in (np.int8, np.uint8) or fit.form.per_channel or fit.scale[0] < 0:
+            return False
+        levels = np.unique(thinned(self._rows))
+        is_rounded = fit.max_error * fit.scale[0] < 0.6 and np.ptp(levels) >= 64
+        return bool(fit.is_close and is_rounded and len(levels) >= fit.numbers + 2)
 
     def _pool(self, values: Array, form: Form) -> Array:
         if form.per_channel or not self._count:

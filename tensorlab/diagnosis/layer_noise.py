@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import wrong_slices
+from tensorlab.diagnosis.faint import BULK, wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_scores import Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
-from tensorlab.diagnosis.reference import masked
+from tensorlab.diagnosis.pair import disorder
+from tensorlab.diagnosis.reference import masked, thinned
 from tensorlab.errors import TensorLabError
 
 JUMP = 4  # How many times the noise that reaches a layer it may pass on: 12 dB.
@@ -229,6 +230,8 @@ def _has_fault(found: Diagnosis, largest_error: float) -> bool:
         return True
     if (best := found.best) is None:
         return False
+    if best.lost.startswith(BULK) and disorder(thinned(values), thinned(best.mended())) < 0.2:
+        return False  # The noise of logits is large in their faint scores, and keeps them in order.
     is_biased = not best.has_own_scale and best.fit.plain_error > JUMP * best.error
     return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)
 

@@ -1,5 +1,6 @@
 """Which dump belongs to which value: by its name, else by likeness, else by its place."""
 
+from bisect import bisect
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -129,14 +130,14 @@ class _Search:
         numbered = list(self.left) if are_numbered([names[row] for row in self.left]) else []
         self._by_value(SAME)
         self._by_place(numbered, is_last_resort=False)
-        self._by_value(NEAR)
+        self._by_value(NEAR, numbered)
         for row in reversed(list(self.left)):  # As in MNN's NAME_raster_0.
             for column in self._free(row):
                 is_likely = column in self._required or self._table[row, column] < LIKE
                 if is_likely and plain(names[row]).startswith(plain(values[column]) + "_"):
                     self._take(row, column)
                     break
-        self._by_value(LIKE)
+        self._by_value(LIKE, numbered)
         self._by_place(numbered, is_last_resort=True)
         for column in sorted(self._required - self.owners.keys()):
             self._by_twin(column, unnamed)
@@ -203,9 +204,15 @@ class _Search:
                     worst = errors[row]
             later |= {read: max(later.get(read, 0), worst) for read in self._run.steps[name].reads}
 
-    def _by_value(self, limit: float) -> None:
+    def _by_value(self, limit: float, numbered: Container[int] = ()) -> None:
+        """Of look-alikes, a numbered file takes the one that lies between its neighbours'."""
+        known = sorted((row, column) for column, row in self.owners.items())
+        columns = [-1, *(column for _, column in known), len(self._is_taken)]
         for row in sorted(self.left, key=lambda row: self._table[row].min()):
-            distance, free = self._table[row], self._free(row)
+            distance, free, at = self._table[row], self._free(row), bisect(known, (row,))
+            is_alike = (distance <= 2 * distance.min()) & (row in numbered)
+            between = [each for each in free if columns[at] < each < columns[at + 1]]
+            free = [each for each in between if is_alike[each]] or free
             best = min(free, key=distance.__getitem__, default=None)
             is_best = best is not None and distance[best] <= min(1.01 * distance.min(), limit)
             if not is_best and self._dumps[row].fingerprint in self._fingerprints:

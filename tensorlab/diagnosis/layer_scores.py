@@ -17,6 +17,7 @@ from tensorlab.core.layouts.copying import unpack
 from tensorlab.core.layouts.dtypes import numpy_dtype
 from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.reference import lines, masked
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric, read_dump
@@ -178,10 +179,12 @@ def score(found: Array, value: Array) -> Score:
     places = (levels - levels[0]) / step
     is_grid = places[-1] < 2**12 and np.abs(places - places.round()).max() < 0.05
     is_grid &= step < np.abs(expected).max() / 16
+    is_bfloat = relative_rounding(found[None]) == 2**-8  # It has eight bits too.
+    rounding = step / 12**0.5 if is_grid else is_bfloat * 2**-8 * power / found.size**0.5
     return Score(
         cosine=float(found @ expected / (np.linalg.norm(found) * power or np.inf)),
         sqnr_db=float(20 * np.log10(power / error)),
         noise=float(error / np.sqrt(found.size) / spread),
         largest=float(np.abs(found - expected).max()),
-        rounding=float(step / np.sqrt(12) / spread) if is_grid else 0.0,
+        rounding=float(rounding / spread),
     )

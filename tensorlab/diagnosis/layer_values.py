@@ -92,9 +92,9 @@ def model_run(
     from tensorlab.models.model import Model, load_model, model_constants, model_nodes, node_outputs
 
     if not isinstance(model, Model):
-        arrays = {name: each for name, each in inputs.items() if is_comparable(each)}
+        arrays = {name: each for name, each in inputs.items() if isinstance(each, np.ndarray)}
         model = load_model(model, inputs=arrays)
-    aliases = {name: name for name in model.inputs}
+    aliases = {name: f"input_{at}" for at, name in enumerate(model.inputs)}  # as ONNX's test sets
     for node in model_nodes(model):
         aliases |= {name: name if at else node.name for at, name in enumerate(node.writes)}
     files = folder.by_name(aliases)

@@ -1,5 +1,7 @@
 """Which slices were lost? A small error overall can hide a part that no longer tells anything."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
@@ -15,23 +17,27 @@ _LONGEST_RECORD = 128
 
 def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
     """In words and as a mask: the channels, rows or items that no longer tell anything."""
-    shape, said, gone = Shape(pair.found.shape, pair.axes), list[str](), np.asarray(False)
+    shape, found = Shape(pair.found.shape, pair.axes), dict[str, tuple[str, Array]]()
     for axis in sliced_axes(shape):
         ours, theirs = (by_slice(each, shape.axes.index(axis)) for each in pair[:2])
         lost, fate = _flattened(ours, theirs, fit)
         if axis in "HW" and min(map(shape.extent, "HW")) > 16 and lost.any():
             spans = ranges(ours)[1]  # A picture's blank margin is no quantity of its own.
             lost &= spans > spans.max() / 500
-        if not (lost.any() or said or fit.is_close):
+        if not (lost.any() or found or fit.is_close):
             lost, fate = _repeated(ours, theirs), "a copy of the one before"
         if lost.any():
-            said.append(f"{listed(axis, lost)} lost ({fate})")
-            gone = gone | arrange(lost, axis, shape.axes)
-            if fit.is_close or axis != "H" or gone.mean() > 0.5:
-                break  # A dispatch that is too small loses the last columns with the last rows.
-    if said:
-        return " and ".join(said), gone
-    return _zeroed(pair) or _held(pair) or _lost_lanes(pair, fit)
+            found[axis] = f"{listed(axis, lost)} lost ({fate})", arrange(lost, axis, shape.axes)
+    if not found:
+        return _zeroed(pair) or _held(pair) or _lost_lanes(pair, fit)
+    # A lost row takes a sparse channel with it, and the other way round.
+    counts = {axis: np.sum(mask & (pair.expected != 0)) for axis, (_, mask) in found.items()}
+    axis = next(axis for axis in found if 1.5 * counts[axis] >= max(counts.values()))
+    words, gone = found[axis]
+    if axis in "HW" and {*found} >= {*"HW"} and not fit.is_close and gone.mean() <= 0.5:
+        (rows, down), (columns, across) = found["H"], found["W"]  # as by too small a dispatch
+        return f"{rows} and {columns}", down | across
+    return words, gone
 
 
 def _held(pair: Pair) -> tuple[str, Array] | None:
@@ -133,13 +139,29 @@ def _repeated(expected: Array, found: Array) -> Array:
 
 def coarse_slices(expected: Array, found: Array, axes: str) -> str:
     """In words: those that vary so little that their rounding is nearly as large."""
-    for axis in sliced_axes(Shape(found.shape, axes)):
-        rows = (by_slice(each, axes.index(axis)) for each in (expected, found))
-        x, y = (each[:, scattered(each.shape[1], 512)].astype(float) for each in rows)
+    for axis, x, y in _sampled_slices(expected, found, axes):
         is_varied = (np.diff(np.sort(x)) > FAINT * np.ptp(x, 1)[:, None]).sum(axis=1) >= 4 * FEWEST
         if (is_coarse := is_varied & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():
             return listed(axis, is_coarse)
     return ""
+
+
+def noisy_slices(expected: Array, found: Array, axes: str) -> str:
+    """In words: a few that err far more than the others, both outright and for their spread."""
+    for axis, x, y in _sampled_slices(expected, found, axes):
+        errors, spreads = (y - x).std(axis=1), x.std(axis=1)
+        both = np.where(spreads > 0, [errors, errors / spreads], np.nan)
+        usual = np.sort(both)[:, [np.count_nonzero(spreads > 0) // 2]]
+        if (is_noisy := (both > 30 * usual).all(axis=0) & (both[1] > 0.005)).any():
+            return listed(axis, is_noisy)
+    return ""
+
+
+def _sampled_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[str, Array, Array]]:
+    for axis in sliced_axes(Shape(found.shape, axes)):
+        rows = (by_slice(each, axes.index(axis)) for each in (expected, found))
+        x, y = (each[:, scattered(each.shape[1], 512)].astype(float) for each in rows)
+        yield axis, x, y
 
 
 def ranges(rows: Array) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from tensorlab.diagnosis import wording
 from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.curves import normalisation
 from tensorlab.diagnosis.faint import faint_faults
-from tensorlab.diagnosis.fitting import Fit
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Pair, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
@@ -148,7 +148,7 @@ class Match:
         """As integers do that stand for fractions. Wide ones would take a large scale."""
         dtype = self.reading.of(self.dump).dtype
         is_scaled = dtype.kind in "iu" and (dtype.itemsize <= 2 or self.fit.scale.min() > 100)
-        is_scaled &= self.fit.rounding == "integers" and self.fit.scale.min() > 0
+        is_scaled &= self.error > NEGLIGIBLE and self.fit.scale.min() > 0
         if is_scaled and self.fit.form.per_channel:  # Then each channel fills the same range.
             rows = self.reference.by_channel(self.placed()) - self.fit.offset[:, None].astype(float)
             rows = rows[np.ptp(rows, axis=1) > 0]

@@ -10,7 +10,7 @@ from tensorlab.diagnosis.faint import FAINT, FEWEST
 from tensorlab.diagnosis.fitting import Comparison, Form
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row
-from tensorlab.diagnosis.reference import Reference, commonest, thinned
+from tensorlab.diagnosis.reference import Reference, commonest, lines, thinned
 
 
 def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | None:
@@ -37,10 +37,13 @@ def _on_a_line(miss: Match, tolerance: float) -> Match | None:
     one, other = np.random.default_rng(0).integers(x.size, size=(2, 64, 1))
     misses = np.abs((y - y[one]) * (x[other] - x[one]) / (y[other] - y[one]) + x[one] - x)
     usual = np.nan_to_num(np.quantile(misses, 0.45, axis=1), nan=np.inf)
-    off = misses[usual.argmin()] / (4 * usual.min() + FAINT * x.std())
-    # On a curve, values stray from the line little by little.
-    if not usual.min() < tolerance * x.std() or np.sum(off > 3) < 0.75 * np.sum(off > 1):
+    if not usual.min() < tolerance * x.std():
         return None
+    noise = 4 * usual.min() + FAINT * x.std()
+    slope, start, _ = lines(np.where(misses[usual.argmin()] < noise, y, np.nan), x)
+    off = np.abs(slope * y + start - x) / noise
+    if np.sum(off > 3) < 0.75 * np.sum(off > 1) - 1 or np.sum(off <= 1) < FEWEST / 2:
+        return None  # On a curve, values stray from the line little by little.
     x, y = x[off <= 1], y[off <= 1]
     line = Comparison(Reference(x, Shape(x.shape, "W")), y, tolerance, 4096).best_fit()
     if not (line.is_convincing and line.numbers):

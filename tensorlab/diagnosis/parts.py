@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.curves import applied_twice
+from tensorlab.diagnosis.curves import foretold
 from tensorlab.diagnosis.doubts import mimics_a_sigmoid
 from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
@@ -41,6 +41,8 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
             for fit, cut in sorted(part.fits(tolerance, tries), key=_cost)[:1]:
                 if cut.change.words:
                     yield part.after_curve(cut)
+                elif mask.all() and not fit.form.per_channel:
+                    continue  # That is the line of the whole.
                 elif are_lined and fit.form.per_channel and 0.9 < mask.mean() < 1:
                     continue  # If nearly all have numbers of their own, the last few do too.
                 elif is_open and not mimics_a_sigmoid(fit, by_slice(cut.expected, axis)):
@@ -78,7 +80,7 @@ class Part(NamedTuple):
         if (line := compare(cut).best_fit()).is_convincing and line.numbers:
             yield line, cut
         is_run = np.ptp(np.flatnonzero(self.mask)) < self.mask.sum() < self.mask.size
-        for each in applied_twice(cut) if is_run else []:  # Faint scores leave nothing to fit.
+        for each in foretold(cut) if is_run else []:  # Faint scores leave nothing to fit.
             yield compare(each).measure(Form()), each
         for _, each in changes(cut, cut, tolerance, is_close=False) if is_run else []:
             is_sound = not each.change.is_lossy and 10 * each.change.numbers <= cut.found.size

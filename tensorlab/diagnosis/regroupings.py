@@ -57,7 +57,7 @@ def _pixel_shuffles(pair: Pair) -> Iterator[tuple[str, str, str]]:
     """The two modes of depth-to-space, each in place of the other."""
     shape = pair.found.shape
     c, h, w = shape[-3:] if pair.axes.endswith("CHW") else (1, 1, 1)
-    for r in [r for r in (2, 3, 4) if c > 1 and h % r == w % r == 0]:
+    for r in [r for r in (2, 3, 4) if c > 1 and h % r == w % r == 0 and h * w > r * r]:
         cut, h_w = f"x.reshape(-1, {c}, {h // r}, {r}, {w // r}, {r})", f"{h // r}, {w // r}"
         code = f"{cut}.transpose{{}}.reshape(-1, {{}}, {h_w}).transpose{{}}.reshape{shape}"
         to = {

@@ -5,7 +5,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.census import lost_in_any_order
 from tensorlab.diagnosis.faint import FEWEST
-from tensorlab.diagnosis.losses import coarse_slices
+from tensorlab.diagnosis.losses import coarse_slices, noisy_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.misses import follows
@@ -39,6 +39,8 @@ def _swamped(match: Match) -> str:
     both = match.reference.values, match.mended()
     if match.fit.rounding and (coarse := coarse_slices(*both, match.reference.shape.axes)):
         return f" But much of the detail in {coarse} is lost to rounding."
+    if noisy := noisy_slices(*both, match.reference.shape.axes):
+        return f" But its error lies in {noisy}, where a fault or a loss may hide under it."
     ours, theirs = map(thinned, both)
     is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
     if is_swamped.sum() < max(FEWEST, ours.size / 10):

@@ -188,7 +188,7 @@ def _pick(names: Collection[str], file: Path, name: str | None) -> str:
     if name is None or name not in names:
         raise InvalidValueError(
             f"{file} holds {len(names)} arrays: {', '.join(list(names)[:20])}. "
-            "Choose one of them with read_dump(path, name=...)."
+            "Choose one of them with read_dump(path, name=...), or with --name in the command."
         )
     return name
 

@@ -28,10 +28,12 @@ def check_elements(count: int, what: object) -> None:
         )
 
 
-def read_within_limit(path: FilePath, dtype: DTypeLike | None = None) -> NDArray[Any]:
+def read_within_limit(
+    path: FilePath, dtype: DTypeLike | None = None, name: str | None = None
+) -> NDArray[Any]:
     file = find_file(path)
     check_elements(count_elements(file, dtype), file)
-    return read_dump(file, dtype=dtype)
+    return read_dump(file, dtype=dtype, name=name)
 
 
 def count_elements(file: Path, dtype: DTypeLike | None = None) -> int:
