@@ -84,6 +84,18 @@ print(tl.__file__, tl.ops.relu(tl.Tensor([-1, 2], device="opencl")).numpy())
     assert (tmp_path / "site" / "tensorlab" / "py.typed").is_file()
 
 
+def test_diagnose_takes_one_of_several_arrays_by_name(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    boxes, scores = np.random.default_rng(0).random((2, 5, 40), np.float32)
+    np.savez("port.npz", boxes=boxes, scores=scores)
+    np.save("scores.npy", scores)
+    assert main(["diagnose", "port.npz", "scores.npy"]) == 2
+    assert "--name" in capsys.readouterr().err
+    assert main(["diagnose", "port.npz", "scores.npy", "--name", "scores"]) == 0
+    assert main(["diagnose", "port.npz", "scores.npy", "--name", "boxes"]) == 1
+    assert main(["diagnose", ".", ".", "--name", "boxes"]) == 2
+
+
 def test_diagnose(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     values = np.random.default_rng(0).random((2, 1, 5, 6, 7), np.float32)

@@ -576,3 +576,14 @@ def test_a_broken_layer_is_found_in_a_real_port_to_mnn(tmp_path, data_dir):
     tensors[node.input[1]].CopyFrom(onnx.numpy_helper.from_array(turned, node.input[1]))
     onnx.save(proto, tmp_path / "broken.onnx")
     assert ported(tmp_path / "broken.onnx", "broken").suspects[0] == node.output[0]
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_faint_scores_may_be_noisy_in_a_quantised_port_but_not_shuffled(tmp_path, is_shuffled):
+    logits = np.r_[[1.0, 2, 3], np.random.default_rng(0).normal(-7, 1, 197)].astype("f4")[None]
+    noisy = np.round(logits * 3) / 3
+    scores = 1 / (1 + np.exp(-noisy + (logits < 0) * 0.3))
+    scores[:, 3:] = scores[:, :2:-1] if is_shuffled else scores[:, 3:]
+    right = write(tmp_path / "right", {"1": logits, "2": 1 / (1 + np.exp(-logits))})
+    found = diagnose_layers(write(tmp_path / "port", {"1": noisy, "2": np.float32(scores)}), right)
+    assert found.ok != is_shuffled

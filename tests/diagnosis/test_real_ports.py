@@ -1,0 +1,62 @@
+"""Shared models, ported by rounding each result as a short type would."""
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+from faults import photo
+
+import tensorlab as tl
+from tensorlab.models.model import node_outputs
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
+
+
+def bfloat16(values):
+    return values.astype(ml_dtypes.bfloat16).astype(np.float32)
+
+
+def ported(folder, source, inputs, change, ops, weigh=np.asarray):
+    """Numbered dumps of the outputs and of some kinds of layer, each after `change`."""
+    proto = onnx.load(source)
+    for tensor in proto.graph.initializer:
+        if len(tensor.dims) == 4:
+            weights = weigh(onnx.numpy_helper.to_array(tensor))
+            tensor.CopyFrom(onnx.numpy_helper.from_array(weights, tensor.name))
+    model = tl.load_model(proto, inputs=inputs)
+    for number, (node, results) in enumerate(node_outputs(model, inputs)):
+        for name, value in results.items():
+            if value.dtype == np.float32 and value.size > 1:
+                results[name] = change(name, value)
+                if node.op in ops or name in model.outputs:
+                    np.save(folder / f"blob{number}.npy", results[name].ravel())
+    return tl.diagnose_layers(folder, source, inputs=inputs)
+
+
+def test_a_correct_port_in_bfloat16_is_not_blamed(tmp_path, data_dir):
+    inputs = {"input": np.ascontiguousarray(photo(240, 320).transpose(2, 0, 1)[None] / 127.5 - 1)}
+    source = data_dir / "models" / "ultraface_rfb320.onnx"
+    found = ported(tmp_path, source, inputs, lambda _, x: bfloat16(x), ["Relu"], bfloat16)
+    assert found.ok
+    assert len(found.layers) > 30
+
+
+def test_a_broken_blob_is_not_taken_for_its_look_alike_in_an_earlier_block(tmp_path, data_dir):
+    ids = np.array([list(b"The quick brown fox jump")])
+    inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "position_ids": np.arange(24)[None]}
+    for past in (f"past_key_values.{n}.{each}" for n in range(3) for each in ("key", "value")):
+        inputs[past] = np.zeros((1, 2, 0, 8), np.float32)
+    broken = "/model/layers.1/self_attn/Softmax_output_0"
+
+    def change(name, value):
+        value = value * (np.arange(8) != 3)[:, None, None] if name == broken else value
+        return np.float32(np.float16(value.clip(-65504)))
+
+    source = data_dir / "decoders" / "tiny_llama.onnx"
+    found = ported(tmp_path, source, inputs, change, ["MatMul", "Softmax"])
+    assert broken in found.suspects
+
+
+def test_a_test_set_of_the_model_zoo_is_a_folder_of_dumps(data_dir):
+    models = data_dir / "models"
+    assert tl.diagnose_layers(models / "mnist_8" / "test_data_set_0", models / "mnist_8.onnx").ok
