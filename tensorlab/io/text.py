@@ -130,6 +130,8 @@ def _body(tokens: list[Token]) -> list[Token]:
     if leading and start < main and not _starts_on_title(tokens[:start], tokens[start : main + 1]):
         start = main
     for last in tokens[:start][-1:]:
+        if last[0][-1] not in ":=" and _share_a_bracket(last, tokens[start]):
+            refuse(last, "is not a number. Mend it, or start the line with #")
         if re.match(r"-?\d+\.\d+-\d", last[0]) and "\n" not in _between(last, tokens[start]):
             refuse(last, "is numbers that ran together. Print them with a space")
         if last[0] == "*" and start > 1 and re.search(r"[01]$|e[-+]\d+$", tokens[start - 2][0]):
@@ -154,6 +156,12 @@ def _body(tokens: list[Token]) -> list[Token]:
         listed = [f"{token[0][:40]!r} in line {line_of(token)}" for token in skipped]
         warn(f"Taken as part of a title or a remark, and not as values: {first_few(listed)}.")
     return body
+
+
+def _share_a_bracket(word: Token, numbers: Token) -> bool:
+    """Then the word, such as None or a sign that stands apart, is no title."""
+    before = word.string[: word.start()] + re.split(r"[\[{]", _between(word, numbers))[0]
+    return sum(map(before.count, "[{")) > sum(map(before.count, "]}"))
 
 
 def _starts_on_title(title: list[Token], tokens: list[Token]) -> bool:

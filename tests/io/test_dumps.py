@@ -396,3 +396,11 @@ def test_a_value_that_touches_its_title_is_read_or_named(tmp_path):
     (tmp_path / "a.txt").write_text("out-1.5\n2.5\n")
     with pytest.warns(UserWarning, match="out-1.5"):
         read_dump(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    "text", ["float a[] = { - 0.5f, 1.5f };", "[null, 0.5, 1.5]", "[[-- --]\n [0.5 1.5]]"]
+)
+def test_a_word_inside_the_bracket_is_no_title(saved, text):
+    with pytest.raises(ValueError, match="is not a number"):
+        read_dump(saved(text))
