@@ -242,7 +242,7 @@ def make_head(seed):
         "missing sigmoid": (logits, ["missing", "sigmoid"]),
         "extra sigmoid": (sigmoid(scores), ["extra", "sigmoid"]),
         "lose": (0 * scores, ["lost"]),
-        "reverse": (scores[:, ::-1], ["misplaced"]),
+        "reverse": (scores[:, ::-1], ["misplaced|in reverse order|mirrored"]),
         "unknown curve": (scores ** (1 + scores), ["no curve that is known"]),
     }
     kind = random.choice(list(faults))
@@ -252,7 +252,7 @@ def make_head(seed):
     x = x.astype(random.choice(["float16", "float32"]))
     order, stored = ([0, *random.permutation([1, 2])] for _ in range(2))
     case = Case(np.float32(reference.transpose(order)), None, False, x.transpose(stored).ravel())
-    case.faults, case.says = ["head", kind], [[each] for each in faults[kind][1]]
+    case.faults, case.says = ["head", kind], [each.split("|") for each in faults[kind][1]]
     return case
 
 

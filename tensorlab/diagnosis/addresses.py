@@ -41,7 +41,8 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
         return
     if max(shape) == found.size:  # In a lone axis, a roll breaks the very runs that lead the way.
         theirs, ours = (np.fft.rfft((each - each.mean()) / each.std()) for each in (found, wanted))
-        if (likeness := np.fft.irfft(theirs * ours.conj(), found.size)).max() > found.size / 2:
+        likeness = np.fft.irfft(theirs * ours.conj(), found.size) / found.size
+        if 1 - likeness.max() < min(0.5, (1 - likeness[0]) / 2):
             yield Placement(shape, [(np.arange(n) + likeness.argmax()) % n for n in shape])
     is_large = found.size > LARGE
     ways = _disguises(found, wanted.reshape(shape))

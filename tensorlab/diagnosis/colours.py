@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import Array
+from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.pair import Change, Kind, Pair, is_inside, residual
 from tensorlab.diagnosis.reference import lines, seven_digits
 from tensorlab.diagnosis.wording import listed
@@ -55,6 +55,20 @@ def mixes(pair: Pair, axis: int) -> Iterator[tuple[Change, str]]:
         change = Change(f"{words}, so that {_lost(matrix)} is lost", "x", numbers, is_lossy=True)
     if change.numbers < 12 or not pair.change.is_blurred:  # Any matrix would be a guess.
         yield change._replace(kind=Kind.MIX), _code(matrix, offset, axis)
+
+
+def subsampled(pair: Pair) -> Iterator[Pair]:
+    """A camera keeps every pixel's brightness, but one colour for each two by two."""
+    shape = Shape(pair.found.shape, pair.axes)
+    if shape.extent("C") != 3 or min(map(shape.extent, "HW")) < 16:
+        return
+    firsts = (arrange(each, pair.axes, "SRNTDCHW")[0, 0, 0, 0, 0] for each in pair[:2])
+    x, y = planes = np.array([np.tensordot(_YUV, each[:, :512, :512], 1) for each in firsts])
+    detail = np.abs(np.diff(planes)[..., ::2]).mean(axis=(2, 3)) / planes.std(axis=(2, 3))
+    ours, theirs = detail[:, 1:].sum(axis=1)
+    if theirs < 0.7 * ours and residual(x[0].reshape(1, -1), y[0].reshape(1, -1)).std() < 0.05:
+        words = "with its colours at half the resolution (as in YUV 4:2:0)"
+        yield pair._replace(change=Change(words, numbers=1, is_lossy=True, is_blurred=True))
 
 
 def _of_lowest_rank(x: Array, y: Array) -> tuple[Array, Array]:

@@ -36,8 +36,16 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
     words = _faint_bulk(expected, found) or faint_range(expected, found)
     if not words:
         wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
-        words = wrong_values(wrong, expected, found, axes)
+        words = wrong_values(wrong, expected, found, axes) or _misplaced(expected, found)
     return f"{words}{HIDDEN}" * bool(words)
+
+
+def _misplaced(expected: Array, found: Array) -> str:
+    """No noise gives the very same values in other places."""
+    x, y = thinned(expected), thinned(found)
+    x, y = np.array([x, y])[:, np.abs(y - x) > _faint(expected)]
+    is_same = (x % 1).any() and np.allclose(np.sort(x), np.sort(y), rtol=1e-6, atol=0)
+    return "some values misplaced" * bool(is_same)
 
 
 def _are_indices(expected: Array, found: Array) -> bool:
@@ -45,8 +53,10 @@ def _are_indices(expected: Array, found: Array) -> bool:
     if expected.dtype.kind in "iu" and expected.itemsize >= 4:
         return True
     ours, theirs = thinned(expected), thinned(found)
-    if (ours % 1).any() or (theirs % 1).any() or ours.min() < 0 or np.ptp(ours) < 256:
+    if (ours % 1).any() or (theirs % 1).any() or ours.min() < 0:
         return False
+    if np.ptp(ours) < 256:
+        return bool(ours.max() < 32)  # the classes of a mask
     is_rough = all(roughness(expected.ravel(), step) > 0.7 for step in (1, 2, 3, 4))
     return is_rough and expected.dtype != np.int16
 
@@ -60,6 +70,7 @@ def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
         others = tuple(set(range(expected.ndim)) - {axis})
         is_score = (np.abs(expected - 0.5) <= 0.5).all(others, keepdims=True)
         is_class = ((expected % 1 == 0) & (found % 1 == 0)).all(others, keepdims=True)
+        is_class &= not (is_score | is_class).all()  # Boxes may be whole numbers too.
         boxes = np.abs(expected.astype(float)).max(others, keepdims=True)[~is_score & ~is_class]
         if 4 <= boxes.size <= _MOST_COORDINATES and np.median(boxes) > 16:
             wrong = wrong | (is_score | is_class) & (np.abs(found - expected.astype(float)) > 0.05)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -102,7 +102,19 @@ def diagnose_layers(
         return _conclude(judge_layers(pairs, run, tolerance), pairs, run)
 
 
+def _blame_odd_order(layers: list[Layer], run: Run) -> list[Layer]:
+    """The only dump with its axes in another order is at fault, if what reads it goes wrong."""
+    at = next((at for at, each in enumerate(layers) if each.status == "differs"), 0)
+    stored = (each for each in layers[:at] if each.status == "stored differently")
+    odd = [each for each in stored if not each.diagnosis.matches[0].addressing.is_row_major]
+    if at > 2 and len(odd) == 1 and odd[0].name in run.steps[layers[at].name].reads:
+        is_at_fault = odd[0].op != "input" and not odd[0].diagnosis.matches[0].layout.blocks
+        return [replace(x, status="differs") if is_at_fault and x is odd[0] else x for x in layers]
+    return layers
+
+
 def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
+    layers = _blame_odd_order(layers, run)
     differing = [layer for layer in layers if layer.status == "differs"]
     wanted = {layer.name for layer in differing[: 1 if run.has_order else None]}
     suspects, notes = [], [*run.notes, *pairs.notes]

@@ -132,7 +132,7 @@ class Matching:
 
         But a lone peak is taken to any place by some move.
         """
-        if match.moves and self.reference.has_one_peak:
+        if match.moves and (self.reference.has_one_peak or (match.lost and self.dump.size < 12)):
             return match.fit.is_convincing and not match.lost
         return match.fit.is_convincing or match.addressing.size == self.dump.size
 

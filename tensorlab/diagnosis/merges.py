@@ -37,6 +37,8 @@ def lost_range(pair: Pair, fit: Fit) -> str:
     for level in commonest(found), found[errors.argmax()]:
         merged = expected[is_merged := found == level]
         distance = np.abs(merged - np.median(merged)) - 2 * rounding[is_merged]
+        if fit.has_steps and np.ptp(merged) < np.abs(merged).min() / 20:
+            continue  # They are all still right to a few hundredths, as a sigmoid's ones are.
         if (distance > FAINT * span).sum() >= max(0.3 * found.size, 4 * FEWEST):
             return _range_in_words(expected, found, level)
         if fit.form.per_channel:

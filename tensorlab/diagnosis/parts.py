@@ -1,4 +1,4 @@
-"""Faults in some slices along one axis, which have a line or a curve of their own.
+"""Faults in some slices along one axis, which have a line, a curve or an order of their own.
 
 A detector's scores lie beside boxes that are hundreds of times larger. So the wrong slices are cut
 out, taken as channels, and judged by their own spread.
@@ -10,15 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.addresses import placements
+from tensorlab.diagnosis.candidates import nearest_layouts
 from tensorlab.diagnosis.curves import foretold
 from tensorlab.diagnosis.doubts import mimics_a_sigmoid
 from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.pair import Change, Pair, compose, evaluate
-from tensorlab.diagnosis.reference import Reference, by_slice
+from tensorlab.diagnosis.pair import Change, Pair, compose, disorder, evaluate
+from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
+from tensorlab.diagnosis.reference import Reference, by_slice, thinned
 from tensorlab.diagnosis.values import changes
-from tensorlab.diagnosis.wording import listed
+from tensorlab.diagnosis.wording import listed, moves, splits
 
 _MOST_SLICES = 4096  # A fix spells out a number for each.
 
@@ -28,7 +32,11 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
 
     Along the axes that are `settled`, a line fits already, and only a curve could be simpler.
     """
+    if pair.found.ndim and max(pair.found.shape) == pair.found.size:  # It has no slices.
+        is_off = np.abs(pair.found - 1.0 * pair.expected) > tolerance * pair.expected.std()
+        yield from _reordered(pair, int(np.argmax(pair.found.shape)), is_off.ravel())
     for axis, wrong, shares in wrong_slices(*pair[:3], _MOST_SLICES):
+        yield from _reordered(pair, axis, wrong)
         if not shares[wrong].any():
             continue  # They have nothing to do with the reference's.
         is_open = pair.axes[axis] not in settled
@@ -49,6 +57,21 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
                     yield part.after_line(fit)
 
 
+def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:
+    """One run of slices in another order. It is a whole block, if it lacks little of one."""
+    if not wrong.any():
+        return
+    first, last = np.flatnonzero(wrong)[[0, -1]]
+    size = next(each for each in divisors(wrong.size) if first // each == last // each)
+    at = np.arange(wrong.size)
+    mask = (
+        at // size == first // size if last - first > 0.75 * size else (first <= at) & (at <= last)
+    )
+    if not mask.all():
+        part = Part(pair, axis, mask)
+        yield from map(part.after_curve, part.orders())
+
+
 def _cost(option: tuple[Fit, Pair]) -> float:
     fit, cut = option
     return max(fit.error, 10 * NEGLIGIBLE) * (1 + min(fit.numbers + cut.change.numbers, 4))
@@ -67,6 +90,32 @@ class Part(NamedTuple):
         name = self.pair.axes[self.axis]
         return self.pair.axes.translate(str.maketrans("C" + name, name + "C"))
 
+    def cut(self) -> Pair:
+        expected, found = (each.compress(self.mask, self.axis) for each in self.pair[:2])
+        return Pair(expected, found, self.pair.axes)
+
+    def orders(self) -> Iterator[Pair]:
+        """The slices after each order that may put them right, if they hold the right values."""
+        expected, found, axes, _ = self.cut()
+        ours, theirs = (np.sort(each, None).astype(float) for each in (expected, found))
+        if not (theirs - ours).std() < min(0.02 * ours.std(), (found - 1.0 * expected).std() / 5):
+            return
+        reference = Reference(expected, Shape(expected.shape, axes))
+        for placement in placements(found.ravel(), reference, is_urgent=False):
+            taken, own = placement.take(found.ravel()), len(placement.tables[self.axis])
+            plain = Placement.of(address(Layout(axes), placement.shape)).tables
+            others = np.delete([*map(np.array_equal, placement.tables, plain)], self.axis)
+            if others.all() and own <= MOST_BLOCKS / 2:
+                return  # So few have only changed places, which is an order of the whole axis.
+            if disorder(thinned(expected), thinned(taken)) > 0.1:
+                continue  # Some move takes a peak to any place. The other values must follow.
+            is_split = not (layouts := nearest_layouts(placement, found.size))
+            said = [splits(placement)] if is_split else [f"stored as {layouts[0]}"]
+            said = said * (is_split or not address(layouts[0], placement.shape).is_row_major)
+            words = ", ".join(said + moves(placement, reference.is_smooth, is_split)) + ", only"
+            change = Change(words, placement.code("x.ravel()", found.size), 2)
+            yield Pair(expected, taken, axes, change)
+
     def fits(self, tolerance: float, tries: int) -> Iterator[tuple[Fit, Pair]]:
         """Each line, and each curve that can be undone, that fits the slices once cut out."""
 
@@ -74,8 +123,7 @@ class Part(NamedTuple):
             reference = Reference(cut.expected, Shape(cut.expected.shape, self.axes))
             return Comparison(reference, cut.found, tolerance, tries)
 
-        expected, found = (each.compress(self.mask, self.axis) for each in self.pair[:2])
-        cut = Pair(expected, found, self.pair.axes)
+        cut = self.cut()
         tolerance *= min(cut.found.size / 48, 1)  # A few values are easily near a line.
         if (line := compare(cut).best_fit()).is_convincing and line.numbers:
             yield line, cut

@@ -8,6 +8,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resample, shrink
 from tensorlab.diagnosis.bars import other_bars
+from tensorlab.diagnosis.colours import subsampled
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
@@ -34,7 +35,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
         values = frame.take(dump)
         if frame.shape == reference.shape:
             pair = Pair(reference.values, values, axes)
-            yield [(frame, each) for each in _upsamplings(pair)]
+            yield [(frame, each) for each in (*_upsamplings(pair), *subsampled(pair))]
         if min(*map(frame.shape.extent, "HW"), *map(reference.shape.extent, "HW")) >= SMALLEST:
             pictures.append((frame, _grey(values, axes)))
     if not pictures:
@@ -49,7 +50,8 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
     for rank, number in enumerate(order[: 8 if ours.size > 2**16 else None]):
         (placement, theirs), (likeness, mapping) = posed[number], guesses[number]
         shift = find_shift(ours, theirs)
-        is_pitch = shift == (0, 0) and len(ours) == len(theirs) and ours.size < theirs.size
+        is_pitch = shift == (0, 0) and ours.size < theirs.size
+        is_pitch &= len(ours) == len(theirs) or not reference.is_picture
         if shift and not is_pitch:
             moved = Warp(np.array([[1, -shift[0]], [1, -shift[1]]]), ours.shape, theirs, axes)
             move = moved.as_shift()
@@ -123,6 +125,11 @@ def _upsamplings(pair: Pair) -> Iterator[Pair]:
             else:
                 change = Change(f"{words} {rule}, not as nearest", numbers=1, is_lossy=True)
                 yield pair.after(change, evaluate(code, pair.expected))
+        if sum(np.array_equal(each[::r], each[1::r]) for each in greys) == 1:
+            ways = ["as nearest", "smoothly"][:: 1 if grey is greys[1] else -1]
+            words = "resized by another rule: enlarged {} times {}, not {}".format(r, *ways)
+            change = Change(words, numbers=2, is_lossy=True, is_blurred=True)
+            yield pair._replace(change=change)
 
 
 def flat_parts(pair: Pair) -> Pair:

@@ -11,7 +11,7 @@ from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.misses import follows
 from tensorlab.diagnosis.pair import Pair, is_a_curve
 from tensorlab.diagnosis.readings import surest
-from tensorlab.diagnosis.reference import thinned
+from tensorlab.diagnosis.reference import roughness, thinned
 from tensorlab.diagnosis.whereabouts import whereabouts
 from tensorlab.words import counted, first_few, percent
 
@@ -26,10 +26,20 @@ def verdict(matching: Matching) -> str:
     if not matching.matches:
         return _unexplained(matching)
     first, count = matching.matches[0], len(matching.matches)
+    but = _swamped(first) or _left_over(first, matching.dump)
     if count == 1:
-        return f"The dump is {first.description}.{_swamped(first)}"
-    tie = f"This is a tie of {count} explanations."
-    return f"The dump fits {first.description}.{_swamped(first)} {tie}"
+        return f"The dump is {first.description}.{but}"
+    return f"The dump fits {first.description}.{but} This is a tie of {count} explanations."
+
+
+def _left_over(match: Match, dump: Array) -> str:
+    """A pooled buffer has such a tail. So has a picture that lacks a crop, or has bars below."""
+    tail = dump[max(match.placement.end, match.addressing.size) :]
+    values = match.reference.values
+    if tail.size < dump.size / 50 or not tail.any() or values.squeeze().ndim < 2:
+        return ""
+    is_picture = min(roughness(values.ravel(), lanes) for lanes in (1, 3, 4)) < 0.5
+    return " But it goes on past the picture, as if letterboxed or not cropped." * is_picture
 
 
 def _swamped(match: Match) -> str:
@@ -43,7 +53,7 @@ def _swamped(match: Match) -> str:
         return f" But its error lies in {noisy}, where a fault or a loss may hide under it."
     ours, theirs = map(thinned, both)
     is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
-    if is_swamped.sum() < max(FEWEST, ours.size / 10):
+    if is_swamped.sum() < max(min(FEWEST, ours.size / 3), ours.size / 10, 2):
         return ""
     return (
         f" But {percent(is_swamped.mean())} of its values, up to {abs(ours[is_swamped]).max():.2g}"

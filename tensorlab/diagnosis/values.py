@@ -165,6 +165,7 @@ def _piles_up(pair: Pair) -> bool:
     rows = [each[:, scattered(each.shape[1], 2**15)] for each in pair.rows()]
     if len(np.unique(thinned(rows[1], 4096))) < _COARSE:
         return False  # Each label of a mask is a pile.
+    rows[0] = rows[0].clip(*np.nanquantile(rows[0], [0.003, 0.997]))  # Bicubic overshoots.
     ends = [~is_inside(each) & np.isfinite(rows[1]) for each in rows]
     is_high = 2 * rows[1] > sum(end.reduce(rows[1], axis=1)[:, None] for end in (np.fmin, np.fmax))
     return any((ends[1] & s).mean() > 0.02 + 2 * (ends[0] & s).mean() for s in (is_high, ~is_high))

@@ -60,6 +60,8 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
         return _COLOURS[tuple(order)]
     if (np.diff(order) == -1).all():
         return _REVERSED.get(axis, f"{axis} in reverse order")
+    if size > 4 and np.array_equal(order, np.arange(size) ^ 1):
+        return f"neighbours along {axis} swapped (as U and V are between NV12 and NV21)"
     block = int(np.gcd.reduce([size, *np.flatnonzero(np.diff(order) != 1) + 1]))
     if size // block <= 4 or len(pieces) == 1 + (block > 1):
         blocks = order[::block] // block

@@ -784,7 +784,7 @@ def test_a_faint_channel_is_lost_only_once_noise_has_replaced_it():
 def test_a_near_miss_does_not_blame_large_channels_for_their_rounding():
     reference = normal(1, 10, 300) * np.where(np.arange(10) < 4, 200, 0.2)[:, None]
     dump = np.float16(reference)
-    dump[:, 5:7] = dump[:, 5:7, ::-1]
+    dump[:, 5:7] = np.random.default_rng(1).permuted(dump[:, 5:7], axis=2)
     assert "only in channel 5 to 6," in diagnose(dump, reference).verdict
 
 

@@ -587,3 +587,12 @@ def test_faint_scores_may_be_noisy_in_a_quantised_port_but_not_shuffled(tmp_path
     right = write(tmp_path / "right", {"1": logits, "2": 1 / (1 + np.exp(-logits))})
     found = diagnose_layers(write(tmp_path / "port", {"1": noisy, "2": np.float32(scores)}), right)
     assert found.ok != is_shuffled
+
+
+@pytest.mark.parametrize("is_read_wrongly", [False, True])
+def test_the_only_transposed_dump_is_blamed_if_the_next_layer_differs(tmp_path, is_read_wrongly):
+    values = np.random.default_rng(0).standard_normal((5, 1, 14, 32), np.float32)
+    right = {str(at): each for at, each in enumerate(values)}
+    dumps = right | {"3": values[3].swapaxes(1, 2).ravel(), "4": values[4] ** (1 + is_read_wrongly)}
+    first = diagnose_layers(write(tmp_path / "port", dumps), write(tmp_path / "ref", right)).first
+    assert (first and first.name) == ("3" if is_read_wrongly else None)

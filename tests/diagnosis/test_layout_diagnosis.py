@@ -266,6 +266,8 @@ def test_large_channels_do_not_hide_a_fault_in_small_ones():
     reference = np.abs(normal(1, 20, 400)) * np.where(np.arange(20) < 4, 300, 0.1)[:, None]
     dump = reference.copy()
     dump[:, 4:] = dump[:, 4:, ::-1]
+    assert diagnose_layout(dump, reference).verdict.endswith("right, only in channel 4 to 19.")
+    dump[:, 4:] = np.random.default_rng(1).permuted(dump[:, 4:], axis=2)
     assert_nothing_fits(diagnose_layout(dump, reference))
 
 

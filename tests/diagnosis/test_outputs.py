@@ -81,3 +81,29 @@ def test_attention_that_became_uniform_is_no_resized_picture():
     found = diagnose(np.tile(np.tri(24) / np.arange(1, 25)[:, None], (8, 1, 1)), weights)
     assert "resized" not in found.verdict
     assert "lost" in found.verdict
+
+
+def test_small_probabilities_that_changed_places_are_no_noise():
+    scores = np.float32([[0.005, 0.8, 0.009, 0.185, 0.0006]])
+    assert "misplaced" in diagnose(scores[:, [2, 1, 4, 3, 0]], scores).verdict
+
+
+def test_a_lone_detections_score_is_checked_though_its_box_is_whole_numbers():
+    detection = np.float32([[120, 44, 390, 401, 0.87, 16]])
+    assert "lost to zero" in diagnose(np.round(detection / 2.5) * 2.5, detection).verdict
+
+
+def test_a_rare_class_of_a_mask_must_be_exact():
+    labels = np.random.default_rng(0).integers(0, 20, (1, 100, 100)).astype("uint8")
+    dump = labels + (np.arange(labels.size) % 997 == 0).reshape(labels.shape)
+    assert not diagnose(dump, labels).ok
+
+
+def test_a_sigmoids_ones_in_bytes_are_rounding_and_no_lost_range():
+    mask = sigmoid(4 * normal(1, 1, 60, 60) + 5)
+    assert diagnose(np.uint8(np.round(255 * mask)), mask).ok
+
+
+def test_a_small_matrix_tells_that_its_small_entries_drown():
+    matrix = np.float32([[1.02, 0.05, 130], [-0.04, 0.98, -75], [1e-4, 2e-4, 1]])
+    assert "44% of its values" in diagnose(np.round(matrix / 1.02) * 1.02, matrix).verdict
