@@ -190,9 +190,10 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
     """The simplest explanation under any likely reading of the bytes; else the dump as it came."""
     tried, is_open = list[Matching](), True  # whether to look for an order that has no name
     for each in readings(dump, reference.values):
-        infer = is_open and not each.splits_values(dump)
+        is_unlikely = each.of(dump).size > dump.size == reference.shape.size >= _QUICK_ELEMENTS
+        infer = is_open and not (is_unlikely or each.splits_values(dump))
         tried.append(Matching(dump, reference, tolerance, each, infer=infer))
-        is_open &= dump.size < _QUICK_ELEMENTS
+        is_open &= dump.size < _QUICK_ELEMENTS or not infer
         # A curve, a loss or many lines may be a wrong type's disguise, as a wrap is a wrong sign's.
         if best := next(iter(tried[-1].explanations), None):
             is_sure = dump.size >= _QUICK_ELEMENTS and Kind.WRAP not in best.change.kind

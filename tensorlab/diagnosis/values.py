@@ -107,6 +107,7 @@ def _is_bent(expected: Array, left: Array, found: Array) -> bool:
     count = max(min(order.size // 24, 32), 8)
     order = order[np.linspace(0, order.size - 1, order.size // count * count, dtype=int)]
     x, y, runs = (each.flat[order].reshape(count, -1) for each in (expected, found, left))
+    runs = runs.clip(*np.quantile(runs, [0.03, 0.97]))  # Or the tails would outweigh the bend.
     # A run with few levels on either side may round one way, as when two sets of steps beat.
     levels = 1 + np.count_nonzero(np.diff(np.sort([x, y])), axis=-1).min(axis=0)
     levels = 1 if 2 * len(np.unique(x)) < x.size else levels

@@ -94,9 +94,10 @@ def test_quantised_inputs_of_a_missing_activation_are_mended(name, dtype):
     assert np.allclose(found.restore(), reference, atol=np.ptp(2 * X) / 255)
 
 
-@pytest.mark.parametrize("reference", [X[:, :4, 0, :10], X], ids=["40 values", "960 values"])
+@pytest.mark.parametrize("count", [40, 960, 200_000])
 @pytest.mark.parametrize("store", [np.float32, np.float16, lambda x: quantised(x, "uint8")])
-def test_a_curve_that_is_only_like_a_sigmoid_is_not_named(reference, store):
+def test_a_curve_that_is_only_like_a_sigmoid_is_not_named(count, store):
+    reference = np.random.default_rng(0).standard_normal((1, 4, count // 4))
     assert verdict(store(np.arcsinh(reference)), reference).startswith("Nothing fits")
 
 
