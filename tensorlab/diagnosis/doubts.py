@@ -39,7 +39,7 @@ def is_relative_noise(pair: Pair) -> bool:
 
 def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     """Whether no slice stays wrong by its own measure, but for what a blur or steps leave."""
-    if after.change.is_blurred or fit.has_steps:
+    if after.change.is_blurred or fit.has_steps or not (fit.max_error or fit.numbers):
         return True
     expected, found = after.expected, fit.undone(after.found, after.axes)
     is_claim = after.change.words or fit.form.per_channel

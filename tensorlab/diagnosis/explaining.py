@@ -11,6 +11,7 @@ from tensorlab.diagnosis.curves import foretold
 from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, is_relative_noise, mends_all
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
+from tensorlab.diagnosis.limits import hides_a_clip
 from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.merges import lost_bulk, lost_range
@@ -19,7 +20,7 @@ from tensorlab.diagnosis.pair import Change, Kind, Pair, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.ranking import cost, unbeaten
 from tensorlab.diagnosis.reference import Reference
-from tensorlab.diagnosis.values import changes, hides_a_clip
+from tensorlab.diagnosis.values import changes
 
 
 class Explainer:

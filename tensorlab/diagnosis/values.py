@@ -10,24 +10,22 @@ from functools import cache
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import Curve, curves
-from tensorlab.diagnosis.faint import FAINT
-from tensorlab.diagnosis.fitting import brief
-from tensorlab.diagnosis.pair import Change, Kind, Pair, are_related, disorder, is_inside, residual
-from tensorlab.diagnosis.probes import LARGE
-from tensorlab.diagnosis.reference import (
-    commonest,
-    constant,
-    lines,
-    scattered,
-    seven_digits,
-    thinned,
+from tensorlab.diagnosis.limits import (
+    COARSE,
+    clipped,
+    is_bent,
+    laps_of,
+    overflowed,
+    phases_of,
+    rounded,
+    wrapped_around,
 )
+from tensorlab.diagnosis.pair import Pair, are_related, disorder, is_inside, residual
+from tensorlab.diagnosis.probes import LARGE
+from tensorlab.diagnosis.reference import commonest
 
 Limit = Callable[[Pair], Iterator[Pair]]
-
-_COARSE = 32  # levels
 
 
 def changes(
@@ -35,8 +33,8 @@ def changes(
 ) -> Iterator[tuple[float, Pair]]:
     """The likeliest few, each with its error in a sample of `trusted`, where NaN is left out."""
     sample = cache(trusted.sample)
-    if not pair.change.words and any(_overflowed(sample(None))):
-        yield from ((0, each) for each in _overflowed(pair))
+    if not pair.change.words and any(overflowed(sample(None))):
+        yield from ((0, each) for each in overflowed(pair))
     x, y = sample(None).rows()
     left = np.nan_to_num(residual(x, y))
     has_peak = np.abs(left).max() >= min(8, 0.6 * left.size**0.5) * left.std()
@@ -44,7 +42,7 @@ def changes(
     if is_noise or not (are_related(sample(None)) or (len(x) > 1 and 0 < left.std() < 0.5)):
         return
     levels = len(np.unique(y))
-    is_coarse = levels < _COARSE  # Steps this large are errors and bends themselves.
+    is_coarse = levels < COARSE  # Steps this large are errors and bends themselves.
     is_bare = levels <= 3 or (is_coarse and np.mean(y == commonest(y)) > 0.9)  # Any curve fits.
     every = [Curve(), *([] if is_bare else curves(trusted, sample))]
     options: list[tuple[float, Curve, Limit]] = []
@@ -56,8 +54,8 @@ def changes(
     options[3:] = [option for option in options[3:] if option[1].axis is not None][:1]
     for error, curve, limit in options:
         if error < min(2 * options[0][0] + 1e-5, 0.7 if is_coarse else 4 * tolerance + 0.02):
-            is_long = limit is _clipped and curve.change.words and pair.found.size > LARGE
-            if is_long and not any(_clipped(curve.apply(sample(curve.axis)))):
+            is_long = limit is clipped and curve.change.words and pair.found.size > LARGE
+            if is_long and not any(clipped(curve.apply(sample(curve.axis)))):
                 continue
             limited = limit(curve.apply(pair))
             yield from ((error, each) for each in limited if each.change != pair.change)
@@ -69,11 +67,11 @@ def _screen(
     """Each curve's error with each limit's effect set aside. The first curve does nothing."""
     step = sample.rows()[0].shape[1] // 2048 + 1
     x, y = np.stack([np.array(each.apply(sample).rows())[..., ::step] for each in group], axis=1)
-    phases, span = _phases(x[0], y[0])
-    jumps = _laps(x[0], phases) * span
-    views = {_rounded: y, _clipped: np.where(is_inside(y[0]), y, np.nan)}
+    phases, span = phases_of(x[0], y[0])
+    jumps = laps_of(x[0], phases) * span
+    views = {rounded: y, clipped: np.where(is_inside(y[0]), y, np.nan)}
     if 0 < np.ptp(jumps) < 20 * np.ptp(np.nan_to_num(y[0])) and not sample.change.is_blurred:
-        views[_wrapped] = y + jumps
+        views[wrapped_around] = y + jumps
     errors = {}
     for limit, view in views.items():
         left = residual(x, view).reshape(len(group), -1)
@@ -81,223 +79,16 @@ def _screen(
         errors[limit] = own = np.sqrt(np.square(left).sum(1, where=np.isfinite(left)) / counts)
         # A stage that does little better than none would fit anything.
         is_felt = np.r_[group[-1].axis is None, own[1:] < 0.85 * own[0]]
-        is_exempt = (
-            limit is _rounded or sample.change.is_blurred or (is_coarse and limit is _clipped)
-        )
-        is_felt &= (own < 0.9 * errors[_rounded]) | is_exempt
+        is_exempt = limit is rounded or sample.change.is_blurred or (is_coarse and limit is clipped)
+        is_felt &= (own < 0.9 * errors[rounded]) | is_exempt
         for at in np.flatnonzero(is_felt & (counts >= max(0.9 * counts[0], 8))):
             change = group[at].change
             is_loose = change.is_undone or (change.is_lossy and group[at].axis is not None)
             ours, theirs = (np.fmax.reduce(np.abs(each[at]), None) for each in (x, y))
             if change.is_undone and theirs > 100 * ours:
                 continue  # It had a line to help it here, and may have none in the end.
-            if limit is _wrapped and is_loose:
+            if limit is wrapped_around and is_loose:
                 continue  # Together they would fit the bits of a misread float.
-            if is_coarse or limit is _wrapped or not _is_bent(x[at], left[at], y[at]):
-                numbers = change.numbers + (limit is not _rounded)
+            if is_coarse or limit is wrapped_around or not is_bent(x[at], left[at], y[at]):
+                numbers = change.numbers + (limit is not rounded)
                 yield own[at] + numbers * (0.1 * own[at] + 1e-6), group[at], limit
-
-
-def _is_bent(expected: Array, left: Array, found: Array) -> bool:
-    """A bend in what a line leaves is no noise or rounding: the curve is close, but wrong."""
-    order = np.argsort(expected, axis=None)
-    order = order[np.isfinite(left.flat[order])]
-    if order.size < 16:
-        return False
-    count = max(min(order.size // 24, 32), 8)
-    order = order[np.linspace(0, order.size - 1, order.size // count * count, dtype=int)]
-    x, y, runs = (each.flat[order].reshape(count, -1) for each in (expected, found, left))
-    runs = runs.clip(*np.quantile(runs, [0.03, 0.97]))  # Or the tails would outweigh the bend.
-    # A run with few levels on either side may round one way, as when two sets of steps beat.
-    levels = 1 + np.count_nonzero(np.diff(np.sort([x, y])), axis=-1).min(axis=0)
-    levels = 1 if 2 * len(np.unique(x)) < x.size else levels
-    variance = np.median(lines(left.reshape(found.shape), found)[2])
-    rounding = _step(found) ** 2 / 8 / variance * np.mean(1 / levels)
-    chance = max(0.4, min(24 / runs.size, 0.85))  # the share that noise can put into the means
-    return bool(runs.mean(axis=1).var() > max(chance * runs.var(), rounding, 4e-7))
-
-
-def _step(values: Array) -> float:
-    return float(np.diff(np.unique(values[np.isfinite(values)])).min(initial=np.inf))
-
-
-def _clipped(pair: Pair) -> Iterator[Pair]:
-    """The limits are the same in every channel, either before their scales or after them."""
-    x, y = (each.astype(float, copy=False) for each in pair.rows())
-    step = x.shape[1] * len(x) // 2**17 + 1 if x.shape[1] > 4096 else 1
-    is_spared = is_inside(y[:, ::step])
-    scale, offset, _ = lines(x[:, ::step], np.where(is_spared, y[:, ::step], np.nan))
-    unscaled, spread = (y - offset) / scale, np.nan_to_num(x[:, ::step]).std()
-    middle = np.median(np.nan_to_num(x[:, ::step]))
-    errors = np.abs(unscaled - x)[:, ::step][is_spared]
-    noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
-    is_exact = noise < FAINT * spread
-    noise = max(noise, _step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
-    said: list[str] = []
-    for side, sign in ("below", -1), ("above", 1):
-        end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
-        excess = np.where(np.isfinite(unscaled), sign * x - end - 1e-5 * np.abs(end) - noise, 0)
-        past = np.nonzero(excess > 0.1 * np.fmax.reduce(excess, None, initial=0))
-        # One or two values must be far past it, as the noise on a peak is large too.
-        is_pile = past[0].size > 2 or (is_exact and (excess > 0).sum() > 1)
-        least = 0.003 * spread if is_pile else 0.03 * np.hypot(spread, x[past] - middle)
-        if (excess[past] > least).any():
-            limit, own = np.median(unscaled[past]), np.median(y[past])
-            if abs(limit) < min(0.003 * spread + noise, 0.1 * np.abs(x[past]).max()):
-                limit = 0
-            is_relu = sign < 0 and not limit and Kind.MIX not in pair.change.kind
-            where = f"{side} {limit:.4g}" + " (as by a ReLU)" * is_relu
-            doubt = 0.01 * spread + 2 * y[past].std() / abs(scale).mean()
-            if unscaled[past].std() > doubt or end.max() - sign * limit > 4 * (doubt + noise):
-                limit, where = (own - offset) / scale, f"{side} the dump's {own:.4g}"
-            cut = sign * x > sign * limit  # Noise alone may have put some values past their ends.
-            if np.nansum(abs(unscaled - limit) - abs(unscaled - x), where=cut) < 0:
-                x, said = np.where(cut, limit, x), [*said, where]
-    words = f"clipped, so that all detail {' and '.join(said)} is lost"
-    change = Change(words, "x", 1, Kind.CLIP, is_lossy=True)
-    if pair.change.is_blurred:
-        change, said = change._replace(numbers=-0.1), said * _piles_up(pair)
-    if said:
-        yield pair.after(change, _from_rows(x, pair))
-
-
-def _piles_up(pair: Pair) -> bool:
-    """Whether the dump has far more values at one of its ends than the reference has."""
-    rows = [each[:, scattered(each.shape[1], 2**15)] for each in pair.rows()]
-    if len(np.unique(thinned(rows[1], 4096))) < _COARSE:
-        return False  # Each label of a mask is a pile.
-    rows[0] = rows[0].clip(*np.nanquantile(rows[0], [0.003, 0.997]))  # Bicubic overshoots.
-    ends = [~is_inside(each) & np.isfinite(rows[1]) for each in rows]
-    is_high = 2 * rows[1] > sum(end.reduce(rows[1], axis=1)[:, None] for end in (np.fmin, np.fmax))
-    return any((ends[1] & s).mean() > 0.02 + 2 * (ends[0] & s).mean() for s in (is_high, ~is_high))
-
-
-def hides_a_clip(pair: Pair) -> bool:
-    """Once blurred, the error hardly tells of a clip. But values that pile up at an end do."""
-    is_open = pair.change.is_blurred and Kind.CLIP not in pair.change.kind
-    return is_open and _piles_up(pair)
-
-
-def _from_rows(rows: Array, pair: Pair) -> Array:
-    if len(rows) == 1:
-        return rows.reshape(pair.found.shape)
-    axis = pair.axes.index("C")
-    return np.moveaxis(rows.reshape(np.moveaxis(pair.found, axis, 0).shape), 0, axis)
-
-
-def _phases(expected: Array, found: Array) -> tuple[Array, Array]:
-    """Each value as a share of a lap, and the lap: one for all rows, unless each has its own."""
-    options = []
-    for axis in None, 1:
-        low, high = (end.reduce(found, axis, float, keepdims=True) for end in (np.fmin, np.fmax))
-        options.append(((found - low) / (high - low), high - low))
-    shared, own = (disorder(thinned(expected, 1024), thinned(each, 1024)) for each, _ in options)
-    return options[own < 0.7 * shared]
-
-
-def _laps(expected: Array, phases: Array) -> Array:
-    """How often each value has gone round, counted by the jumps as `expected` rises."""
-    order = np.argsort(np.where(np.isnan(phases), np.nan, expected), axis=None)
-    x, y, lag = expected.flat[order], phases.flat[order], order.size // 64 + 1
-    # In a thin tail, two neighbours can be a whole lap apart, and show no jump.
-    slopes = (y[lag:] - y[:-lag]) / (x[lag:] - x[:-lag])
-    slope = np.median(np.append(slopes[np.isfinite(slopes)], 0))
-    counts = np.zeros(phases.shape)
-    counts.flat[order[1:]] = np.cumsum(np.rint(np.nan_to_num(np.diff(slope * x - y))))
-    return counts
-
-
-def _wrapped(pair: Pair) -> Iterator[Pair]:
-    rows, found = pair.rows()
-    phases, span = _phases(rows, found)
-    x, y = pair._replace(found=_from_rows(phases, pair)).sample().rows()
-    turns, known = _laps(x, y), np.isfinite(x + y)
-    if not turns.any() or len(np.unique(x)) < 16:  # Any change of a few labels is a jump.
-        return
-    low = np.nanmin(found) / span.max() * (span.size == 1)  # so that zero is where it was
-    jump, period, start = _lap(x[known], y[known], turns[known], low)
-    if not 0.7 < jump < 1.5:
-        return
-    words = f"wrapped around every {abs(period):.4g}"
-    is_sliver = abs(period) > 3 * np.ptp(x[known])  # of a lap, where any curve looks straight
-    for bits in 8, 16:  # in the dump's units or the reference's
-        if np.isclose(np.abs([jump * span.max(), period]), 2**bits, rtol=0.02).any():
-            words, is_sliver = f"wrapped around, by an overflow of {bits} bits", False
-    periods, starts, least = np.array([[[period]], [[start]], [[np.nanmin(rows)]]])
-    if len(rows) == len(x) == 3 and turns.std(axis=1).all() and known.all():
-        own = np.array([_lap(*each, low) for each in zip(x, y, turns, strict=True)])
-        if 0.005 < np.ptp(own[:, 1]) / abs(period) < 0.1:  # as in a reference that is normalised
-            periods, least = own[:, [1]], np.nanmin(rows, 1, keepdims=True)
-            starts = own[:, [2]] + periods * np.rint((start - own[:, [2]]) / periods)
-            words = f"wrapped around every {brief(abs(own[:, 1]), 'by channel')}"
-
-    def wrapped(expected: Array, phases: Array) -> Array:
-        turns: Array = np.rint((expected - starts) / periods - phases)
-        return np.asarray(expected - periods * turns)
-
-    if is_sliver or _is_bent(x, residual(wrapped(x, y), y), y):
-        return  # There may be a curve too, which has not been named rightly.
-    expected = wrapped(rows, phases)
-    laps = np.rint((rows - expected) / periods)
-    moved = found[np.isfinite(laps) & (laps != np.median(np.nan_to_num(thinned(laps))))]
-    if len(np.unique(moved[:4096])) < np.clip(moved.size / 2, 2, 3):
-        return  # They were all replaced by the same few values, and one alone fits any lap.
-    least, lap = (
-        constant(seven_digits(each.ravel()), pair.axes)
-        for each in (least - 0.6 * abs(periods) / 256, abs(periods))
-    )
-    change = Change(words, f"(x - {least}) % {lap} + {least}", 1, Kind.WRAP)
-    yield pair.after(change, _from_rows(expected, pair))
-
-
-def _overflowed(pair: Pair) -> Iterator[Pair]:
-    """Where the reference was clipped, the dump went round, and by how much cannot be told."""
-    x, y = ((each - each.min()) / np.ptp(each) for each in (pair.expected * 1.0, pair.found * 1.0))
-    is_past = (np.abs(x - y) > 0.5) & (x % 1 == 0)
-    if len(np.unique(y[is_past])) > 2 and np.abs(x - y)[~is_past].mean() < 0.02:
-        words = "wrapped around where the reference saturates (a missing clip before a cast)"
-        scale, offset, _ = lines(pair.found[~is_past] * 1.0, pair.expected[~is_past] * 1.0)
-        expected = np.where(is_past, pair.found * scale + offset, pair.expected)
-        yield pair.after(Change(words, numbers=0.5, is_lossy=True), expected)
-
-
-def _lap(expected: Array, phases: Array, turns: Array, low: float) -> tuple[float, float, float]:
-    """How far the phase jumps; and in the reference's units, how long a lap is and its start."""
-    terms = np.c_[expected, -turns, np.ones_like(turns)]
-    scale, jump, offset = np.linalg.lstsq(terms, phases)[0]
-    period = float(f"{jump / scale:.7g}")
-    starts = expected - period * (turns - np.rint((offset + low) / jump) + phases)
-    return jump, period, float(np.median(starts))
-
-
-def _rounded(pair: Pair) -> Iterator[Pair]:
-    """Finer steps than these are a way to store values, and no fault."""
-    yield pair
-    expected, found, *_ = pair.sample()
-    if len(np.unique(found)) == 2 and not pair.change.words:
-        yield from _thresholded(pair)
-    expected = expected[np.isfinite(expected)]
-    is_merged = len(np.unique(expected)) > 2 * len(np.unique(found))  # Labels have no steps.
-    if pair.change.is_blurred or not is_merged or (step := _step(found)) == np.inf:
-        return
-    if step > 0.7 * expected.std():
-        words = f"quantised to steps of {step:.3g}, so coarse that most detail is lost"
-        for to in np.round, np.trunc, np.floor:
-            change = Change(words, "x", 1, Kind.STEPS, is_lossy=True)
-            yield pair.after(change, to(pair.expected / step) * step)
-    elif step > 0.05 * expected.std() and expected.min() < -step:
-        words = (
-            f"truncated towards zero in steps of {step:.3g}, as by a cast, so that detail is lost"
-        )
-        change = Change(words, "x", 1, Kind.STEPS, is_lossy=True)
-        yield pair.after(change, np.trunc(pair.expected / step) * step)
-
-
-def _thresholded(pair: Pair) -> Iterator[Pair]:
-    """As a mask is made from scores. Its two values are told as they are, and need no scale."""
-    below, above = (pair.found.flat[end(pair.expected)] for end in (np.argmin, np.argmax))
-    if below != above and len(np.unique(thinned(pair.expected))) > 8:
-        limit = pair.expected[pair.found == below].max()
-        words = f"thresholded at {limit:.2g} into {below:g} and {above:g}, so that the rest is lost"
-        change = Change(words, "x", 1.5, Kind.THRESHOLD, is_lossy=True)
-        yield pair.after(change, np.where(pair.expected > limit, above, below))

@@ -67,6 +67,13 @@ def test_a_lost_row_is_not_told_as_a_channel_that_only_it_had(where, words):
     assert diagnose(dump, features).verdict == f"The dump is NCHW, {words} 12 lost (all 0)."
 
 
+def test_a_clip_is_named_though_some_channels_have_nothing_between_zero_and_the_limit():
+    features = (normal(1, 50, 64) - 1).clip(0)
+    features[0, 7] = np.where(features[0, 7] > 0, 2 + features[0, 7], 0)
+    told = diagnose(features.clip(max=0.5), features).verdict
+    assert told == "The dump is NCHW, clipped, so that all detail above 0.5 is lost."
+
+
 def test_one_head_that_bears_all_the_error_is_named_beside_the_all_clear():
     scores = np.where(np.tri(24), 0.02 * normal(1, 8, 24, 24), -np.inf)
     weights = np.float32(softmax(scores))
