@@ -63,13 +63,18 @@ def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:
         return
     first, last = np.flatnonzero(wrong)[[0, -1]]
     size = next(each for each in divisors(wrong.size) if first // each == last // each)
-    at = np.arange(wrong.size)
-    mask = (
-        at // size == first // size if last - first > 0.75 * size else (first <= at) & (at <= last)
-    )
-    if not mask.all():
+    if last - first > 0.75 * size:
+        first, last = first // size * size, first // size * size + size - 1
+    if not (mask := np.isin(np.arange(wrong.size), np.r_[first : last + 1])).all():
         part = Part(pair, axis, mask)
         yield from map(part.after_curve, part.orders())
+
+
+def _in_words(placement: Placement, is_picture: bool) -> str:
+    layouts = nearest_layouts(placement, placement.shape.size)[:1]
+    said = [f"stored as {x}" for x in layouts if not address(x, placement.shape).is_row_major]
+    said += [] if layouts else [splits(placement)]
+    return ", ".join(said + moves(placement, is_picture, is_split=not layouts))
 
 
 def _cost(option: tuple[Fit, Pair]) -> float:
@@ -109,10 +114,7 @@ class Part(NamedTuple):
                 return  # So few have only changed places, which is an order of the whole axis.
             if disorder(thinned(expected), thinned(taken)) > 0.1:
                 continue  # Some move takes a peak to any place. The other values must follow.
-            is_split = not (layouts := nearest_layouts(placement, found.size))
-            said = [splits(placement)] if is_split else [f"stored as {layouts[0]}"]
-            said = said * (is_split or not address(layouts[0], placement.shape).is_row_major)
-            words = ", ".join(said + moves(placement, reference.is_smooth, is_split)) + ", only"
+            words = f"{_in_words(placement, reference.is_smooth)}, only"
             change = Change(words, placement.code("x.ravel()", found.size), 2)
             yield Pair(expected, taken, axes, change)
 
