@@ -68,7 +68,9 @@ def subsampled(pair: Pair) -> Iterator[Pair]:
     ours, theirs = detail[:, 1:].sum(axis=1)
     if theirs < 0.7 * ours and residual(x[0].reshape(1, -1), y[0].reshape(1, -1)).std() < 0.05:
         words = "with its colours at half the resolution (as in YUV 4:2:0)"
-        yield pair._replace(change=Change(words, numbers=1, is_lossy=True, is_blurred=True))
+        yield pair._replace(
+            change=Change(words, "x", 1, Kind.SUBSAMPLING, is_lossy=True, is_blurred=True)
+        )
 
 
 def _of_lowest_rank(x: Array, y: Array) -> tuple[Array, Array]:

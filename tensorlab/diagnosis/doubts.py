@@ -108,7 +108,7 @@ def _is_loose(match: Match) -> bool:
     is_odd = fit.form.scaled and match.reference.shape.extent("C") > 4  # no photograph
     # Fewer channels tell less, and so do channels that are mixed or have lines of their own.
     is_weak = match.lost or fit.form.per_channel or kind & Kind.MIX
-    is_rough = is_weak and match.error > BLURRED_TOLERANCE / 2
+    is_rough = is_weak and match.error > BLURRED_TOLERANCE / 2 and Kind.SUBSAMPLING not in kind
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
     return bool(is_slight or is_free or is_many or is_odd or is_rough or is_far)

@@ -22,8 +22,9 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
         ours, theirs = (by_slice(each, shape.axes.index(axis)) for each in pair[:2])
         lost, fate = _flattened(ours, theirs, fit)
         if axis in "HW" and min(map(shape.extent, "HW")) > 16 and lost.any():
-            spans = ranges(ours)[1]  # A picture's blank margin is no quantity of its own.
-            lost &= spans > spans.max() / 500
+            planes = arrange(pair.expected, pair.axes, f"{axis}SRNTDC{'HW'.replace(axis, '')}")
+            spans = ranges(planes.reshape(-1, planes.shape[-1]))[1].reshape(len(ours), -1).max(1)
+            lost &= spans > spans.max() / 500  # A blank margin is no quantity of its own.
         if not (lost.any() or found or fit.is_close):
             lost, fate = _repeated(ours, theirs), "a copy of the one before"
         if lost.any():

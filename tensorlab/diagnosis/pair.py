@@ -26,6 +26,7 @@ class Kind(Flag):
     WRAP = auto()
     STEPS = auto()  # so coarse that they are a fault
     THRESHOLD = auto()
+    SUBSAMPLING = auto()  # of the colours alone, so that the brightness was checked in detail
 
 
 class Change(NamedTuple):

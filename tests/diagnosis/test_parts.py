@@ -80,3 +80,22 @@ def test_a_picture_that_goes_on_is_told_and_planes_that_are_aligned_are_storage(
     features = np.random.default_rng(0).standard_normal((1, 8, 13, 13))
     aligned = np.pad(features, [(0, 0), (0, 0), (0, 3), (0, 3)])
     assert tl.diagnose_layout(aligned.ravel(), features).status == "stored differently"
+
+
+def test_bars_that_were_added_after_the_normalisation_are_no_lost_rows():
+    def normalised(pixels):
+        return np.float32((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+
+    bars = [(8, 8), (0, 0), (0, 0)]
+    reference, dump = normalised(np.pad(PHOTO, bars)), np.pad(normalised(PHOTO), bars)
+    found = tl.diagnose_layout(dump.ravel(), reference)
+    assert "letterboxed with bars of 0 in place of" in found.verdict
+    assert np.allclose(found.restore(), reference)
+
+
+def test_a_swap_of_sampled_colours_in_a_small_picture_is_no_bgr():
+    small = np.uint8(photo(64, 64))
+    planes = np.array(Image.fromarray(small).convert("YCbCr"))
+    planes[..., 1:] = planes[::2, ::2, :0:-1].repeat(2, 0).repeat(2, 1)
+    dump = np.asarray(Image.frombytes("YCbCr", (64, 64), planes.tobytes()).convert("RGB"))
+    assert "U and V swapped" in tl.diagnose_layout(dump.ravel(), small).verdict
