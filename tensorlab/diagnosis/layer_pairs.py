@@ -212,6 +212,8 @@ class _Search:
             distance, free, at = self._table[row], self._free(row), bisect(known, (row,))
             is_alike = (distance <= 2 * distance.min()) & (row in numbered)
             between = [each for each in free if columns[at] < each < columns[at + 1]]
+            if limit > NEAR and row in numbered:  # So loose a likeness cannot overrule the numbers.
+                free = [each for each in free if each > columns[at]]
             free = [each for each in between if is_alike[each]] or free
             best = min(free, key=distance.__getitem__, default=None)
             is_best = best is not None and distance[best] <= min(1.01 * distance.min(), limit)

@@ -44,7 +44,9 @@ def lost_range(pair: Pair, fit: Fit) -> str:
         if fit.form.per_channel:
             continue
         nearest = np.argsort(np.abs(found - level))[merged.size :]
-        noise = faint + 4 * errors[nearest[: nearest.size // 2 + FEWEST]].max(initial=0)
+        near = errors[nearest[: nearest.size // 2 + FEWEST]]
+        bias = near.min() if fit.numbers and near.size else 0  # The loss pulls a line aside.
+        noise = faint + 4 * (near.max(initial=0) - bias)
         if (distance > noise).sum() >= FEWEST / 2:
             reach = noise + rounding[is_merged][0]
             wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)

@@ -596,3 +596,14 @@ def test_the_only_transposed_dump_is_blamed_if_the_next_layer_differs(tmp_path, 
     dumps = right | {"3": values[3].swapaxes(1, 2).ravel(), "4": values[4] ** (1 + is_read_wrongly)}
     first = diagnose_layers(write(tmp_path / "port", dumps), write(tmp_path / "ref", right)).first
     assert (first and first.name) == ("3" if is_read_wrongly else None)
+
+
+def test_a_late_broken_blob_that_is_a_little_like_the_input_is_not_taken_for_it(tmp_path):
+    model = load_model(
+        onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
+        net (float[2, 3, 6, 7] x) => (float[2, 3, 6, 7] d) {
+            a = Exp(x)  b = Cos(a)  c = Sin(b)  d = Add(c, b) }""")
+    )
+    noise = np.random.default_rng(1).standard_normal((3, *X.shape), np.float32)
+    dumps = {"blob1": np.exp(X), "blob2": noise[0], "blob3": noise[1], "blob4": X + noise[2] / 2}
+    assert diagnose_layers(write(tmp_path, dumps), model, inputs={"x": X}).first.name == "b"
