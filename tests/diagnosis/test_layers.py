@@ -604,6 +604,6 @@ def test_a_late_broken_blob_that_is_a_little_like_the_input_is_not_taken_for_it(
         net (float[2, 3, 6, 7] x) => (float[2, 3, 6, 7] d) {
             a = Exp(x)  b = Cos(a)  c = Sin(b)  d = Add(c, b) }""")
     )
-    noise = np.random.default_rng(1).standard_normal((3, *X.shape), np.float32)
-    dumps = {"blob1": np.exp(X), "blob2": noise[0], "blob3": noise[1], "blob4": X + noise[2] / 2}
+    noise, b = np.random.default_rng(1).standard_normal(X.shape, np.float32), np.cos(np.exp(X))
+    dumps = {"1": np.exp(X), "2": b + noise / 4, "3": np.sin(b + noise / 4), "4": X + noise / 2}
     assert diagnose_layers(write(tmp_path, dumps), model, inputs={"x": X}).first.name == "b"
