@@ -601,8 +601,8 @@ def test_the_only_transposed_dump_is_blamed_if_the_next_layer_differs(tmp_path, 
 def test_a_late_broken_blob_that_is_a_little_like_the_input_is_not_taken_for_it(tmp_path):
     model = load_model(
         onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
-        net (float[2, 3, 6, 7] x) => (float[2, 3, 6, 7] d) {
-            a = Exp(x)  b = Cos(a)  c = Sin(b)  d = Add(c, b) }""")
+        net (float[2, 3, 6, 7] x) => (float[2, 3, 6, 7] e) {
+            a = Exp(x)  b = Cos(a)  c = Sin(b)  d = Add(c, b)  e = Exp(d) }""")
     )
     noise, b = np.random.default_rng(1).standard_normal(X.shape, np.float32), np.cos(np.exp(X))
     dumps = {"1": np.exp(X), "2": b + noise / 4, "3": np.sin(b + noise / 4), "4": X + noise / 2}
