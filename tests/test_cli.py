@@ -96,6 +96,20 @@ def test_diagnose_takes_one_of_several_arrays_by_name(tmp_path, capsys, monkeypa
     assert main(["diagnose", ".", ".", "--name", "boxes"]) == 2
 
 
+@pytest.mark.parametrize("suffix", ["npz", "safetensors"])
+def test_the_named_array_is_counted_before_it_is_read(tmp_path, capsys, monkeypatch, suffix):
+    arrays = {"a": np.arange(4.0), "b": np.arange(40.0)}
+    path = str(tmp_path / f"port.{suffix}")
+    if suffix == "npz":
+        np.savez(path, **arrays)
+    else:
+        pytest.importorskip("safetensors.numpy").save_file(arrays, path)
+    monkeypatch.setattr("tensorlab.io.sizes.MAX_ELEMENTS", 10)
+    assert main(["diagnose", path, path, "--name", "a"]) == 0
+    assert main(["diagnose", path, path, "--name", "b"]) == 2
+    assert f"port.{suffix} has 40 elements" in capsys.readouterr().err
+
+
 def test_diagnose(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     values = np.random.default_rng(0).random((2, 1, 5, 6, 7), np.float32)

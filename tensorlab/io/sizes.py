@@ -32,20 +32,22 @@ def read_within_limit(
     path: FilePath, dtype: DTypeLike | None = None, name: str | None = None
 ) -> NDArray[Any]:
     file = find_file(path)
-    check_elements(count_elements(file, dtype), file)
+    check_elements(count_elements(file, dtype, name), file)
     return read_dump(file, dtype=dtype, name=name)
 
 
-def count_elements(file: Path, dtype: DTypeLike | None = None) -> int:
+def count_elements(file: Path, dtype: DTypeLike | None = None, name: str | None = None) -> int:
     """By its header or its length. It is 0 for a bad file, of which `read_dump` has more to say."""
     opener = gzip.open if file.suffix.lower() == ".gz" else open
     with suppress(InvalidValueError), reading(file, "a dump"), opener(file, "rb") as stream:
-        return max(_counts(cast(IO[bytes], stream), file, dtype), default=0)
+        return max(_counts(cast(IO[bytes], stream), file, dtype, name), default=0)
     return 0
 
 
-def _counts(stream: IO[bytes], file: Path, dtype: DTypeLike | None) -> Iterator[int]:
-    """Of each array. Seeking in a gzip file unpacks it, but keeps nothing."""
+def _counts(
+    stream: IO[bytes], file: Path, dtype: DTypeLike | None, name: str | None
+) -> Iterator[int]:
+    """Of the named array, or the first. Seeking in a gzip file unpacks it, but keeps nothing."""
     match dump_format(file):
         case "raw":
             nbytes = stream.seek(MAX_BINARY_BYTES) if file.suffix.lower() == ".gz" else 0
@@ -54,12 +56,15 @@ def _counts(stream: IO[bytes], file: Path, dtype: DTypeLike | None) -> Iterator[
             yield math.prod(read_npy_header(stream)[0])
         case "npz":
             archive = zipfile.ZipFile(stream)
-            for name in archive.namelist()[:1]:  # With more than one, a name must be given.
-                with archive.open(name) as member:
+            for each in [x for x in archive.namelist() if name in (None, x.removesuffix(".npy"))][
+                :1
+            ]:
+                with archive.open(each) as member:
                     yield math.prod(read_npy_header(member)[0])
         case "safetensors":
             header = stream.read(min(int.from_bytes(stream.read(8), "little"), 2**24))
-            for extents in re.findall(rb'"shape"\s*:\s*\[(.*?)\]', header, re.DOTALL)[:1]:
+            entry = rb'"%s"\s*:\s*\{[^}]*?' % re.escape(name.encode()) if name else b""
+            for extents in re.findall(entry + rb'"shape"\s*:\s*\[(.*?)\]', header, re.DOTALL)[:1]:
                 yield math.prod(map(int, re.findall(rb"\d+", extents)))
         case "onnx":  # The extents come first, each as the byte 8 and then seven bits to a byte.
             start = re.match(rb"(?:\x08[\x80-\xff]*[\0-\x7f])*", stream.read(256))
