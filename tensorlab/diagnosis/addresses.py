@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.curves import ACTIVATIONS
+from tensorlab.diagnosis.curves import ACTIVATIONS, unit_axes
 from tensorlab.diagnosis.pair import evaluate
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.probes import (
@@ -72,7 +72,7 @@ def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array
     Whatever the order is, such a fault leaves its mark on how the values are distributed.
     """
     axes = [axis for axis in range(values.ndim) if values.shape[axis] > 1]
-    if values.min() >= 0 and any(np.allclose(values.sum(axis), 1, atol=0.01) for axis in axes):
+    if values.min() >= 0 and unit_axes(values, axes):
         yield ByRun, dump, np.log(values + 1e-30)  # The dump may be from before the softmax.
     count = min(values.size, 1024)
     theirs, ours = quantiles(dump, count), quantiles(values, count)

@@ -1,7 +1,7 @@
 """The curves that values may have gone through: activations, a gamma, a mix of colours."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +85,7 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         yield Curve(Change(words, undo, 1, is_undone=True))
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
     along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
-    sums = _sums(pair.expected, along) if (is_unit := 0 <= low <= high <= 1) else []
+    sums = unit_axes(pair.expected, along) if (is_unit := 0 <= low <= high <= 1) else []
     if is_unit:
         yield from _swaps(pair, sample, along, sums)
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
@@ -202,7 +202,7 @@ def _swaps(pair: Pair, sample: Sampler, along: list[int], sums: list[int]) -> It
         yield Curve(change, axis=axis)
         change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
         yield Curve(change, code, axis)
-    for right, wrong in itertools.product(sums, _sums(pair.found, along)):
+    for right, wrong in itertools.product(sums, unit_axes(pair.found, along)):
         if right == wrong:
             yield from _temperature(sample(right), right)
             continue
@@ -214,8 +214,8 @@ def _swaps(pair: Pair, sample: Sampler, along: list[int], sums: list[int]) -> It
         yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
 
 
-def _sums(values: Array, along: list[int]) -> list[int]:
-    """The axes along which they add up to one."""
+def unit_axes(values: Array, along: Iterable[int]) -> list[int]:
+    """Those along which the values add up to one."""
     return [axis for axis in along if np.allclose(values.sum(axis), 1, atol=0.01)]
 
 

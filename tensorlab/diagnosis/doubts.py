@@ -3,6 +3,7 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.curves import unit_axes
 from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.match import Match
@@ -161,8 +162,7 @@ def _is_disguise(match: Match) -> bool:
         return True
     # A softmax turns each probability, p, into nearly a multiple of p + 1.
     is_soft = match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4)
-    sums = (values.sum(axis) for axis in range(values.ndim))
-    return bool(is_soft) and any(np.allclose(each, 1, atol=0.01) for each in sums)
+    return bool(is_soft and unit_axes(values, range(values.ndim)))
 
 
 def _is_bits_of_floats(match: Match, offset: float) -> bool:

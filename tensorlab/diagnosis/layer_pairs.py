@@ -209,12 +209,12 @@ class _Search:
         known = sorted((row, column) for column, row in self.owners.items())
         columns = [-1, *(column for _, column in known), len(self._is_taken)]
         for row in sorted(self.left, key=lambda row: self._table[row].min()):
-            distance, free, at = self._table[row], self._free(row), bisect(known, (row,))
-            is_alike = (distance <= 2 * distance.min()) & (row in numbered)
-            between = [each for each in free if columns[at] < each < columns[at + 1]]
-            if limit > NEAR and row in numbered:  # So loose a likeness cannot overrule the numbers.
-                free = [each for each in free if each > columns[at]]
-            free = [each for each in between if is_alike[each]] or free
+            distance, free = self._table[row], self._free(row)
+            if row in numbered:
+                at, is_alike = bisect(known, (row,)), distance <= 2 * distance.min()
+                later = [each for each in free if each > columns[at]]
+                between = [each for each in later if each < columns[at + 1] and is_alike[each]]
+                free = between or (later if limit > NEAR else free)  # Numbers beat a loose match.
             best = min(free, key=distance.__getitem__, default=None)
             is_best = best is not None and distance[best] <= min(1.01 * distance.min(), limit)
             if not is_best and self._dumps[row].fingerprint in self._fingerprints:

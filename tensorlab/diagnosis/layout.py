@@ -190,7 +190,7 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
     """The simplest explanation under any likely reading of the bytes; else the dump as it came."""
     tried, is_open = list[Matching](), True  # whether to look for an order that has no name
     for each in readings(dump, reference.values):
-        is_unlikely = each.of(dump).size > dump.size == reference.shape.size >= _QUICK_ELEMENTS
+        is_unlikely = _QUICK_ELEMENTS <= reference.shape.size == dump.size < each.of(dump).size
         infer = is_open and not (is_unlikely or each.splits_values(dump))
         tried.append(Matching(dump, reference, tolerance, each, infer=infer))
         is_open &= dump.size < _QUICK_ELEMENTS or not infer

@@ -65,7 +65,9 @@ def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:
     size = next(each for each in divisors(wrong.size) if first // each == last // each)
     if last - first > 0.75 * size:
         first, last = first // size * size, first // size * size + size - 1
-    if not (mask := np.isin(np.arange(wrong.size), np.r_[first : last + 1])).all():
+    mask = np.zeros_like(wrong)
+    mask[first : last + 1] = True
+    if not mask.all():
         part = Part(pair, axis, mask)
         yield from map(part.after_curve, part.orders())
 

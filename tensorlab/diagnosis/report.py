@@ -70,7 +70,7 @@ def _unexplained(matching: Matching) -> str:
         if near.lost:
             return said
         pair = Pair(reference.values, reference.masked_alike(near.mended()), reference.shape.axes)
-        where, is_told = whereabouts(near, matching.tolerance)
+        where, is_told = whereabouts(near, pair.found, matching.tolerance)
         if is_a_curve(pair.sample()) or follows(pair, reference, everywhere=True):
             on_a_curve = pair
         said += f" They do so only {where}." * bool(where)

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import arrange
+from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.match import Match
@@ -15,15 +15,16 @@ from tensorlab.words import counted
 _GONE = ", where the reference's values are lost or misplaced"
 
 
-def whereabouts(miss: Match, tolerance: float) -> tuple[str, bool]:
-    """The slices, the range or the border that all wrong values lie in, and whether it is lost."""
+def whereabouts(miss: Match, found: Array, tolerance: float) -> tuple[str, bool]:
+    """The slices, the range or the border that all wrong values lie in, and whether it is lost.
+
+    `found` is the miss's values, mended.
+    """
     reference, axes = miss.reference, miss.reference.shape.axes
-    expected, found = reference.values.astype(float), reference.masked_alike(miss.mended())
+    expected = reference.values.astype(float)
     spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
-    is_live = (expected != 0) | ~(
-        error < tolerance
-    )  # A ReLU's or a mask's zeros agree in any case.
+    is_live = (expected != 0) | ~(error < tolerance)  # A ReLU's zeros agree in any case.
     noise = 30 * np.quantile(np.nan_to_num(thinned(np.append(error[is_live], 0)), posinf=1), 0.3)
     noise += 10 * FAINT
     rounding = 2 * relative_rounding(thinned(found)[None]) * np.nan_to_num(abs(expected), posinf=0)
