@@ -97,6 +97,8 @@ def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array
         yield ByLevel, dump, values
     if plain > 1e-6:  # Or else the values are the very same.
         yield ByTrend, dump, values
+    if plain > 1e-3 and 0 < -values.min() < min(0.4, values.max() / 4):
+        yield ByTrend, dump, values.clip(0)  # A SiLU or a GELU turns back below zero.
     if unlikeness(theirs, -ours[::-1]) < max(plain / 2, 1e-6):
         yield ByLevel, dump, -values
     if plain > 1e-6 and dump.size <= ByMiddle.largest:

@@ -96,7 +96,8 @@ def _fewer_vary(theirs: Tally, ours: Tally, reference: Reference, colours: int) 
         return f"it has only {kinds} distinct values"
     # A ReLU or coarse steps hide how many channels went, but not that values did.
     rest = total - theirs.fills(size)[1]
-    if total >= rows.size and varied.sum() - rest > 0.8 * size and not reference.is_smooth:
+    is_fewer = varied.sum() - rest > min(0.8 * size, max(0.3 * varied.sum(), FEWEST / 2))
+    if total >= rows.size and is_fewer and not reference.is_smooth:
         return f"only {rest:,} of its elements vary, and {varied.sum():,} should"
     return ""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.colours import mixes
-from tensorlab.diagnosis.fitting import relative_rounding
+from tensorlab.diagnosis.fitting import brief, relative_rounding
 from tensorlab.diagnosis.pair import (
     UNCHANGED,
     Change,
@@ -19,7 +19,7 @@ from tensorlab.diagnosis.pair import (
     is_inside,
     residual,
 )
-from tensorlab.diagnosis.reference import constant, lines
+from tensorlab.diagnosis.reference import by_channel, constant, lines, seven_digits
 
 _SUM = ".sum({axis}, keepdims=True)"
 _EXP = "np.exp(x - x.max({axis}, keepdims=True))"
@@ -52,6 +52,7 @@ ACTIVATIONS = {
 _TEMPERED = ("sigmoid", "tanh", "softmax", "exp", "leaky ReLU of slope 0.1")
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
 _TO_SRGB = "np.where(x > 0.0031308, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)"
+_MOST_LINES = 256
 _POSITIVE = np.geomspace(1e-6, 1e6, 4096)
 
 Sampler = Callable[[int | None], Pair]
@@ -100,7 +101,7 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
                 yield from _after_a_line(extra, inverse, sample(axis), mean)
             # The least probabilities are an exp, a sigmoid or a softplus of something too.
             if (axis in sums and inverse) or (axis is None and not sums):
-                yield from _before_a_line(missing, inverse, sample(axis), mean, name in _TEMPERED)
+                yield from _before_a_line(missing, inverse, sample, mean, name in _TEMPERED)
 
 
 def _after_a_line(extra: Curve, inverse: str, sample: Pair, mean: float) -> Iterator[Curve]:
@@ -113,16 +114,23 @@ def _after_a_line(extra: Curve, inverse: str, sample: Pair, mean: float) -> Iter
 
 
 def _before_a_line(
-    missing: Curve, inverse: str, sample: Pair, mean: float, is_common: bool
+    missing: Curve, inverse: str, sampler: Sampler, mean: float, is_common: bool
 ) -> Iterator[Curve]:
     """As with quantised logits. These are judged as logits, unless the activation saturated."""
-    code, seen = missing.change.undo, _centred(missing.axis, mean)
-    x, y = sample.expected, evaluate(seen, sample.found)
-    is_steep = inverse and np.isfinite(evaluate(inverse, x * 1.001)).all()
-    if line := _line(evaluate(inverse, x) if is_steep else _input(code, inverse, x), y):
-        words, undo = f"{missing.change.words}, and then {line[0]}", compose(code, line[2])
-        curve = Curve(Change(words, undo, 3 - is_common / 2, is_undone=True), axis=missing.axis)
-        yield curve._replace(code=compose(line[1], inverse), seen=seen) if is_steep else curve
+    code, seen, sample = missing.change.undo, _centred(missing.axis, mean), sampler(missing.axis)
+    options = {missing.axis: (sample, "")}
+    if missing.axis is None and sample.axes.count("C"):  # Each channel may have a line of its own.
+        channels = sample.axes.index("C")
+        if 1 < len(sampler(channels).rows()[0]) <= _MOST_LINES:
+            options[channels] = sampler(channels), sample.axes
+    for axis, ((x, y, *_), axes) in options.items():
+        is_steep = inverse and np.isfinite(evaluate(inverse, x * 1.001)).all()
+        before = evaluate(inverse, x) if is_steep else _input(code, inverse, x)
+        if line := _line(before, evaluate(seen, y), axes):
+            words, undo = f"{missing.change.words}, and then {line[0]}", compose(code, line[2])
+            numbers = 3 - is_common / 2 + 2 * (len(by_channel(x, axes)) - 1)
+            curve = Curve(Change(words, undo, numbers, is_undone=True), axis=axis)
+            yield curve._replace(code=compose(line[1], inverse), seen=seen) if is_steep else curve
 
 
 def _centred(axis: int | None, mean: float) -> str:
@@ -235,17 +243,27 @@ def _input(code: str, inverse: str, values: Array) -> Array:
         inputs = evaluate(inverse, values)
     else:
         inputs = np.interp(values, evaluate(code, _POSITIVE), _POSITIVE, left=np.nan)
-    return np.where(is_inside(values.ravel()), inputs.ravel(), np.nan)
+    return np.where(is_inside(values.ravel()), inputs.ravel(), np.nan).reshape(values.shape)
 
 
-def _line(before: Array, after: Array) -> tuple[str, str, str] | None:
-    """In words, as NumPy, and as the NumPy that undoes it."""
-    scale, offset, variance = (each.item() for each in lines(before.ravel(), after.ravel()))
-    is_shifted = abs(offset) > variance**0.5 / 100
-    words = f"scaled by {scale:.4g}" + f" and offset by {offset:.4g}" * is_shifted
-    codes = f"x * {scale:.7g} + {offset:.7g}", f"(x - {offset:.7g}) / {scale:.7g}"
-    is_felt = is_shifted or abs(scale - 1) > 0.01
-    return (words, *codes) if is_felt and scale and np.isfinite(scale + offset) else None
+def _line(before: Array, after: Array, axes: str = "") -> tuple[str, str, str] | None:
+    """In words, as NumPy, and as the NumPy that undoes it. With `axes`, one for each channel."""
+    x, y = by_channel(before, axes), by_channel(after, axes)
+    fits = np.hstack(lines(x, np.where(is_inside(y), y, np.nan)))  # The ends may be clipped.
+    fits[fits[:, 0] == 0] = np.median(fits[fits[:, 0] != 0], axis=0) if fits[:, 0].any() else 0
+    scale, offset, variance = fits.T
+    is_shifted = bool((abs(offset) > variance**0.5 / 100).any())
+    is_felt = is_shifted or (abs(scale - 1) > 0.01).any()
+    if axes:  # Lines that are all alike are one line.
+        is_felt = (
+            np.ptp(scale) > 0.05 * abs(scale).max() or np.ptp(offset) > variance.max() ** 0.5 / 20
+        )
+    if not (is_felt and scale.all() and np.isfinite(scale + offset).all()):
+        return None
+    words = f"scaled by {brief(scale, 'by channel')}"
+    words += f" and offset by {brief(offset, 'by channel')}" * is_shifted
+    a, b = (constant(seven_digits(each), axes) for each in (scale, offset))
+    return words, f"x * {a} + {b}", f"(x - {b}) / {a}"
 
 
 def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve]:

@@ -134,7 +134,7 @@ def _is_disguise(match: Match) -> bool:
     if Kind.THRESHOLD in kind and match.reading not in (AS_IT_CAME, surest(match.dump)):
         return True  # Two values are two values in any type.
     if not fit.form.scaled:
-        return False
+        return match.change.is_undone and _is_bits_of_floats(match, 0)
     if Kind.STEPS in kind:
         return True  # They were measured in the dump, so no scale can have come after them.
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):

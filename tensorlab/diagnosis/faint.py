@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.fitting import grid_step, relative_rounding
-from tensorlab.diagnosis.reference import by_slice, lines, roughness, scattered, thinned
+from tensorlab.diagnosis.reference import by_slice, commonest, lines, roughness, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted
 
@@ -37,7 +37,28 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
     if not words:
         wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
         words = wrong_values(wrong, expected, found, axes) or _misplaced(expected, found)
-    return f"{words}{HIDDEN}" * bool(words)
+    return f"{words}{HIDDEN}" if words else _lone_slices(expected, found, axes)
+
+
+def _lone_slices(expected: Array, found: Array, axes: str) -> str:
+    """Noise does not spare all the others, unless both sides were rounded alike."""
+    sample = thinned(found)
+    is_rounded = relative_rounding(sample[None]) or grid_step(np.unique(sample))
+    noisy = (
+        "" if is_rounded or not (sample % 1).any() else noisy_slices(expected, found, axes, 3000)
+    )
+    return f"{noisy} slightly wrong (where the others are exact)" * bool(noisy)
+
+
+def noisy_slices(expected: Array, found: Array, axes: str, times: float) -> str:
+    """In words: a few that err so many `times` the usual, both outright and for their spread."""
+    for axis, x, y in sampled_slices(expected, found, axes):
+        errors, spreads = (y - x).std(axis=1), x.std(axis=1)
+        both = np.where(spreads > 0, [errors, errors / spreads], np.nan)
+        usual = np.sort(both)[:, [np.count_nonzero(spreads > 0) // 2]]
+        if (is_noisy := (both > times * usual).all(axis=0) & (both[1] > 0.005)).any():
+            return listed(axis, is_noisy)
+    return ""
 
 
 def _misplaced(expected: Array, found: Array) -> str:
@@ -55,10 +76,17 @@ def _are_indices(expected: Array, found: Array) -> bool:
     ours, theirs = thinned(expected), thinned(found)
     if (ours % 1).any() or (theirs % 1).any() or ours.min() < 0:
         return False
-    if np.ptp(ours) < 256:
-        return bool(ours.max() < 32)  # the classes of a mask
     is_rough = all(roughness(expected.ravel(), step) > 0.7 for step in (1, 2, 3, 4))
-    return is_rough and expected.dtype != np.int16
+    if np.ptp(ours) >= 256:
+        return is_rough and expected.dtype != np.int16
+    if ours.max() < 32 or np.mean(ours != theirs) > 0.05:  # Rounding moves many.
+        return bool(ours.max() < 32)  # the classes of a mask
+    values = expected.flat[: 2**16].astype(float)
+    steps = np.abs(np.diff(values))[
+        values[1:] != commonest(values)
+    ]  # A ReLU's zeros have runs too.
+    is_mask = np.mean(steps == 0) > 0.5 and np.mean(steps == 1) < np.mean(steps > 9)
+    return bool(is_mask or (is_rough and expected.itemsize > 1))
 
 
 def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
@@ -138,12 +166,8 @@ def wrong_slices(
     expected: Array, found: Array, axes: str, longest: float = np.inf
 ) -> Iterator[tuple[int, Array, Array]]:
     """Each axis that has some: a mask of them, and the share of each slice that a line explains."""
-    shape, faint = Shape(expected.shape, axes), _faint(expected)
-    for axis in (axes.index(each) for each in sliced_axes(shape) if shape.extent(each) <= longest):
-        x, y = (np.moveaxis(each, axis, 0) for each in (expected, found))
-        some = np.unravel_index(scattered(x[0].size, 512), x.shape[1:])
-        index: tuple[slice | Array, ...] = slice(None), *some
-        x, y = x[index].astype(float), y[index].astype(float)
+    faint = _faint(expected)
+    for axis, x, y in sampled_slices(expected, found, axes, longest):
         if not np.isfinite(x + y).all():  # Values that are masked get a stand-in.
             x, y = np.where(np.isfinite(x + y), [x, y], np.nan_to_num(x[:, :1], posinf=0, neginf=0))
         errors, due = np.abs(y - x), x.var(axis=1)
@@ -169,7 +193,7 @@ def wrong_slices(
         is_off[is_related] &= _is_biased(x, y - x, varied[is_related])
         wrong[wrong] = is_off
         if wrong.any():
-            yield axis, wrong, shares
+            yield axes.index(axis), wrong, shares
 
 
 def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
@@ -203,6 +227,18 @@ def faint_range(expected: Array, found: Array) -> str:
     if min(off.size, others.size) < FEWEST or np.median(off) <= 10 * others.mean():
         return ""
     return f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost"
+
+
+def sampled_slices(
+    expected: Array, found: Array, axes: str, longest: float = np.inf
+) -> Iterator[tuple[str, Array, Array]]:
+    """Each axis, and of either side a row for each slice along it, with some of its values."""
+    shape = Shape(expected.shape, axes)
+    for axis in (each for each in sliced_axes(shape) if shape.extent(each) <= longest):
+        x, y = (np.moveaxis(each, axes.index(axis), 0) for each in (expected, found))
+        some = np.unravel_index(scattered(x[0].size, 512), x.shape[1:])
+        index: tuple[slice | Array, ...] = slice(None), *some
+        yield axis, x[index].astype(float), y[index].astype(float)
 
 
 def sliced_axes(shape: Shape) -> list[str]:

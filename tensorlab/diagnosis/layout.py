@@ -13,6 +13,7 @@ from tensorlab.core.layouts.dtypes import as_array, numpy_dtype
 from tensorlab.core.layouts.shape import DEFAULT_AXES, Array, Shape, arrange
 from tensorlab.core.tensors.tensor import Tensor
 from tensorlab.diagnosis import report
+from tensorlab.diagnosis.caveats import surplus
 from tensorlab.diagnosis.frames import SMALLEST
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
@@ -39,12 +40,14 @@ class Diagnosis:
 
     _is_amiss = False  # whether its type or its shape is wrong, whatever its values are
 
-    def __init__(self, dump: Array, matching: Matching, hints: list[str], is_amiss: bool) -> None:
-        self.dump, self.reference, self._is_amiss = dump, matching.reference, is_amiss
+    def __init__(self, dump: Array, matching: Matching, hints: list[str], is_misread: bool) -> None:
+        extra = surplus(matching.matches[0], dump.shape) if matching.matches else ""
+        self.dump, self.reference = dump.ravel(), matching.reference
+        self._is_amiss = is_misread or bool(extra)
         self.matches: list[Match] = matching.matches
         self.cut_short: Match | None = matching.cut_short
         self.closest: Match | None = matching.closest
-        self.verdict = report.verdict(matching)
+        self.verdict = report.verdict(matching, extra)
         self.evidence = [*hints, *report.evidence(matching)]
 
     @property
@@ -126,11 +129,7 @@ def diagnose_layout(
         other_type = matching.reading.dtype
         if other_type and guessed_dtype:  # The guess was ours, so it is no fault of the dump's.
             hints.append(f"A raw file does not tell its type. Pass dtype={other_type!r}.")
-        is_misread = bool(other_type) and not guessed_dtype
-        surplus = report.surplus(matching, whole.shape) if not isinstance(dump, Tensor) else ""
-        found = Diagnosis(whole.ravel(), matching, hints, is_misread or bool(surplus))
-        found.verdict += surplus
-        return found
+        return Diagnosis(whole, matching, hints, bool(other_type) and not guessed_dtype)
 
 
 def check_tolerance(tolerance: float) -> None:
@@ -150,7 +149,7 @@ def _load_dump(dump: Any, dtype: DTypeLike | None, is_guess: bool) -> Array:
         dump = read_within_limit(dump, "uint8" if is_odd and Path(dump).suffix != ".gz" else dtype)
     elif isinstance(dump, Tensor):
         check_elements(dump.shape.size, "The dump")
-        dump = dump.storage()
+        dump = dump.storage().ravel()
     return _numbers(dump, "dump")
 
 

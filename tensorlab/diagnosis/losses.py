@@ -1,7 +1,5 @@
 """Which slices were lost? A small error overall can hide a part that no longer tells anything."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
@@ -97,7 +95,7 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     flat &= span < 0.05 * span[~flat].min(initial=np.inf)  # One huge value dwarfs many rows.
     is_noisy = flat & (span > 0)
     flat[is_noisy] = ~_still_follow(expected[is_noisy], found[is_noisy])  # Or they are only small.
-    if fit.has_steps:
+    if fit.rounding:
         has_two = ((found == level[:, None]) | (found == found.max(1, keepdims=True))).all(1)
         flat |= has_two & (span < span.max() / 4)
     if not flat.any() or flat.all():
@@ -136,33 +134,6 @@ def _repeated(expected: Array, found: Array) -> Array:
     is_stale = ~is_new & ~is_right & (news <= SLIGHT * errors)
     is_stale &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= FEWEST - 1
     return np.asarray(is_stale & (is_stale | is_right).all())
-
-
-def coarse_slices(expected: Array, found: Array, axes: str) -> str:
-    """In words: those that vary so little that their rounding is nearly as large."""
-    for axis, x, y in _sampled_slices(expected, found, axes):
-        is_varied = (np.diff(np.sort(x)) > FAINT * np.ptp(x, 1)[:, None]).sum(axis=1) >= 4 * FEWEST
-        if (is_coarse := is_varied & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():
-            return listed(axis, is_coarse)
-    return ""
-
-
-def noisy_slices(expected: Array, found: Array, axes: str) -> str:
-    """In words: a few that err far more than the others, both outright and for their spread."""
-    for axis, x, y in _sampled_slices(expected, found, axes):
-        errors, spreads = (y - x).std(axis=1), x.std(axis=1)
-        both = np.where(spreads > 0, [errors, errors / spreads], np.nan)
-        usual = np.sort(both)[:, [np.count_nonzero(spreads > 0) // 2]]
-        if (is_noisy := (both > 30 * usual).all(axis=0) & (both[1] > 0.005)).any():
-            return listed(axis, is_noisy)
-    return ""
-
-
-def _sampled_slices(expected: Array, found: Array, axes: str) -> Iterator[tuple[str, Array, Array]]:
-    for axis in sliced_axes(Shape(found.shape, axes)):
-        rows = (by_slice(each, axes.index(axis)) for each in (expected, found))
-        x, y = (each[:, scattered(each.shape[1], 512)].astype(float) for each in rows)
-        yield axis, x, y
 
 
 def ranges(rows: Array) -> tuple[Array, Array]:

@@ -107,13 +107,11 @@ class Match:
             self.placement.end != Placement.of(self.addressing).end and not self.placement.is_grey
         )
         extras = [*wording.gaps(self.placement)] * has_gaps
-        extras += [
-            "with one more channel after the last (alpha or padding)"
-        ] * self._has_spare_plane
+        extras += ["with one more channel after the last (alpha or padding)"] * self.has_spare_plane
         return f"{name} {' and '.join(extras)}".strip()
 
     @property
-    def _has_spare_plane(self) -> bool:
+    def has_spare_plane(self) -> bool:
         shape, end = self.placement.shape, self.placement.end
         if (channels := shape.extent("C")) == 1:
             return False
@@ -140,7 +138,7 @@ class Match:
         if is_scaled or is_coarse or self.moves or self.change.words or self.lost:
             return "differs"
         is_plain = self.addressing.is_row_major and self.placement.end == self.addressing.size
-        is_plain &= not (self.is_quantised or self.reading.dtype or self._has_spare_plane)
+        is_plain &= not (self.is_quantised or self.reading.dtype or self.has_spare_plane)
         return "same" if is_plain else "stored differently"
 
     @property

@@ -7,7 +7,7 @@ from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.pair import Pair, is_inside
-from tensorlab.diagnosis.reference import Reference, thinned
+from tensorlab.diagnosis.reference import Reference, commonest, thinned
 from tensorlab.words import percent
 
 _NARROW = 0.005  # of the range: the most that noise spreads a pile over
@@ -26,7 +26,12 @@ def piled_up(dump: Array, reference: Reference, picture: Array | None) -> str:
             for each in (picture, reference.values)
         )
     else:
-        theirs, ours = _piles(_unpadded(dump, shape.size)), _piles(thinned(reference.values))
+        sample, values = _unpadded(dump, shape.size), thinned(reference.values)
+        theirs, ours = _piles(sample), _piles(values)
+        if not is_inside(sample).any() and len(np.unique(values[is_inside(values)])) >= FEWEST:
+            return "all of its values lie at the two ends of their range, as after a threshold"
+        if theirs[-1] < ours[-1] / 2 and commonest(values) not in sample:
+            ours[:] = 0  # A ReLU's pile is gone, and does not account for these.
     if not (theirs > 1.2 * ours + 0.02 + FEWEST / 2 / shape.size).any():
         return ""
     return _PILED.format(percent(max(theirs[:2].sum(), theirs[-1])))

@@ -206,7 +206,9 @@ class ByTrend(Finder):
         return found[1] > found[0]
 
     def _misfit(self, wanted: Array, found: Array) -> Array:
-        found = np.take_along_axis(found, np.broadcast_to(wanted.argsort(), found.shape), axis=-1)
+        # Where a ReLU made the reference's values equal, the dump's may be in any order.
+        order = np.lexsort([found, np.broadcast_to(wanted, found.shape)])
+        found = np.take_along_axis(found, order, axis=-1)
         wanted, found = (x - x.mean(axis=-1, keepdims=True) for x in (np.sort(wanted), found))
         disorder, energy = found - np.sort(found), row_dot(found, found)
         # Of two that rise alike, the one that is closer to a straight line is better.

@@ -3,20 +3,18 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.census import lost_in_any_order
-from tensorlab.diagnosis.faint import FEWEST
-from tensorlab.diagnosis.losses import coarse_slices, noisy_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.misses import follows
 from tensorlab.diagnosis.pair import Pair, is_a_curve
 from tensorlab.diagnosis.readings import surest
-from tensorlab.diagnosis.reference import roughness, thinned
 from tensorlab.diagnosis.whereabouts import whereabouts
 from tensorlab.words import counted, first_few, percent
 
 
-def verdict(matching: Matching) -> str:
+def verdict(matching: Matching, surplus: str) -> str:
     if cut := matching.cut_short:
         return (
             f"The dump looks cut short, and the rest is lost. What is there fits {cut.description}."
@@ -26,39 +24,10 @@ def verdict(matching: Matching) -> str:
     if not matching.matches:
         return _unexplained(matching)
     first, count = matching.matches[0], len(matching.matches)
-    but = _swamped(first) or _left_over(first, matching.dump)
+    but = surplus or caveat(first)
     if count == 1:
         return f"The dump is {first.description}.{but}"
     return f"The dump fits {first.description}.{but} This is a tie of {count} explanations."
-
-
-def _left_over(match: Match, dump: Array) -> str:
-    """A pooled buffer has such a tail. So has a picture that lacks a crop, or has bars below."""
-    tail = dump[max(match.placement.end, match.addressing.size) :]
-    values = match.reference.values
-    if tail.size < dump.size / 50 or not tail.any() or values.squeeze().ndim < 2:
-        return ""
-    is_picture = min(roughness(values.ravel(), lanes) for lanes in (1, 3, 4)) < 0.5
-    return " But it goes on past the picture, as if letterboxed or not cropped." * is_picture
-
-
-def _swamped(match: Match) -> str:
-    """Rounding or noise that is allowed can still take the small values of a skewed tensor."""
-    if not match.fit.max_error or match.placement.shape != match.reference.shape:
-        return ""
-    both = match.reference.values, match.mended()
-    if match.fit.rounding and (coarse := coarse_slices(*both, match.reference.shape.axes)):
-        return f" But much of the detail in {coarse} is lost to rounding."
-    if noisy := noisy_slices(*both, match.reference.shape.axes):
-        return f" But its error lies in {noisy}, where a fault or a loss may hide under it."
-    ours, theirs = map(thinned, both)
-    is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
-    if is_swamped.sum() < max(min(FEWEST, ours.size / 3), ours.size / 10, 2):
-        return ""
-    return (
-        f" But {percent(is_swamped.mean())} of its values, up to {abs(ours[is_swamped]).max():.2g}"
-        " in size, drown in their rounding or noise."
-    )
 
 
 def _unexplained(matching: Matching) -> str:
@@ -83,18 +52,6 @@ def _unexplained(matching: Matching) -> str:
     dump = dump if near else surest(matching.raw).of(matching.raw)
     lost = "" if is_told else lost_in_any_order(dump, reference, on_a_curve)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
-
-
-def surplus(matching: Matching, shape: tuple[int, ...]) -> str:
-    """A dump with a larger shape of its own, such as more detections, is not just padded."""
-    ours = matching.reference.shape
-    is_larger = (
-        len(shape) == len(ours) > 1 and shape != tuple(ours) and min(np.subtract(shape, ours)) >= 0
-    )
-    for match in matching.matches[:1] if is_larger else []:
-        if match.placement.levels_beside(matching.dump) > 1:
-            return f" But its shape is {shape}, with values that the reference, {ours}, lacks."
-    return ""
 
 
 def evidence(matching: Matching) -> list[str]:
@@ -197,8 +154,6 @@ def _cautions(matching: Matching) -> list[str]:
         lines.append("H and W are exchanged. Unless it is stored by columns, it is transposed.")
     if "missing ReLU" in first.change.words:
         lines.append("Negative values were not checked: a leaky ReLU in its place looks the same.")
-    if first.fit.max_error >= 1 and not (thinned(matching.reference.values) % 1).any():
-        lines.append("The reference is whole numbers. If they are indices, any error is a fault.")
     if not first.fit.is_convincing:
         lines.append(
             "The reference's values are constant, so they say nothing of the layout."

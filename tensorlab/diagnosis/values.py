@@ -21,7 +21,14 @@ from tensorlab.diagnosis.limits import (
     rounded,
     wrapped_around,
 )
-from tensorlab.diagnosis.pair import Pair, are_related, disorder, is_inside, residual
+from tensorlab.diagnosis.pair import (
+    Pair,
+    are_related,
+    disorder,
+    disorder_by_row,
+    is_inside,
+    residual,
+)
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.reference import commonest
 
@@ -39,7 +46,8 @@ def changes(
     left = np.nan_to_num(residual(x, y))
     has_peak = np.abs(left).max() >= min(8, 0.6 * left.size**0.5) * left.std()
     is_noise = is_close and disorder(x, left) > 0.9 and not has_peak
-    if is_noise or not (are_related(sample(None)) or (len(x) > 1 and 0 < left.std() < 0.5)):
+    is_by_row = len(x) > 1 and (0 < left.std() < 0.5 or np.median(disorder_by_row(trusted)) < 0.1)
+    if is_noise or not (is_by_row or are_related(sample(None))):
         return
     levels = len(np.unique(y))
     is_coarse = levels < COARSE  # Steps this large are errors and bends themselves.
@@ -90,5 +98,5 @@ def _screen(
             if limit is wrapped_around and is_loose:
                 continue  # Together they would fit the bits of a misread float.
             if is_coarse or limit is wrapped_around or not is_bent(x[at], left[at], y[at]):
-                numbers = change.numbers + (limit is not rounded)
+                numbers = min(change.numbers, 5) + (limit is not rounded)
                 yield own[at] + numbers * (0.1 * own[at] + 1e-6), group[at], limit

@@ -563,7 +563,7 @@ def test_more_detections_are_not_padding():
 def test_an_all_clear_tells_of_an_odd_order_and_of_whole_numbers_that_differ():
     assert "it is transposed" in str(diagnose(X.swapaxes(2, 3), X))
     assert "transposed" not in str(diagnose(X.transpose(0, 2, 3, 1), X))
-    assert "If they are indices" in str(diagnose(np.float16(IDS // 2), np.int16(IDS // 2)))
+    assert "if they are indices" in diagnose(np.float16(IDS // 2), np.int16(IDS // 2)).verdict
 
 
 @pytest.mark.parametrize(

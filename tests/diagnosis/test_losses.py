@@ -185,11 +185,9 @@ def test_values_that_went_from_one_place_are_no_lost_range():
     assert "values from" not in verdict(int8(put(RELU, np.s_[0, 3, :2], 0)), RELU)
 
 
-def test_a_column_that_a_short_float_leaves_two_values_is_told_beside_the_all_clear():
+def test_a_column_that_a_short_float_leaves_two_values_is_lost():
     places = [48.85, 2.35, 35] + normal(200, 3) * [0.004, 0.05, 5]
-    assert "But much of the detail in channel 0 is lost to rounding." in verdict(
-        np.float16(places), places
-    )
+    assert "channel 0 lost (next to nothing is left)" in verdict(np.float16(places), places)
 
 
 @pytest.mark.parametrize("floor", [-1.3, -0.5, 0.2, 0.7])
@@ -227,6 +225,18 @@ def test_a_clip_under_gains_is_followed_through_short_rows_in_any_order(pitch):
 
 
 @pytest.mark.parametrize("activation", [sigmoid, lambda x: x * sigmoid(x), lambda x: x.clip(0)])
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_a_missing_activation_is_undone_through_a_line_for_each_channel(activation, noise):
+    rows = ((X + 0.3) * GAINS + noise * X[::-1]).transpose(0, 2, 3, 1)
+    found = tl.diagnose_layout(
+        np.pad(rows, [(0, 0), (0, 0), (0, 3), (0, 0)]).ravel(), activation(X)
+    )
+    assert "a missing" in found.verdict
+    assert f"scaled by {GAINS.min():.2g}" in found.verdict
+    np.testing.assert_allclose(found.restore(), activation(X), atol=1e-4 + 10 * noise)
+
+
+@pytest.mark.parametrize("activation", [np.arcsinh, lambda x: x / (1 + abs(x))])
 @pytest.mark.parametrize("noise", [0, 1e-3])
 def test_a_curve_for_each_channel_leaves_the_order_known_and_a_clip_told(activation, noise):
     def told(values):

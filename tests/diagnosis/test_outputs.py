@@ -74,12 +74,18 @@ def test_a_clip_is_named_though_some_channels_have_nothing_between_zero_and_the_
     assert told == "The dump is NCHW, clipped, so that all detail above 0.5 is lost."
 
 
-def test_one_head_that_bears_all_the_error_is_named_beside_the_all_clear():
+def test_one_head_that_bears_all_the_error_is_named():
     scores = np.where(np.tri(24), 0.02 * normal(1, 8, 24, 24), -np.inf)
     weights = np.float32(softmax(scores))
     dump = weights.copy()
     dump[:, 2] = np.tri(24) / np.arange(1, 25)[:, None]
-    assert "its error lies in channel 2" in diagnose(dump, weights).verdict
+    found = diagnose(dump, weights)
+    assert "channel 2 slightly wrong" in found.verdict
+    assert not found.ok
+    assert (
+        "its error lies in channel 2"
+        in diagnose(dump + 3e-6 * normal(*dump.shape), weights).verdict
+    )
     assert diagnose(np.float16(weights), weights).verdict == "The dump is NCHW."
 
 
@@ -104,6 +110,17 @@ def test_a_rare_class_of_a_mask_must_be_exact():
     labels = np.random.default_rng(0).integers(0, 20, (1, 100, 100)).astype("uint8")
     dump = labels + (np.arange(labels.size) % 997 == 0).reshape(labels.shape)
     assert not diagnose(dump, labels).ok
+
+
+def test_many_classes_and_small_ids_must_be_exact_and_bytes_that_differ_are_told():
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 150, (1, 8, 8), "uint8").repeat(8, 1).repeat(8, 2)
+    ids = np.float32(random.integers(0, 96, (1, 40)))
+    for reference in labels, ids:
+        assert not diagnose(reference + (reference == reference.flat[7]), reference).ok
+    found = diagnose(np.uint8(ids + (np.arange(40) == 7)), np.uint8(ids))
+    assert found.ok
+    assert "differ in 1 place, which is a fault if they are indices" in found.verdict
 
 
 def test_a_sigmoids_ones_in_bytes_are_rounding_and_no_lost_range():

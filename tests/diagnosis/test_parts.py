@@ -75,8 +75,25 @@ def test_nearest_against_any_smooth_enlargement_has_no_clip(rule, times):
         assert tl.diagnose_layout(dump.ravel(), reference).verdict.endswith(words)
 
 
-def test_a_picture_that_goes_on_is_told_and_planes_that_are_aligned_are_storage():
-    assert "goes on past the picture" in tl.diagnose_layout(PHOTO.ravel(), PHOTO[:80]).verdict
+@pytest.mark.parametrize("axes", [None, "HWC"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_more_of_a_picture_or_a_grey_bar_is_no_padding(axis, axes):
+    part, room = PHOTO.take(range(70), axis), [(0, 10 * (at == axis)) for at in range(3)]
+
+    def beside(*how, **fill):
+        return tl.diagnose_layout(np.pad(part, room, *how, **fill).ravel(), part, axes=axes)
+
+    whole, barred = tl.diagnose_layout(PHOTO.ravel(), part, axes=axes), beside(constant_values=114)
+    assert "not cropped" in whole.verdict
+    assert "letterboxed" in barred.verdict
+    assert not (whole.ok or barred.ok)
+    assert all(each.ok for each in (beside(), beside("edge"), beside(constant_values=0xCD)))
+
+
+def test_what_follows_a_tensor_is_told_and_planes_that_are_aligned_are_storage():
+    pooled = tl.diagnose_layout(np.append(PHOTO, PHOTO[:9]), PHOTO)
+    assert pooled.ok
+    assert f"But {PHOTO[:9].size:,} more elements follow it" in pooled.verdict
     features = np.random.default_rng(0).standard_normal((1, 8, 13, 13))
     aligned = np.pad(features, [(0, 0), (0, 0), (0, 3), (0, 3)])
     assert tl.diagnose_layout(aligned.ravel(), features).status == "stored differently"

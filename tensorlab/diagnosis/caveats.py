@@ -1,0 +1,77 @@
+"""The values agree, but: what a verdict must add, so that it promises no more than was checked."""
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.faint import FAINT, FEWEST, noisy_slices, sampled_slices
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.reference import by_slice, thinned
+from tensorlab.diagnosis.wording import listed
+from tensorlab.words import counted, percent
+
+
+def surplus(match: Match, shape: tuple[int, ...]) -> str:
+    """What lies beside the tensor is no padding, and the dump is not ok. `shape` is the dump's."""
+    ours, dump = match.reference.shape, match.reading.of(match.dump)
+    if dump.size <= ours.size or match.placement.shape != ours:
+        return ""
+    is_larger = len(shape) == len(ours) > 1 and min(np.subtract(shape, ours)) >= 0
+    if is_larger and shape != tuple(ours) and match.placement.levels_beside(dump) > 1:
+        return f" But its shape is {shape}, with values that the reference, {ours}, lacks."
+    beyond = (_beyond(match, dump, axis) for axis, extent in enumerate(ours) if extent >= FEWEST)
+    return next(filter(None, beyond), "")
+
+
+def _beyond(match: Match, dump: Array, axis: int) -> str:
+    """Whether one more slice of a picture follows the last. Padding is unlike it, or a copy."""
+    taken = by_slice(match.placement.addresses(), axis)
+    after = 2 * taken[-1] - taken[-2]
+    if after.size < FEWEST or after.min() < 0 or after.max() >= dump.size:
+        return ""
+    if np.isin(after[:FEWEST], taken).any():
+        return ""
+    slices = dump[taken[:: len(taken) // 64 + 1]].astype(float)
+    before, last, following = dump[[*taken[-2:], after]] - slices.mean(axis=0)
+    step, own, usual = (np.abs(x).mean() for x in (following - last, last - before, last))
+    if 0 < step < min(3 * own, 0.7 * usual) and np.ptp(dump[after]):
+        return " But the picture goes on past the reference's edge, as if it was not cropped."
+    fill = dump[after[0]]
+    is_grey = fill and 0.4 < (fill - slices.min()) / np.ptp(slices) < 0.55 and own < 0.7 * usual
+    is_bar = is_grey and (dump[after] == fill).all()
+    return f" But a bar of {fill:.4g} follows the picture, as if letterboxed." * bool(is_bar)
+
+
+def caveat(match: Match) -> str:
+    """What may be a fault and may be none, so that the dump stays ok."""
+    is_inexact = match.fit.max_error and match.placement.shape == match.reference.shape
+    return (_swamped(match) if is_inexact else "") or _left_over(match)
+
+
+def _left_over(match: Match) -> str:
+    """A pooled buffer has such a tail. So has a tensor with more rows, or with black bars below."""
+    size = match.reading.of(match.dump).size
+    spare = size - max(match.placement.end, match.addressing.size)
+    is_felt = spare > size / 50 and not match.has_spare_plane
+    return f" But {spare:,} more elements follow it, which were not checked." * is_felt
+
+
+def _swamped(match: Match) -> str:
+    """Rounding or noise that is allowed can still hide a fault, or take the small values."""
+    both, axes = (match.reference.values, match.mended()), match.reference.shape.axes
+    ours, theirs = map(thinned, both)
+    if match.fit.max_error >= 1 and not (ours % 1).any() and not (theirs % 1).any():
+        count = counted(int(np.count_nonzero(both[0] != both[1])), "place")
+        return f" But its whole numbers differ in {count}, which is a fault if they are indices."
+    for axis, x, y in sampled_slices(*both, axes) if match.fit.rounding else []:
+        is_varied = (np.diff(np.sort(x)) > FAINT * np.ptp(x, 1)[:, None]).sum(axis=1) >= 4 * FEWEST
+        if (is_coarse := is_varied & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():
+            return f" But much of the detail in {listed(axis, is_coarse)} is lost to rounding."
+    if noisy := noisy_slices(*both, axes, 30):
+        return f" But its error lies in {noisy}, where a fault or a loss may hide under it."
+    is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
+    if is_swamped.sum() < max(min(FEWEST, ours.size / 3), ours.size / 10, 2):
+        return ""
+    return (
+        f" But {percent(is_swamped.mean())} of its values, up to {abs(ours[is_swamped]).max():.2g}"
+        " in size, drown in their rounding or noise."
+    )
