@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tensorlab.core.layouts.dtypes import numpy_dtype
-from tensorlab.errors import InvalidValueError, MissingExtraError
+from tensorlab.errors import InvalidValueError, MissingExtraError, warn
 from tensorlab.io.files import (
+    FORMAT_SUFFIXES,
     MAX_BINARY_BYTES,
     MAX_TEXT_BYTES,
     FilePath,
@@ -86,9 +87,14 @@ def dump_format(file: Path) -> str:
         return "npy"
     if start[4:10] == b'\0\0\0\0{"':  # the length of a header, and its JSON
         return "safetensors"
-    if re.fullmatch(rb"[-+.,e\d\s]{16,}", start) and re.search(rb"\d\.\d+,?\s", start):
-        return "text"  # even in a file called .bin
-    return _FORMATS.get(suffix, "text" if _is_text(start) else "raw")
+    if re.fullmatch(rb"[^\0]{0,80}[-+.,e\d\s]{16,}", start) and re.search(rb"\d\.\d+,?\s", start):
+        return "text"  # even in a file called .bin, and under a title in any encoding
+    kind = _FORMATS.get(suffix, "text" if _is_text(start) else "raw")
+    if kind == "raw" and suffix in FORMAT_SUFFIXES:
+        raise InvalidValueError(
+            f"{file} is a {suffix} file, which is not read. Save the values with numpy.save."
+        )
+    return kind
 
 
 def _is_text(start: bytes) -> bool:
@@ -188,7 +194,8 @@ def _pick(names: Collection[str], file: Path, name: str | None) -> str:
     if name is None or name not in names:
         raise InvalidValueError(
             f"{file} holds {len(names)} arrays: {', '.join(list(names)[:20])}. "
-            "Choose one of them with read_dump(path, name=...), or with --name in the command."
+            "Choose one of them with read_dump(path, name=...), or with --name in the command. "
+            "A folder of layers needs one array in each file."
         )
     return name
 
@@ -210,6 +217,8 @@ def _read_array(stream: IO[bytes], file: Path, dtype: np.dtype[Any] | None) -> N
     check_size(math.prod(shape) * stored.itemsize, MAX_BINARY_BYTES, f"The array in {file}")
     stream.seek(0)
     array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
+    if stream.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
+        warn(f"{file} holds several arrays, one after another. Only the first is read.")
     if stored.kind != "V":
         return array.astype(stored.newbyteorder("="), copy=False)
     if dtype is None or dtype.itemsize != stored.itemsize:

@@ -24,7 +24,7 @@ NO_LIMIT = math.inf
 
 _LFS_POINTER = b"version https://git-lfs"
 # Suffixes that promise a format. Any other, such as .txt or .v2, promises none.
-_FORMATS = {
+FORMAT_SUFFIXES = {
     *(".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".xml", ".md", ".ipynb"),
     *(".xlsx", ".xls", ".ods", ".parquet", ".feather", ".h5", ".hdf5", ".db", ".sqlite"),
     *(".npy", ".npz", ".pkl", ".pickle", ".pt", ".pth", ".safetensors", ".mat"),
@@ -127,7 +127,7 @@ def as_text(content: bytes, file: Path) -> str:
 def save_text(path: FilePath, text: str, *, suffix: str) -> None:
     """Save text whose format goes by `suffix`. If that fails, the file stays as it was."""
     file = as_path(path)
-    if file.suffix.lower() in _FORMATS - {suffix}:
+    if file.suffix.lower() in FORMAT_SUFFIXES - {suffix}:
         raise InvalidValueError(
             f"Cannot save {file}: this is written as {suffix[1:].upper()}, and the name promises "
             f"{file.suffix[1:].upper()}. Call it {file.stem.removesuffix(suffix)}{suffix}."

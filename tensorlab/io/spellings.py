@@ -48,6 +48,7 @@ COMMAS = {
 SPREADSHEET = [
     Rule(r"(?<=nan)\(\w+\)", signs="("),  # C's nan(ind)
     Rule(r"\([\d.]+\)", "in a spreadsheet is negative. Use a minus sign or no brackets", signs="("),
+    Rule(r"(?m)^\[\d+\] +[-\d.]+", "starts with a row's number. Leave those out", signs="["),
     Rule(r"\d'\d{3}", "may be one number or two. Remove thousands separators", signs="'"),
 ]
 

@@ -34,7 +34,8 @@ _NUMBER = (
 _VALUE = rf"{_NUMBER}(?! \*|,(?:\d+,){{0,6}}\.,)"  # and not the start of a factor or a place
 _TOKENS = {
     # A spreadsheet's #DIV/0! or #N/A, or an old C library's 1.#INF, is a value and no comment.
-    "comment": r"(?:(?<!\d\.)#(?![A-Z/0]+[!?]|N/A)|//|```).*|/\*(?s:.*?)(?:\*/|\Z)",
+    "comment": r"(?:(?<!\d\.)#(?![A-Z/0]+[!?]|N/A|define \w+ +\{)|//|```|, qscheme:).*"
+    r"|/\*(?s:.*?)(?:\*/|\Z)",
     "place": r"\((?:\d+,)+\.,\.\) =",
     "columns": r"Columns \d+ to \d+?(?=(?:0\.0*1|10*|1e[-+]\d+) \*|[\s-])",  # "1 to 100.01 *"
     "factor": rf"{_NUMBER} \*(?= *\n)",
@@ -42,19 +43,22 @@ _TOKENS = {
     "numbers": rf"^{_MARK}*{_VALUE}(?:[{_ANY_MARK}]+{_VALUE}){{0,9999}}"
     rf"|{_VALUE}(?:{_MARK}+{_VALUE}){{0,9999}}",
     "shape": r"(?:\*\*Tensor |torch\.)?(?:shape|size|dims|dimensions?)\b[*\"']*[ :=]*"
-    r"(?:(?:torch\.Size)?[(\[\"]+[\d, x]*[)\]\"]|\d[\d, x]*$)|[a-z]+Type\{[\d,]*\}",
+    r"(?:(?:torch\.Size)?[(\[\"]+[\d, x]*[)\]\"]|\d[\d, x]*$)"
+    r"|(?:Variable\[)?[a-z][a-z\d]*Type\]?\{[\d,]*\}",
     # MNN's rules and headings; a call such as `array(`; an option such as `dtype=float32`.
-    "frame": r"=+ Tensor .*|-{4,}|batch \d+:|Data:|id=\d+, |[a-z][\w.]*\((?!\d+\) +[a-z])"
-    r"|(?:, *)?\w+=(?:<?[a-z][\w.]*+(?!\()|'[a-z][\w:]*')",
+    "frame": r"=+ Tensor .*|-{4,}|batch \d+:|Data:|id=\d+, |#define"
+    r"|[a-z][\w.]*\((?!\d+\) +[a-z])|(?:, *)?\w+=(?:<?[a-z][\w.]*+(?!\()|'[a-z][\w:]*')",
     "marks": rf"\n|{_MARK}",
     # A word includes the :0 of a quoted name, and the extents of a C array.
-    "word": rf"(?<=[\"'])[\w/.]*:\d+(?=[\"'])|[^:={_ANY_MARK}]+(?:(?:\[[\w *]*\])+ *=)?|:|=+",
+    "word": r"(?<=[\"'])[\w/.]*:\d+(?=[\"'])|[a-z]+\.{3}"
+    rf"|[^:={_ANY_MARK}]+(?:(?:\[[\w *]*\])+ *=)?|:|=+",
 }
 _GRAMMAR = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _TOKENS.items()), re.I | re.M)
 # As `print(a.shape, a)` and `print(a, a.shape)` leave it.
 _TUPLE = r"\((?:\d+, ?){1,8}\d*\)"
 _BARE_SHAPE = (
-    rf"(?<![\w=])(?P<before>{_TUPLE})(?=\s+(?:\w+\()?\[)|(?P<end>\]\)?\s+)(?P<after>{_TUPLE})"
+    rf"(?<![\w=])(?P<before>{_TUPLE}(?=\s+(?:\w+[(\s])?\[)|\A\[[\d, ]+\](?=\s+(?:\w+\()?\[\[))"
+    rf"|(?P<end>\]\)?\s+)(?P<after>{_TUPLE})"
 )
 _HEADINGS = ("place", "columns", "factor")
 _AS_SPACES = str.maketrans(dict.fromkeys(_MARKS, " ") | {"−": "-"})
@@ -72,7 +76,7 @@ def parse_numbers(text: str, *, integers: bool = False, decimal: str | None = No
     array([[0.015, 0.025]])
     """
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n")
-    text = text.replace("\N{FULLWIDTH COLON}", ":")
+    text = text.replace("\N{FULLWIDTH COLON}", ":").replace("\\\n", "\n")
     text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colours
     text = re.sub(_BARE_SHAPE, r"\g<end>shape=\g<before>\g<after>", text)
     tokens = list(_tokens(text))
@@ -113,8 +117,11 @@ def _tokens(text: str) -> Iterator[Token]:
 
 
 def _ends_in_values(comment: Token) -> bool:
-    last = _words(comment[0])[-2:]
-    return all("." in word and re.fullmatch(_NUMBER, word) for word in last)
+    """In two fractions, or in more whole numbers than a shape has after its name."""
+    words = _words(comment[0])[::-1]
+    last = list(takewhile(lambda word: re.fullmatch(_NUMBER, word), words))
+    is_list = len(last) > 2 and not re.search(r"(?i)shape|size|dim", comment[0])
+    return is_list or (len(last) > 1 and not any(word.isdigit() for word in last[:2]))
 
 
 def _body(tokens: list[Token]) -> list[Token]:
@@ -136,7 +143,7 @@ def _body(tokens: list[Token]) -> list[Token]:
             refuse(last, "is numbers that ran together. Print them with a space")
         if last[0] == "*" and start > 1 and re.search(r"[01]$|e[-+]\d+$", tokens[start - 2][0]):
             refuse(last, "ends a factor that has run into its title. Put a line break before it")
-        if re.search(r"-\d+\.\d+$", last[0]):
+        if re.search(r"\d\.\d+$|^(?=\d)[\da-f]{4,}$", last[0]):
             warn(
                 f"Taken as a title, and not as a value: {last[0][-40:]!r} in line {line_of(last)}."
             )
@@ -253,4 +260,4 @@ def _between(first: Token, second: Token) -> str:
 
 
 def _integers(token: Token) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d{1,12}", token[0])))
+    return tuple(map(int, re.findall(r"\d{1,12}", token[0].rpartition("{")[2])))

@@ -10,6 +10,7 @@ import pytest
 import safetensors.numpy
 
 import tensorlab as tl
+from tensorlab.errors import InvalidValueError, TensorLabWarning
 from tensorlab.io import dumps
 from tensorlab.io.dumps import read_dump
 
@@ -404,3 +405,57 @@ def test_a_value_that_touches_its_title_is_read_or_named(tmp_path):
 def test_a_word_inside_the_bracket_is_no_title(saved, text):
     with pytest.raises(ValueError, match="is not a number"):
         read_dump(saved(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Reading output...1.5, -2, 0.25, 300",
+        "#define CONV1_WT {1.5, -2, \\\n 0.25, 300}",
+        "[1, 4]\n[[1.5 -2. 0.25 300.]]",
+        "(4,) float32\n[1.5 -2. 0.25 300.]",
+        "100 *\n 0.015 -0.02 0.0025 3\n[ Variable[CPUFloatType]{4} ]",
+        "1.5 -2\n0.25 300\n[ QuantizedCPUQUInt8Type{2,2}, qscheme: affine, scale: 0.25 ]",
+    ],
+)
+def test_more_ways_to_print(saved, text):
+    np.testing.assert_allclose(tl.read_dump(saved(text, "dump.txt")).ravel(), NUMBERS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "output0.5 1.5 2.5",
+        "3f000000\n0\n404",
+        "#0: 1 2 3\n5 6 7",
+        "0.5 // 1e-05 2e-05\n3",
+        "#define W {1,-2,3,4}\nint bias[2] = {5, 6};",
+    ],
+)
+def test_numbers_in_a_title_or_a_comment_that_may_be_values_are_named(saved, text):
+    with pytest.warns(TensorLabWarning, match="not as"):
+        tl.read_dump(saved(text, "dump.txt"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("rows.txt", b"[0] 0.5\n[1] 1.5\n", "row's number"),
+        ("gbk.dat", "输出结果\n0.5 1.5 -2.0 3.0\n".encode("gbk"), "not UTF-8"),
+        ("weights.h5", b"\x89HDF\r\n\x1a\n" + bytes(120), "is a .h5 file"),
+    ],
+)
+def test_what_would_be_misread_is_refused(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InvalidValueError, match=cause):
+        tl.read_dump(tmp_path / name)
+
+
+def test_a_title_does_not_make_text_raw_and_a_second_array_is_told(tmp_path):
+    (tmp_path / "titled.bin").write_text("conv\n1.500 -2.000 0.250 300.000\n")
+    assert tl.read_dump(tmp_path / "titled.bin").tolist() == NUMBERS
+    with (tmp_path / "two.npy").open("wb") as file:
+        np.save(file, NUMBERS)
+        np.save(file, VALUES)
+    with pytest.warns(TensorLabWarning, match="Only the first"):
+        assert tl.read_dump(tmp_path / "two.npy").tolist() == NUMBERS
