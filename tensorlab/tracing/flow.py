@@ -12,7 +12,7 @@ from itertools import zip_longest
 from tensorlab.core.events.callers import Call
 
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-_NO_VALUES = {"shape", "dtype", "size", "ndim", "zeros_like", "ones_like", "empty_like"}
+_NO_VALUES = {"shape", "dtype", "size", "ndim", "len", "zeros_like", "ones_like", "empty_like"}
 
 
 def feeds(read: tuple[Call, ...], fill: tuple[Call, ...]) -> bool | None:
@@ -52,9 +52,24 @@ def _flows(statements: list[ast.stmt], read: Call, fill: Call) -> bool:
     if loops:
         inside = set(ast.walk(statements[loops[-1]]))
         carriers = _carry(carriers, [each for each in statements[start + 1 :] if each in inside])
+        carriers -= _in_place(
+            statements[start], statements[loops[-1]], statements[loops[-1] : start]
+        )
     else:  # Only an attribute, such as self.state, lasts until the function's next call.
         carriers = {name for name in _carry(carriers, statements[start + 1 :]) if "." in name}
     return bool(_carry(carriers, statements[max(loops, default=0) : end]) & _used(given))
+
+
+def _in_place(statement: ast.stmt, loop: ast.stmt, before: list[ast.stmt]) -> set[str]:
+    """The `frames` of `frames[i] = ...`, where each round has read its own `frames[i]`."""
+    read = {ast.unparse(part) for each in before for part in _parts(each)}
+    return {
+        ast.unparse(each.value)
+        for each in _targets(statement)
+        if isinstance(each, ast.Subscript)
+        and _used(each.slice) & _changed(loop)
+        and ast.unparse(each) in read
+    }
 
 
 def _carry(carriers: set[str], path: list[ast.stmt]) -> set[str]:
@@ -90,6 +105,8 @@ def _changed(statement: ast.stmt) -> set[str]:
     match statement:
         case ast.Expr(ast.Call(ast.Attribute(owner, "append" | "extend" | "put"))):
             found.append(owner)
+        case ast.Expr(ast.Call(ast.Attribute(_, "copyto"), [target, *_])):
+            found.append(target)
         case ast.Expr(ast.Call(keywords=keywords)):
             found += [each.value for each in keywords if each.arg == "out"]
     return set(map(ast.unparse, found))
@@ -103,7 +120,8 @@ def _used(node: ast.AST) -> set[str]:
 def _parts(node: ast.AST) -> Iterator[ast.AST]:
     """A node and its expressions, without those such as `a.shape` that take none of the values."""
     head = getattr(node, "func", node)
-    if not (isinstance(head, ast.Attribute) and head.attr in _NO_VALUES):
+    name = getattr(head, "attr", None if head is node else getattr(head, "id", None))
+    if name not in _NO_VALUES:
         yield node
         for child in ast.iter_child_nodes(node):
             yield from () if isinstance(child, ast.stmt) else _parts(child)

@@ -62,12 +62,16 @@ def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
     previous: dict[str, tuple[int, int]] = {}
     repeats, last_kernel = set(), 0
     unchanged: set[int | None] = set()  # the tensors that have been read since their last write
+    scalars = {e.tensor_id for e in events if e.kind == "upload" and math.prod(e.shape) == 1}
     for number, event in enumerate(events):
         if event.kind == "upload":
             newest.pop(event.tensor_id, None)
             unchanged.discard(event.tensor_id)
         elif event.kind == "kernel":
-            ages = [newest.setdefault(each, number) for each in event.inputs]
+            inputs = list(event.inputs)
+            if unchanged & {*inputs}:  # It goes on from a read. Weights and factors are no news.
+                inputs = inputs[:1] if event.op == "conv2d" else [*{*inputs} - scalars] or inputs
+            ages = [newest.setdefault(each, number) for each in inputs]
             newest[event.tensor_id], last_kernel = max(ages, default=number), number
             unchanged.discard(event.tensor_id)
         elif is_read(event):

@@ -593,3 +593,46 @@ def test_a_flushed_read(x):
         x.flush()
         assert relu(x).numpy().max() == 2
     assert trace.findings() == []
+
+
+def test_a_new_factor_or_a_layers_weights_do_not_excuse_a_read(x, device):
+    with tl.Trace() as scaled:
+        for step in range(1, 9):
+            tl.ops.multiply(x, tl.Tensor(np.float32([1 / step]), device=device), out=x)
+            x.numpy()  # here
+    with tl.Trace() as layered:
+        for frame in FRAMES:
+            x = tl.ops.conv2d(x, tl.Tensor(frame.reshape(4, 4, 8, 8)[..., :1, :1], device=device))
+            x.numpy()  # here
+    with tl.Trace() as tokens:  # A small input is still an input.
+        table = relu(x)
+        for step in range(8):
+            add(table, tl.Tensor(np.float32([step]), device=device)).numpy()
+    assert all("8 times" in message(each, "repeated_download") for each in (scaled, layered))
+    assert tokens.findings() == []
+
+
+def test_results_kept_beside_or_in_place_of_their_frames_are_no_round_trip(device):
+    frames, results = np.array(FRAMES), []
+    with tl.Trace() as trace:
+        for at in range(8):
+            frame = tl.Tensor(frames[at], device=device)
+            frames[at] = relu(frame).numpy()
+        while len(results) < 8:
+            frame = tl.Tensor(frames[len(results)], device=device)
+            results.append(relu(frame).numpy())
+    assert trace.findings() == []
+
+
+def test_a_round_trip_through_copyto_or_the_next_slot(x, device):
+    states = np.array(FRAMES)
+    with tl.Trace() as copied:
+        for _ in range(3):
+            np.copyto(states, x.numpy())  # here
+            x = relu(tl.Tensor(states[0], device=device))
+    with tl.Trace() as chained:
+        for at in range(7):
+            x = tl.Tensor(states[at], device=device)
+            states[at + 1] = relu(x).numpy()  # here
+    assert "3 times" in message(copied, "round_trip")
+    assert "6 times" in message(chained, "round_trip")
