@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("dump", metavar="DUMP_OR_FOLDER", type=Path, help="one dump, or one for each layer")
     add("reference", metavar="REFERENCE", type=Path, help="a file; for a folder, a model or folder")
     add("--name", help="which array to take from a .npz, .safetensors or .json file")
+    add("--dtype", help="the type of the elements in raw files, such as float16")
     add("--json", action="store_true", help="print the result as JSON")
     add("--html", metavar="FILE", help="save a page that needs no kernel and no network")
 
@@ -27,7 +28,8 @@ def run(options: argparse.Namespace) -> int:
     if options.name and is_folder:
         raise InvalidValueError("--name is for one dump. In a folder, keep one array in a file.")
     diagnose = tl.diagnose_layers if is_folder else tl.diagnose_layout
-    found = diagnose(*(_chosen(each, options.name) for each in (options.dump, options.reference)))
+    dump, reference = (_chosen(each, options.name) for each in (options.dump, options.reference))
+    found = diagnose(dump, reference, dtype=options.dtype)
     if options.html:
         tl.show(found).save(options.html)
     print(json.dumps(found.as_dict(), indent=2) if options.json else found)

@@ -143,6 +143,10 @@ def _is_disguise(match: Match) -> bool:
     is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
     if is_bent and (is_rough or fit.form.per_channel) and match.reading.dtype == "bfloat16":
         return True  # To read float16 so is much like taking it to the power of eight.
+    if is_bent and match.error > NEGLIGIBLE:
+        distances = np.abs((some := thinned(values)) - np.nanmedian(some))
+        if np.sum(distances > np.nanmax(distances) / 20) < FEWEST / 2:
+            return True  # Any curve is straight in the faint rest, and a scale suits a peak or two.
     is_vague = Kind.WRAP in kind or fit.compared < 100
     if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
         return True  # Beside jumps, which swell the spread, or on few values, curves look alike.

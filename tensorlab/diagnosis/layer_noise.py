@@ -13,17 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import BULK, wrong_slices
+from tensorlab.diagnosis.faint import wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
+from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_dead_channel, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_scores import Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
-from tensorlab.diagnosis.pair import disorder
-from tensorlab.diagnosis.reference import masked, thinned
+from tensorlab.diagnosis.reference import masked
 from tensorlab.errors import TensorLabError
 
-JUMP = 4  # How many times the noise that reaches a layer it may pass on: 12 dB.
 COARSE = 0.003  # Noise from here on is that of eight bits, and not of float16.
 ROUNDING = 2**-21  # A few steps of float32.
 WEIGHTED = ("Conv", "Gemm", "MatMul")
@@ -119,7 +118,9 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             layers[origin] = replace(layers[origin], status="differs")
         elif is_drift and (behind or due) and name not in pairs.misplaced:
             # What an output has lost matters to its user, however small the error.
-            is_named = name in run.outputs and _has_fault(layer.diagnosis, found.largest)
+            is_named = name in run.outputs and has_fault(layer.diagnosis, found.largest, allowed)
+            read = pairs.dumps[name].compare(value := run.values[pairs.chains[name][-1]])
+            is_named |= read is not None and has_dead_channel(read, value)
             layer = layer if is_named else replace(layer, status="noisy")
         layers[name] = layer
         if step.reads or found.noise:  # An exact input says nothing of the port's precision.
@@ -213,27 +214,12 @@ def _working_size(run: Run, name: str, value: Array) -> float:
 
 def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_output: bool) -> bool:
     """Rounding, and the noise that reached a layer, can swamp a channel that hardly varies."""
-
-    def beyond(share: float) -> Array:
-        return np.where(np.abs(read.ordered - value) <= share * np.abs(value), value, read.ordered)
-
-    if may_be_output and any(wrong_slices(value, beyond(0.1), read.axes)):
+    if may_be_output and any(wrong_slices(value, beyond(read.ordered, value, 0.1), read.axes)):
         return False  # Scores beside boxes are wrong by much of their own size.
     rounding = min(2 * relative_rounding(read.flat[None]), 2**-7)
-    return score(beyond(rounding), value).noise <= JUMP * max(handed, rounding / 2)
-
-
-def _has_fault(found: Diagnosis, largest_error: float) -> bool:
-    """Whether a value is far off, or more is named than the slight scale that noise can be."""
-    values = found.reference.values
-    if largest_error > np.ptp(values[np.isfinite(values)].astype(float)) / 2:
-        return True
-    if (best := found.best) is None:
-        return False
-    if best.lost.startswith(BULK) and disorder(thinned(values), thinned(best.mended())) < 0.2:
-        return False  # The noise of logits is large in their faint scores, and keeps them in order.
-    is_biased = not best.has_own_scale and best.fit.plain_error > JUMP * best.error
-    return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)
+    return score(beyond(read.ordered, value, rounding), value).noise <= JUMP * max(
+        handed, rounding / 2
+    )
 
 
 def _given(diagnosis: Diagnosis) -> Diagnosis:

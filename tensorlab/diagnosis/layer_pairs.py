@@ -1,7 +1,9 @@
 """Which dump belongs to which value: by its name, else by likeness, else by its place."""
 
+import re
 from bisect import bisect
-from collections.abc import Container
+from collections import Counter
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import Folder, are_numbered, plain
 from tensorlab.diagnosis.layer_scores import Dump, distances, fingerprint, score
 from tensorlab.diagnosis.layer_values import Run, is_comparable
+from tensorlab.diagnosis.pair import disorder
+from tensorlab.diagnosis.reference import thinned
 from tensorlab.errors import InvalidValueError
 from tensorlab.words import first_few
 
@@ -47,16 +51,20 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     columns = {name: column for column, name in enumerate(names)}
 
     chains, misplaced = {}, {}
+    named_dumps = {name: dumps[rows[file]] for name, file in named.items()}
     for name, file in named.items():
-        chain = chains[name] = _fusion(dumps[rows[file]], name, run, named)
+        chain = chains[name] = _fusion(name, run, named_dumps)
         distance = table[rows[file]]
         if distance.min() < NEAR and distance[columns[chain[-1]]] > 10 * distance.min() + SAME:
             misplaced[name] = names[distance.argmin()]
     swapped = [name for name, other in misplaced.items() if misplaced.get(other) == name]
     strays = [name for name, other in misplaced.items() if other not in named]
-    if any(folder.files[named[name]].isdigit() for name in strays):
+    forms = {name: re.sub(r"\d+", "#", folder.files[file]) for name, file in named.items()}
+    shifted = Counter(forms[name] for name in misplaced if name not in swapped)
+    counters = {form for form, count in shifted.items() if count > 1}
+    if counters := counters | {forms[name] for name in strays} & {"#"}:
         # The two engines number their values differently.
-        named = {name: file for name, file in named.items() if not folder.files[file].isdigit()}
+        named = {name: file for name, file in named.items() if forms[name] not in counters}
         misplaced = {name: other for name, other in misplaced.items() if name in named}
     if held := [f"{folder.label(named[a])} holds {b}" for a, b in misplaced.items()]:
         notes.append(f"{'Swapped' if swapped else 'Under another name'}: {first_few(held)}.")
@@ -89,13 +97,19 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     return Pairs(owners, chains, misplaced, unmatched, notes)
 
 
-def _fusion(dump: Dump, name: str, run: Run, named: Container[str]) -> tuple[str, ...]:
+def _fusion(name: str, run: Run, named: Mapping[str, Dump]) -> tuple[str, ...]:
     """An engine's dump of a layer holds the result of what it has fused into it."""
     best: tuple[str, ...] = (name,)
-    least = np.inf
+    dump, least = named[name], np.inf
+
+    def is_apart(later: str) -> bool:
+        """With no graph: it has a dump of its own, and is no activation that worked in place."""
+        if later not in named or named[later].fingerprint != dump.fingerprint:
+            return later in named
+        return disorder(thinned(run.values[name]), thinned(run.values[later])) > 0.01
+
     for chain in run.fusions(name) if name in run.epilogues else ():
-        # With no graph to say what can be fused, a value that has its own dump was not.
-        if run.steps[name].op or not any(each in named for each in chain[1:]):
+        if run.steps[name].op or not any(map(is_apart, chain[1:])):
             read = dump.compare(value := run.values[chain[-1]])
             noise = score(read.ordered, value).noise if read else np.inf
             if noise < 0.8 * least and (len(chain) == 1 or noise < 1):

@@ -178,6 +178,8 @@ def score(found: Array, value: Array) -> Score:
     step = np.diff(levels).min(initial=np.inf)
     places = (levels - levels[0]) / step
     is_grid = places[-1] < 2**12 and np.abs(places - places.round()).max() < 0.05
+    if not is_grid and 32 < len(levels) <= min(256, found.size / 8):  # Eight bits, twice over.
+        is_grid, step = True, np.ptp(levels) / 255
     is_grid &= step < np.abs(expected).max() / 16
     is_bfloat = relative_rounding(found[None]) == 2**-8  # It has eight bits too.
     rounding = step / 12**0.5 if is_grid else is_bfloat * 2**-8 * power / found.size**0.5

@@ -13,7 +13,8 @@ from numpy.typing import DTypeLike
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import Folder, are_numbered, unnumbered
-from tensorlab.diagnosis.reference import masked
+from tensorlab.diagnosis.readings import read_reference
+from tensorlab.diagnosis.reference import masked, roughness
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric
 from tensorlab.io.files import FilePath, find_file
@@ -66,7 +67,7 @@ class Run:
             yield from self.fusions(*chain, name)
 
 
-def folder_run(folder: Folder) -> Run:
+def folder_run(folder: Folder, dtype: DTypeLike | None) -> Run:
     """With no graph, each value is taken to come from the one before, and any may be an output."""
     files = list(folder.files)
     run = Run(has_order=are_numbered(list(folder.files.values())))
@@ -79,7 +80,11 @@ def folder_run(folder: Folder) -> Run:
     for file in files:
         name = folder.files[file]
         step = Step("", unnumbered(name), tuple(run.required[-1:]), fusible=True)
-        run.add(name, read_within_limit(file), step)
+        try:
+            values = read_reference(file, None)
+        except InvalidValueError:  # `dtype` is the port's, and its reference is often wider.
+            values = read_reference(file, dtype)
+        run.add(name, values, step)
         run.required.append(name)
     run.outputs = run.required[-1:]
     return run
@@ -131,6 +136,17 @@ def _stored_dtype(file: Path, value: Array, dtype: DTypeLike | None) -> DTypeLik
     return dtype if dtype is not None and "float" in value.dtype.name else value.dtype
 
 
+def _shaped(flat: Array, shape: tuple[int, ...]) -> tuple[Array, str]:
+    """A picture whose colours are interleaved is far smoother if it is read so."""
+    if len(shape) == 4 and 1 < shape[1] <= 4 < shape[3]:
+        colours, row = shape[1], shape[3]
+        planar = roughness(flat, 1) + roughness(flat, row)
+        if roughness(flat, colours) + roughness(flat, colours * row) < 0.7 * planar:
+            pixels = flat.reshape(shape[0], *shape[2:], colours)
+            return pixels.transpose(0, 3, 1, 2), "as NHWC, in which it looks like a picture"
+    return flat.reshape(shape), "in the model's own order"
+
+
 def _feeds(
     model: Model, folder: Path, given: Mapping[str, Any], dtype: DTypeLike | None
 ) -> tuple[dict[str, Any], list[str]]:
@@ -148,14 +164,15 @@ def _feeds(
             continue
         values = read_within_limit(source, _stored_dtype(find_file(source), sample, dtype))
         if values.ndim == 1 and values.size == sample.size and values.shape != sample.shape:
-            notes.append(f"{Path(source).name} has no shape: it was read in the model's own order.")
-            values = values.reshape(sample.shape)
+            values, order = _shaped(values, sample.shape)
+            notes.append(f"{Path(source).name} has no shape: it was read {order}.")
         if values.ndim != sample.ndim or (
             values.size == sample.size and values.shape != sample.shape
         ):
             raise InvalidValueError(
                 f"{source} has the shape {values.shape}, and the model takes {name!r} as "
-                f"{sample.shape}. Pass the array in that form: inputs={{{name!r}: array}}."
+                f"{sample.shape}. Save it as .npy with the model's axes, or pass "
+                f"inputs={{{name!r}: array}}."
             )
         feeds[name] = values.astype(sample.dtype)
     return feeds, notes

@@ -15,6 +15,7 @@ from tensorlab.diagnosis.layer_noise import Layer, judge_layers
 from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
 from tensorlab.diagnosis.layer_values import Run, folder_run, model_run
 from tensorlab.diagnosis.layout import TOLERANCE, check_tolerance
+from tensorlab.diagnosis.merges import RANGE
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.files import FilePath, as_path
 from tensorlab.words import counted, first_few
@@ -96,7 +97,7 @@ def diagnose_layers(
     elif inputs:
         raise InvalidValueError("inputs= is for running a model, and the reference is a folder.")
     else:
-        run = folder_run(Folder(model))
+        run = folder_run(Folder(model), dtype)
     with np.errstate(all="ignore"):  # Rubbish in a dump overflows, and is judged by the result.
         pairs = pair_up(files, run, dtype)
         return _conclude(judge_layers(pairs, run, tolerance), pairs, run)
@@ -137,6 +138,9 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
             + " With no graph, only the last is checked for lost channels."
             * (not worst.op)
         )
+    for layer in (each for each in noisy if each.name in run.outputs):
+        if (best := layer.diagnosis.best) and best.lost.startswith(RANGE):
+            notes.append(f"Rounding leaves {layer.name} with {best.lost}.")
     odd = [
         layer
         for layer in layers

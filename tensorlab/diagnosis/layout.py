@@ -18,7 +18,7 @@ from tensorlab.diagnosis.frames import SMALLEST
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.pair import Kind
-from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, readings, surest
+from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, read_reference, readings, surest
 from tensorlab.diagnosis.reference import Reference, masked
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric
@@ -163,7 +163,7 @@ def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> R
         axes = axes or "NHWC"
         source = arrange(pixels, "HWC", axes)
     elif isinstance(source, str | PathLike):
-        source = read_within_limit(source, dtype if _is_raw_file(source) else None)
+        source = read_reference(source, dtype)
     values = _numbers(source, "reference")
     if not values.size:
         raise InvalidValueError(f"The reference, of shape {values.shape}, has nothing to compare.")

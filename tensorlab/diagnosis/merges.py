@@ -9,6 +9,8 @@ from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import commonest, thinned
 from tensorlab.words import percent
 
+RANGE = "the values from"
+
 
 def lost_bulk(pair: Pair) -> tuple[str, Array] | None:
     """In words and as a mask: a range that became the commonest value, with no fit to go by."""
@@ -72,6 +74,5 @@ def _range_in_words(expected: Array, found: Array, level: float, least: float = 
     digits = 2 if max(-low, high) < 100 and high - low > 0.2 * abs(high) else 4
     part = percent(share) if share < 0.99 else "over 99%"
     return (
-        f"the values from {low:.{digits}g} to {high:.{digits}g} lost "
-        f"({part} of all became {level + 0:.4g})"
+        f"{RANGE} {low:.{digits}g} to {high:.{digits}g} lost ({part} of all became {level + 0:.4g})"
     )

@@ -8,10 +8,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.core.layouts.dtypes import DType
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.reference import scattered, thinned
+from tensorlab.errors import InvalidValueError
+from tensorlab.io.dumps import dump_format
+from tensorlab.io.files import FilePath, find_file
+from tensorlab.io.sizes import read_within_limit
 
 _NUMPY_TYPES = [f"{kind}{bits}" for kind in ("float", "int", "uint") for bits in (32, 16, 64)]
 _NUMPY_TYPES += ["uint8", "int8"]
@@ -136,6 +141,29 @@ def surest(dump: Array) -> Reading:
         if usual > 0.99 * np.count_nonzero(sizes) and values[::2].any():  # or halves of wider ones
             return reading if values.itemsize > 2 else AS_IT_CAME  # Any two bytes make a float16.
     return AS_IT_CAME
+
+
+def read_reference(path: FilePath, dtype: DTypeLike | None) -> Array:
+    """With no `dtype` a raw file is float32, which would hide most bytes of another type."""
+    is_raw = dump_format(find_file(path)) == "raw"
+    values = read_within_limit(path, dtype if is_raw else None)
+    if is_raw and dtype is None and not _may_be_float32(values):
+        raise InvalidValueError(
+            f"The reference {path} does not look like float32, and a raw file does not tell its "
+            "type. Save it as .npy, or name the type with dtype= (--dtype in the command)."
+        )
+    return values
+
+
+def _may_be_float32(values: Array) -> bool:
+    """Integers are denormal. In narrower types the two halves are alike, and here they are not."""
+    bits = np.unique(values[scattered(values.size, 4096)].view(np.uint32))
+    if 2 * np.sum((bits > 0) & (bits < 2**23)) > np.sum((bits > 0) & (bits < 0xFF800000)):
+        return False
+    bits = bits[bits % 2**16 > 0]
+    low, high = (np.sort((bits >> shift) % 128).astype(int) for shift in (8, 24))
+    with np.errstate(all="ignore"):
+        return bits.size < 8 or (np.abs(low - high).mean() > 12 and not surest(values).dtype)
 
 
 def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from faults import photo
 
 import tensorlab as tl
 from tensorlab.diagnosis import layer_noise
@@ -607,3 +608,33 @@ def test_a_late_broken_blob_that_is_a_little_like_the_input_is_not_taken_for_it(
     noise, b = np.random.default_rng(1).standard_normal(X.shape, np.float32), np.cos(np.exp(X))
     dumps = {"1": np.exp(X), "2": b + noise / 4, "3": np.sin(b + noise / 4), "4": X + noise / 2}
     assert diagnose_layers(write(tmp_path, dumps), model, inputs={"x": X}).first.name == "b"
+
+
+def test_two_engines_that_count_their_blobs_differently(tmp_path):
+    values = list(port().values())
+    reference = write(tmp_path / "reference", {f"blob_{n}": x for n, x in enumerate(values)})
+    fused = write(tmp_path / "port", {f"blob_{n}": x for n, x in enumerate(values[1:])})
+    found = diagnose_layers(fused, reference)
+    assert not found.first
+    assert found.unchecked == ["blob_0"]
+
+
+def test_an_activation_that_worked_in_place_is_no_fault_and_a_repeated_output_is(tmp_path):
+    values = dict(zip(["1_conv", "2_relu", "3_conv", "4_tanh"], port().values(), strict=True))
+    reference = write(tmp_path / "reference", values)
+    assert diagnose_layers(
+        write(tmp_path / "a", values | {"1_conv": values["2_relu"]}), reference
+    ).ok
+    outputs = write(tmp_path / "outputs", {"1_boxes": RUBBISH, "2_scores": SCORES})
+    twice = write(tmp_path / "b", {"1_boxes": SCORES, "2_scores": SCORES})
+    assert diagnose_layers(twice, outputs).first.name == "1_boxes"
+
+
+def test_a_raw_input_with_its_colours_interleaved(tmp_path):
+    pixels = photo(24, 32)[None] / 255
+    net = """<ir_version: 8, opset_import: ["": 17]>
+    net (float[1, 3, 24, 32] x) => (float[1, 3, 24, 32] y) { y = Exp(x) }"""
+    for stored in pixels, pixels.transpose(0, 3, 1, 2):
+        stored.tofile(tmp_path / "x.bin")
+        np.save(tmp_path / "y.npy", np.exp(pixels.transpose(0, 3, 1, 2)))
+        assert diagnose_layers(tmp_path, load_model(onnx.parser.parse_model(net))).ok

@@ -86,7 +86,7 @@ def test_more_of_a_picture_or_a_grey_bar_is_no_padding(axis, axes):
     whole, barred = tl.diagnose_layout(PHOTO.ravel(), part, axes=axes), beside(constant_values=114)
     assert "not cropped" in whole.verdict
     assert "letterboxed" in barred.verdict
-    assert not (whole.ok or barred.ok)
+    assert whole.status == barred.status == "differs"
     assert all(each.ok for each in (beside(), beside("edge"), beside(constant_values=0xCD)))
 
 

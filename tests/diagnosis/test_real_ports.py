@@ -60,3 +60,32 @@ def test_a_broken_blob_is_not_taken_for_its_look_alike_in_an_earlier_block(tmp_p
 def test_a_test_set_of_the_model_zoo_is_a_folder_of_dumps(data_dir):
     models = data_dir / "models"
     assert tl.diagnose_layers(models / "mnist_8" / "test_data_set_0", models / "mnist_8.onnx").ok
+
+
+def eight_bits(values):
+    step = np.ptp(values) / 255
+    return np.float32(np.round(values / step) * step)
+
+
+def test_a_dead_channel_is_not_taken_for_the_noise_of_eight_bits(tmp_path, data_dir):
+    inputs = {"input_1": np.ascontiguousarray(photo(128, 128).transpose(2, 0, 1)[None] / 127.5 - 1)}
+    broken = "mobilenet_v2_alpha_0.35/add_3/add:0"
+
+    def change(name, x):
+        return eight_bits(x * (np.arange(24) < 23)[:, None, None] if name == broken else x)
+
+    source = data_dir / "models" / "mobilenet_v2_035.onnx"
+    assert ported(tmp_path, source, inputs, change, ["Clip", "Add"]).first.name == broken
+
+
+@pytest.mark.parametrize(
+    ("change", "weigh"),
+    [(np.asarray, lambda x: np.float32(np.float16(x))), (eight_bits, np.asarray)],
+    ids=["float16 weights", "eight bits"],
+)
+def test_the_small_outputs_of_a_correct_detector_are_not_blamed(tmp_path, data_dir, change, weigh):
+    inputs = {"input": np.ascontiguousarray(photo(96, 96).transpose(2, 0, 1)[None])}
+    source = data_dir / "models" / "yunet_dynamic.onnx"
+    found = ported(tmp_path, source, inputs, lambda _, x: change(x), ["Relu"], weigh)
+    assert found.ok
+    assert any("Rounding leaves obj_8" in note for note in found.notes) == (change is eight_bits)

@@ -8,6 +8,9 @@ from PIL import Image
 from stored_faults import NAMED, make_stored
 
 import tensorlab as tl
+from tensorlab.cli import main
+from tensorlab.diagnosis.readings import read_reference
+from tensorlab.errors import InvalidValueError
 
 X = np.random.default_rng(0).standard_normal((1, 8, 10, 12)).astype(np.float32)
 SHORT_FLOATS = [np.dtype("float16"), np.dtype(ml_dtypes.bfloat16)]
@@ -193,3 +196,25 @@ def test_labels_that_were_resized_by_another_rule_are_not_quantised():
     told = tl.diagnose_layout(labels[np.ix_(some, some)].ravel(), reference).verdict
     assert "resized by another rule" in told
     assert "lost" not in told
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "uint8", "int8", "int32", "float64"])
+def test_a_raw_reference_of_another_type_hides_no_fault_behind_float32(tmp_path, dtype):
+    values = np.random.default_rng(0).normal(50, 20, 400).clip(1, 120).astype(dtype)
+    values.tofile(reference := tmp_path / "reference.bin")
+    values[::4] = 0
+    values.tofile(dump := tmp_path / "dump.bin")
+    with pytest.raises(InvalidValueError, match="does not look like float32"):
+        tl.diagnose_layout(dump, reference)
+    assert not tl.diagnose_layout(dump, reference, dtype=dtype).ok
+    assert main(["diagnose", str(dump), str(reference), "--dtype", dtype]) == 1
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 8, 10, 16, 40, 1000])
+def test_a_raw_reference_in_float32_is_not_refused(tmp_path, size):
+    for seed in range(8):
+        x = np.random.default_rng(seed).normal(size=size)
+        kinds = x, x.clip(0), np.exp(10 * x - 40), (99 * x).round(), (99 * x).round() / 255, 0 * x
+        for values in (*kinds, np.float16(x), 1 + x / 1000, 1e9 * x, np.where(x > 0, x, -3e38)):
+            np.float32(values).tofile(file := tmp_path / "values.bin")
+            assert read_reference(file, None).tobytes() == file.read_bytes()
