@@ -15,7 +15,7 @@ from tensorlab.diagnosis.reference import thinned
 from tensorlab.views.scenes.axes import Axes
 from tensorlab.views.scenes.palette import SCALE
 from tensorlab.views.scenes.parts import heading, legend, pictures, table
-from tensorlab.views.scenes.scene import Box, Scene, Style
+from tensorlab.views.scenes.scene import Box, Line, Scene, Style
 from tensorlab.views.scenes.text import CODE, PLAIN
 
 _TALLEST = 260
@@ -148,8 +148,14 @@ def _draw_curve(scene: Scene, shown: Match) -> None:
     points = np.array([thinned(each, _MOST_POINTS) for each in shown.pair()[:2]])
     points = points[:, (np.abs(points) < 1e20).all(axis=0)]
     across, up = map(_limits, points)
+    low, high = max(across[0], up[0]), min(across[1], up[1])
+    has_diagonal = bool(high - low > max(np.ptp(across), np.ptp(up)) / 20)
     title = "The dump's values, against the reference's. Where they run level, detail is lost."
-    axes = Axes(scene, 150, across, up, margins=(66, 8), title=title)
+    title += " Right values would lie on the dashed line." * has_diagonal
+    axes = Axes(scene, 200, across, up, margins=(66, 8), title=title)
+    if has_diagonal:
+        scene.add(Line([axes.point(low, low), axes.point(high, high)], role="muted", dashed=True))
+    axes.note(axes.x + 6, axes.y + 10, "dump")
     axes.y_ticks("values", lambda value: f"{value:.5g}")
     axes.x_ticks("reference", "values")
     for x, y in np.unique(np.rint([axes.point(*each) for each in points.T]), axis=0):
