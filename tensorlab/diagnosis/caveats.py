@@ -11,10 +11,14 @@ from tensorlab.words import counted, percent
 
 
 def surplus(match: Match, shape: tuple[int, ...]) -> str:
-    """What lies beside the tensor is no padding, and the dump is not ok. `shape` is the dump's."""
+    """What the dump's own `shape`, or the values beside the tensor, show to be a fault."""
     ours, dump = match.reference.shape, match.reading.of(match.dump)
+    if shape == tuple(ours) and len(shape) > 1 and not match.addressing.is_row_major:
+        return " But it has the reference's own shape, in which its values are misplaced."
     if dump.size <= ours.size or match.placement.shape != ours:
         return ""
+    if dump.size == ours.size + 1 == match.placement.end + 1 > FEWEST and dump[-1]:
+        return " But that value is no zero, as if the model had one more class."
     is_larger = len(shape) == len(ours) > 1 and min(np.subtract(shape, ours)) >= 0
     if is_larger and shape != tuple(ours) and match.placement.levels_beside(dump) > 1:
         return f" But its shape is {shape}, with values that the reference, {ours}, lacks."

@@ -159,17 +159,18 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     low, high = (float(end(pair.found)) for end in (np.min, np.max))
     is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
     is_squeezed, is_tiny = is_unit and 0 < low < high < min(3 * low, 1), pair.found.size < 24
-    if not (pair.found.size > 2 and low < high and (is_squeezed or is_tiny)):
+    if not (pair.found.size > 1 and low < high and (is_squeezed or is_tiny)):
         return
     rounding = max(3 * relative_rounding(pair.found.reshape(1, -1)), 1e-6)
     step = np.clip(np.diff(np.unique(pair.found)).min(), rounding * high, high / 80)
+    slack, step = (0.005, step) if pair.found.size > 2 else (rounding, rounding)
     mean = pair.expected.mean(dtype=float)
     along = [at for at, extent in enumerate(pair.found.shape) if extent > 1]
     for name, axis in [("sigmoid", None), *(("softmax", at) for at in along)]:
         _, *both = _extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=is_unit)
         for after in (curve.apply(pair) for curve in both[: 1 + is_tiny]):
             errors = after.expected - after.found
-            limit = step if is_squeezed else 0.005 * np.abs(after.expected) + 1e-7
+            limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
             if (np.abs(errors) <= limit).all() and errors.std() < after.expected.std() / 2:
                 yield after
 
@@ -201,9 +202,14 @@ def _leak(sample: Pair) -> dict[str, tuple[str, str]]:
 def _swaps(pair: Pair, sample: Sampler, along: list[int], sums: list[int]) -> Iterator[Curve]:
     """Probabilities that were made from the right scores, in another way."""
     (sigmoid, logit), (tanh, arctanh) = ACTIVATIONS["sigmoid"], ACTIVATIONS["tanh"]
-    change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1)
+    change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1, Kind.ACTIVATION)
     yield Curve(change, compose(tanh, logit))
-    for axis in along:
+    items = (pair.found.reshape(*pair.found.shape[:at], -1) for at in along[:-1])
+    is_joint = any(unit_axes(each, [-1]) for each in items)
+    for axis in sums * is_joint:
+        words = f"a softmax over several axes at once, in place of {pair.axes[axis]} alone"
+        yield Curve(Change(words, "x / x" + _SUM.format(axis=axis), 0.5, is_undone=True), axis=axis)
+    for axis in [] if is_joint else along:
         softmax, name = ACTIVATIONS["softmax"][0].format(axis=axis), pair.axes[axis]
         code = compose(softmax, logit)
         change = Change(f"sigmoid in place of softmax along {name}", code, 1, is_undone=True)

@@ -144,9 +144,9 @@ def _is_disguise(match: Match) -> bool:
     if is_bent and (is_rough or fit.form.per_channel) and match.reading.dtype == "bfloat16":
         return True  # To read float16 so is much like taking it to the power of eight.
     if is_bent and match.error > NEGLIGIBLE:
-        distances = np.abs((some := thinned(values)) - np.nanmedian(some))
-        if np.sum(distances > np.nanmax(distances) / 20) < FEWEST / 2:
-            return True  # Any curve is straight in the faint rest, and a scale suits a peak or two.
+        some = (some := thinned(values))[np.isfinite(some)]
+        if len(np.unique(np.rint(20 * some / np.ptp(some)))) < FEWEST / 2:
+            return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
     is_vague = Kind.WRAP in kind or fit.compared < 100
     if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
         return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
@@ -164,9 +164,13 @@ def _is_disguise(match: Match) -> bool:
     scale, offset = np.median(fit.scale), float(np.median(fit.offset))
     if _is_bits_of_floats(match, offset):
         return True
+    if not (sums := unit_axes(values, range(values.ndim))):
+        return False
+    if not (match.change.words or offset) and match.placement.shape == match.reference.shape:
+        # Scaled, they would no longer add up to one.
+        return bool(abs(scale - 1) > 0.01 and unit_axes(match.placed(), sums))
     # A softmax turns each probability, p, into nearly a multiple of p + 1.
-    is_soft = match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4)
-    return bool(is_soft and unit_axes(values, range(values.ndim)))
+    return bool(match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4))
 
 
 def _is_bits_of_floats(match: Match, offset: float) -> bool:
@@ -174,7 +178,7 @@ def _is_bits_of_floats(match: Match, offset: float) -> bool:
     dump, change = match.reading.of(match.dump), match.change
     if dump.dtype.kind not in "iu":
         return False
-    if dump.itemsize != 2:
+    if dump.itemsize != 2 and not (match.dump.itemsize == 2 and 0 < dump.max() < 2**16):
         return dump.itemsize > 2 and surest(dump) != AS_IT_CAME
     if Kind.ACTIVATION in change.kind and np.isclose(offset, _FLOAT16_ONE, rtol=0.15):
         return True

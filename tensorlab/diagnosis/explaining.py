@@ -134,4 +134,6 @@ class Explainer:
             return not match.lost and not match.change.is_lossy
         tolerance = max(self.tolerance, min(2 * match.error, 0.25))
         mended = self.reference.masked_alike(match.mended())
-        return Comparison(self.reference, mended, tolerance, 1).measure(Form()).is_close
+        fit = Comparison(self.reference, mended, tolerance, 1).measure(Form())
+        is_rounded = match.is_quantised and Kind.WRAP in match.change.kind  # Laps break the grid.
+        return fit.is_close or (is_rounded and fit.max_error <= 2 * match.fit.max_error)

@@ -79,14 +79,16 @@ def _are_indices(expected: Array, found: Array) -> bool:
     is_rough = all(roughness(expected.ravel(), step) > 0.7 for step in (1, 2, 3, 4))
     if np.ptp(ours) >= 256:
         return is_rough and expected.dtype != np.int16
-    if ours.max() < 32 or np.mean(ours != theirs) > 0.05:  # Rounding moves many.
+    is_rounding = min(np.mean(ours < theirs), np.mean(ours > theirs)) > 0.02  # It goes both ways.
+    if ours.max() < 32 or is_rounding:
         return bool(ours.max() < 32)  # the classes of a mask
+    is_renumbered = len(np.unique(ours + 1j * theirs)) == len(np.unique(ours)) < ours.size / 4
     values = expected.flat[: 2**16].astype(float)
     steps = np.abs(np.diff(values))[
         values[1:] != commonest(values)
     ]  # A ReLU's zeros have runs too.
     is_mask = np.mean(steps == 0) > 0.5 and np.mean(steps == 1) < np.mean(steps > 9)
-    return bool(is_mask or (is_rough and expected.itemsize > 1))
+    return bool(is_mask or (is_rough and (is_renumbered or expected.itemsize > 1)))
 
 
 def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
@@ -176,7 +178,7 @@ def wrong_slices(
             continue
         wrong &= (errors > relative_rounding(y) * np.abs(y)).any(axis=1)
         step = grid_step(np.unique(thinned(y, 4096)))  # A cast rounds down, which is a bias.
-        wrong &= errors.max(axis=1) > np.where(due**0.5 < 4 * step, 0.51, 1.1) * step
+        wrong &= errors.max(axis=1) > np.where(due**0.5 < 4 * step, 0.6, 1.1) * step
         slope, _, variance = (each[:, 0] for each in lines(x, y))
         shares = np.nan_to_num(slope**2 * due / variance)
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0

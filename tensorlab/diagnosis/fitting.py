@@ -135,20 +135,26 @@ class Comparison:
             simpler.append((numbers, error))
             # It must be four standard errors, and far more where few values tell how large one is.
             is_luck = least < error * math.sqrt(1 + 16 / self._count + (24 / self._count) ** 2)
-            if is_luck or (best.is_close and best.error <= max(gain * error, NEGLIGIBLE)):
+            needed = (MUCH_BETTER if form.per_channel else gain) * error
+            if is_luck or (best.is_close and best.error <= max(needed, NEGLIGIBLE)):
                 continue
             if error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
                 fit = self.measure(form)
-                best = fit if fit.is_convincing or self._are_its_bytes(fit) else best
+                best = fit if fit.is_convincing or self._is_telling(fit) else best
         return best
 
-    def _are_its_bytes(self, fit: Fit) -> bool:
-        """A classifier's few scores prove little, but seldom round to the right bytes by chance."""
-        if self._rows.dtype not in (np.int8, np.uint8) or fit.form.per_channel or fit.scale[0] < 0:
-            return False
+    def _is_telling(self, fit: Fit) -> bool:
+        """A classifier's few scores seldom agree by chance in every digit, or in every byte."""
         levels = np.unique(thinned(self._rows))
-        is_rounded = fit.max_error * fit.scale[0] < 0.6 and np.ptp(levels) >= 64
-        return bool(fit.is_close and is_rounded and len(levels) >= fit.numbers + 2)
+        if fit.form.per_channel or fit.scale[0] < 0 or len(levels) < fit.numbers + 2:
+            return False
+        if self._rows.dtype in (np.int8, np.uint8):
+            return bool(
+                fit.is_close and fit.max_error * fit.scale[0] < 0.6 and np.ptp(levels) >= 64
+            )
+        # Values in even steps lie on a line with any others that are.
+        is_uneven = np.ptp(np.diff(levels)) > 0.01 * np.ptp(levels)
+        return bool(fit.is_close and fit.error < NEGLIGIBLE / 10 and is_uneven)
 
     def _pool(self, values: Array, form: Form) -> Array:
         if form.per_channel or not self._count:

@@ -14,10 +14,10 @@ from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.curves import normalisation
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
-from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Pair, compose
+from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Kind, Pair, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
-from tensorlab.diagnosis.reference import Reference, Reordering, thinned
+from tensorlab.diagnosis.reference import Reference, Reordering, by_slice, thinned
 from tensorlab.diagnosis.vocabulary import engine_names
 
 
@@ -135,11 +135,12 @@ class Match:
         """Layout, rounding and fine quantisation are storage. A scale or a loss is a fault."""
         is_scaled = self.fit.numbers and not self.has_own_scale and self._scale_matters
         is_coarse = self.is_quantised and self.error > 0.05 and len(np.unique(self.placed())) <= 32
-        if is_scaled or is_coarse or self.moves or self.change.words or self.lost:
+        is_changed = self.change.words and not self._is_quantised_by_slice
+        if is_scaled or is_coarse or is_changed or self.moves or self.lost:
             return "differs"
         is_plain = self.addressing.is_row_major and self.placement.end == self.addressing.size
         is_plain &= not (self.is_quantised or self.reading.dtype or self.has_spare_plane)
-        return "same" if is_plain else "stored differently"
+        return "same" if is_plain and not self.change.words else "stored differently"
 
     @property
     def has_own_scale(self) -> bool:
@@ -152,7 +153,18 @@ class Match:
             rows = rows[np.ptp(rows, axis=1) > 0]
             reaches = np.ptp(rows, axis=1), np.abs(rows).max(axis=1)
             is_scaled = any(each.size and np.ptp(each) <= 2 for each in reaches)
-        return bool(is_scaled and (thinned(self.reference.values) % 1).any())
+        # Bytes that were divided by 255 would come back exactly, and so would whole numbers.
+        wholes = thinned(self.reference.values) * (255 if dtype == np.uint8 else 1)
+        return bool(is_scaled and not np.allclose(wholes, wholes.round(), 1e-6, 0, True))
+
+    @property
+    def _is_quantised_by_slice(self) -> bool:
+        """Each slice along some axis is stretched to the end of the bytes' range."""
+        if self.change.kind != Kind.SCALES or self.reading.of(self.dump).itemsize > 1:
+            return False
+        sizes = np.abs(self.placed().astype(int))
+        ends = (by_slice(sizes, at).max(axis=1) for at, n in enumerate(sizes.shape) if n > 1)
+        return any(each.min() >= 127 and np.ptp(each) <= 1 for each in ends)
 
     @property
     def _scale_matters(self) -> bool:

@@ -26,6 +26,7 @@ class Kind(Flag):
     WRAP = auto()
     STEPS = auto()  # so coarse that they are a fault
     THRESHOLD = auto()
+    SCALES = auto()  # a line for every slice along an axis, as quantised weights have too
     SUBSAMPLING = auto()  # of the colours alone, so that the brightness was checked in detail
 
 

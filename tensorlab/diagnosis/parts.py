@@ -18,7 +18,7 @@ from tensorlab.diagnosis.curves import foretold
 from tensorlab.diagnosis.doubts import mimics_a_sigmoid
 from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
-from tensorlab.diagnosis.pair import Change, Pair, compose, disorder, evaluate
+from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, disorder, evaluate
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.reference import Reference, by_slice, thinned
 from tensorlab.diagnosis.values import changes
@@ -147,7 +147,10 @@ class Part(NamedTuple):
         scale, offset = np.ones(self.mask.size), np.zeros(self.mask.size)
         scale[self.mask], offset[self.mask] = line.scale, line.offset
         undo = replace(line, scale=scale, offset=offset).undo("x", self.axes)
-        change = Change(words, undo, line.numbers - 0.1, is_undone=True)  # simpler than a clip
+        kind = Kind.SCALES if is_all and line.scale.min() > 0 else Kind.OTHER
+        change = Change(
+            words, undo, line.numbers - 0.1, kind, is_undone=True
+        )  # simpler than a clip
         return Pair(expected, evaluate(undo, found), axes, change)
 
     def after_curve(self, cut: Pair) -> Pair:

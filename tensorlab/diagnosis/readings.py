@@ -97,6 +97,9 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     likely |= {each: score for each, score in scores.items() if each.dtype == fitting}
     if any(each.dtype == "float16" for each in likely):  # After a curve, bfloat16 passes for it.
         likely |= {x: scores[x] for x in scores if x.dtype == "bfloat16" and not x.is_swapped}
+    if dump.dtype.kind in "iu" and dump[::2].any() and not dump[1::2].any():  # the upper halves
+        wider = f"int{16 * dump.itemsize}"
+        likely |= {each: score for each, score in scores.items() if each.dtype == wider}
     # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
     is_sane = dump.dtype == np.float32 and dump.size >= reference.size
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, arrange
-from tensorlab.diagnosis.pair import Change, Pair, disorder
+from tensorlab.diagnosis.pair import NAMES, Change, Pair, disorder
 from tensorlab.diagnosis.reference import by_slice, lines
 
 
 def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
     """The pair after each that brings its sides much closer. A plain one has no layout undone."""
     plain = disorder(*pair.sample()[:2])
-    for words, code, undo in (*_pixel_shuffles(pair), *(_transpositions(pair) if is_plain else ())):
-        moved = pair.after(Change(words, undo, 1), eval(code, {"x": pair.expected}))
+    unpacked = [*_transpositions(pair), *_rotations(pair)] if is_plain else []
+    for words, code, undo in (*_pixel_shuffles(pair), *unpacked):
+        moved = pair.after(Change(words, undo, 1), eval(code, NAMES, {"x": pair.expected}))
         if disorder(*moved.sample()[:2]) < 0.3 * plain:
             yield moved
 
@@ -67,6 +68,16 @@ def _pixel_shuffles(pair: Pair) -> Iterator[tuple[str, str, str]]:
         for mode, other in itertools.permutations(to):
             words = f"a pixel shuffle (depth to space) by {r} in mode {mode}, not {other}"
             yield words, to[mode], to[other]
+
+
+def _rotations(pair: Pair) -> Iterator[tuple[str, str, str]]:
+    """A step of a rotary embedding, too many or too few."""
+    half, is_odd = divmod(pair.found.shape[-1] if pair.axes else 0, 2)
+    if half > 1 and not is_odd and pair.expected.min() < 0:
+        code = f"np.concatenate([{{}}x[..., {half}:], {{}}x[..., :{half}]], -1)"
+        words = f"the halves of {pair.axes[-1]} swapped and one negated (as by rotate_half)"
+        for there, back in itertools.permutations([code.format("-", ""), code.format("", "-")]):
+            yield words, there, back
 
 
 def _transpositions(pair: Pair) -> Iterator[tuple[str, str, str]]:

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from tensorlab.diagnosis.curves import Curve, curves
+from tensorlab.diagnosis.curves import Curve, curves, unit_axes
 from tensorlab.diagnosis.limits import (
     COARSE,
     clipped,
@@ -47,7 +47,7 @@ def changes(
     has_peak = np.abs(left).max() >= min(8, 0.6 * left.size**0.5) * left.std()
     is_noise = is_close and disorder(x, left) > 0.9 and not has_peak
     is_by_row = len(x) > 1 and (0 < left.std() < 0.5 or np.median(disorder_by_row(trusted)) < 0.1)
-    if is_noise or not (is_by_row or are_related(sample(None))):
+    if is_noise or not (is_by_row or are_related(sample(None)) or _sums_differ(trusted)):
         return
     levels = len(np.unique(y))
     is_coarse = levels < COARSE  # Steps this large are errors and bends themselves.
@@ -67,6 +67,12 @@ def changes(
                 continue
             limited = limit(curve.apply(pair))
             yield from ((error, each) for each in limited if each.change != pair.change)
+
+
+def _sums_differ(pair: Pair) -> bool:
+    """A softmax along another axis can leave no likeness at all."""
+    ours, theirs = (unit_axes(each, range(each.ndim)) for each in pair[:2])
+    return bool(ours and theirs and ours != theirs)
 
 
 def _screen(

@@ -1,0 +1,97 @@
+"""Pairs that look alike, of which one is a correct port and the other is not."""
+
+import numpy as np
+import pytest
+from faults import judge, make_case, photo, sigmoid, softmax
+
+import tensorlab as tl
+
+RANDOM = np.random.default_rng(0)
+X = np.float32(RANDOM.standard_normal((1, 8, 16, 16)))
+
+
+def diagnose(dump, reference):
+    return tl.diagnose_layout(np.ravel(dump), reference)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_renumbered_labels_are_wrong_and_rounding_that_goes_both_ways_is_not(dtype):
+    labels = RANDOM.integers(0, 200, (1, 2000)).astype(dtype)
+    assert not diagnose(labels + (labels >= 170), labels).ok
+    assert diagnose((labels + RANDOM.normal(0, 0.4, 2000)).round().clip(0).astype(dtype), labels).ok
+
+
+def test_a_dump_with_the_references_shape_must_have_its_order():
+    found = tl.diagnose_layout(X.swapaxes(2, 3), X)
+    assert not found.ok
+    np.testing.assert_array_equal(found.restore(), X)
+    assert tl.diagnose_layout(X.transpose(0, 2, 3, 1), X).ok
+
+
+def test_one_more_class_is_no_padding():
+    logits = X.reshape(1, -1)[:, :1001]
+    assert "one more class" in diagnose(logits, logits[:, :1000]).verdict
+    assert not diagnose(logits, logits[:, :1000]).ok
+    assert diagnose(np.append(logits, np.float32(0)), logits).ok
+
+
+@pytest.mark.parametrize(("reach", "is_ok"), [(127, True), (np.arange(60, 124, 8), False)])
+def test_weights_with_a_scale_for_each_filter(reach, is_ok):
+    weights = (X[0] * np.arange(1, 9)[:, None, None]).reshape(8, 16, 4, 4)
+    scales = reach / np.abs(weights).max(axis=(1, 2, 3))
+    assert diagnose(np.int8((weights.T * scales).T.round()), weights).ok == is_ok
+
+
+def test_a_few_sure_scores_that_were_capped_are_lost_and_no_tanh():
+    scores = np.float32(sigmoid(X.ravel()[:120] - 9 + 14 * (np.arange(120) % 15 == 0)))
+    told = diagnose(scores.clip(max=0.5), scores).verdict
+    assert "lost" in told
+    assert "tanh" not in told
+
+
+def test_a_softmax_over_other_axes():
+    logits = X + np.float32(3 * RANDOM.standard_normal((8, 1, 1)))
+    reference = softmax(logits.swapaxes(1, 3)).swapaxes(1, 3)
+    joint = diagnose(softmax(logits.ravel()), reference)
+    assert "softmax over several axes at once, in place of C alone" in joint.verdict
+    np.testing.assert_allclose(joint.restore(), reference, atol=1e-5)
+    assert "wrong axis, W in place of C" in diagnose(softmax(logits), reference).verdict
+
+
+def test_rotate_half_loses_nothing():
+    found = diagnose(np.concatenate([-X[..., 8:], X[..., :8]], axis=-1), X)
+    assert "rotate_half" in found.verdict
+    np.testing.assert_array_equal(found.restore(), X)
+
+
+def test_half_of_int64_read_as_int32():
+    ids = np.int32(RANDOM.integers(30000, size=(1, 64)))
+    found = diagnose(np.int64(ids).view("int32")[:, :64], ids)
+    assert "int64 read as int32" in found.verdict
+    assert "cut short" in found.verdict
+
+
+def test_a_few_values_prove_a_scale_if_it_is_exact():
+    box = np.float32([[0.12, 0.31, 0.58, 0.93]])
+    assert "scaled by 640" in diagnose(640 * box, box).verdict
+    assert not diagnose(640 * box + [0.5, -0.5, 0, 0.5], box).matches
+    both = np.float32([[0.2, 0.8]])
+    assert "applied twice" in diagnose(softmax(both), both).verdict
+
+
+def test_a_video_range_is_no_quantisation():
+    pixels = photo(40, 50) / 255
+    assert not diagnose(np.uint8(np.round(219 * pixels + 16)), pixels).ok
+    assert diagnose(np.int8(np.round(127 * pixels)), pixels).ok
+
+
+def test_the_wrong_sign_before_dequantising_is_undone():
+    values = X * np.float32(np.geomspace(0.05, 1, 8))[:, None, None]
+    step = np.abs(values).max() / 127
+    found = diagnose(np.int8(np.round(values / step)).view("uint8") * step, values)
+    assert "scaled" not in found.verdict
+    np.testing.assert_allclose(found.restore(), values, atol=step)
+
+
+def test_padded_bits_of_float16_are_no_int64():
+    assert judge(make_case(4000906))[0] != "wrong"
