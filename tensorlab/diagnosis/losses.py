@@ -95,7 +95,7 @@ def _flattened(expected: Array, found: Array, fit: Fit) -> tuple[Array, str]:
     flat &= span < 0.05 * span[~flat].min(initial=np.inf)  # One huge value dwarfs many rows.
     is_noisy = flat & (span > 0)
     flat[is_noisy] = ~_still_follow(expected[is_noisy], found[is_noisy])  # Or they are only small.
-    if fit.rounding:
+    if fit.has_steps:
         has_two = ((found == level[:, None]) | (found == found.max(1, keepdims=True))).all(1)
         flat |= has_two & (span < span.max() / 4)
     if not flat.any() or flat.all():

@@ -185,9 +185,11 @@ def test_values_that_went_from_one_place_are_no_lost_range():
     assert "values from" not in verdict(int8(put(RELU, np.s_[0, 3, :2], 0)), RELU)
 
 
-def test_a_column_that_a_short_float_leaves_two_values_is_lost():
+def test_a_column_that_a_short_float_leaves_two_values_is_told_beside_the_all_clear():
     places = [48.85, 2.35, 35] + normal(200, 3) * [0.004, 0.05, 5]
-    assert "channel 0 lost (next to nothing is left)" in verdict(np.float16(places), places)
+    assert "But much of the detail in channel 0 is lost to rounding." in verdict(
+        np.float16(places), places
+    )
 
 
 @pytest.mark.parametrize("floor", [-1.3, -0.5, 0.2, 0.7])
