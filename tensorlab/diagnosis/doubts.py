@@ -156,7 +156,7 @@ def _is_disguise(match: Match) -> bool:
             return True  # So few values fit much, with a scale of their own.
         if np.allclose(rows.sum(axis=1, dtype=float), 1, atol=0.01):
             return True  # It is a softmax, which divides each channel's exp by its sum.
-        if match.change.undo == "np.log(x)" and sum(n > 1 for n in values.shape) == 2:
+        if match.change.undo.startswith("np.log(x)") and sum(n > 1 for n in values.shape) == 2:
             return True  # Where a channel is one row, the scale would hide that sum.
     is_small = fit.form.per_channel or (np.nanmax(np.abs(values)) <= 1 and match.error > 0.002)
     if is_small and mimics_a_sigmoid(fit, match.reference.rows):

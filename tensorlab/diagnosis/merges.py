@@ -6,7 +6,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FAINT, FEWEST, HIDDEN, narrowest, wrong_values
 from tensorlab.diagnosis.fitting import Fit, relative_rounding
 from tensorlab.diagnosis.pair import Pair
-from tensorlab.diagnosis.reference import commonest, thinned
+from tensorlab.diagnosis.reference import commonest, lines, thinned
 from tensorlab.words import percent
 
 RANGE = "the values from"
@@ -46,9 +46,12 @@ def lost_range(pair: Pair, fit: Fit) -> str:
         if fit.form.per_channel:
             continue
         nearest = np.argsort(np.abs(found - level))[merged.size :]
-        near = errors[nearest[: nearest.size // 2 + FEWEST]]
-        bias = near.min() if fit.numbers and near.size else 0  # The loss pulls a line aside.
-        noise = faint + 4 * (near.max(initial=0) - bias)
+        near = nearest[: nearest.size // 2 + FEWEST]
+        misses = errors[near]
+        if fit.numbers and near.size >= FEWEST:  # The loss pulls the line aside, so draw another.
+            slope, start, _ = lines(found[near], expected[near])
+            misses = np.abs(slope * found[near] + start - expected[near]) - rounding[near]
+        noise = faint + 4 * misses.max(initial=0)
         if (distance > noise).sum() >= FEWEST / 2:
             reach = noise + rounding[is_merged][0]
             wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)

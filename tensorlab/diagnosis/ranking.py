@@ -28,7 +28,9 @@ def unbeaten(matches: list[Match]) -> list[Match]:
         """It takes more to claim a change at all, or many numbers, than to choose among changes."""
         is_bend = match.fit.numbers and least.change.words and not least.change.is_lossy
         is_rival = (match.change.words or is_bend) and cost(least) <= cost(match) + 2
-        return match.error > max((1.2 if is_rival else MUCH_BETTER) * least.error, NEGLIGIBLE)
+        is_all_told = least.fit.rounding and not match.fit.rounding  # Only rounding is left.
+        gain = 1.2 if is_rival else 2 if is_all_told else MUCH_BETTER
+        return match.error > max(gain * least.error, NEGLIGIBLE)
 
     matches = [match for match in matches if not is_beaten(match)]
     leader = min(matches, key=lambda match: (cost(match), match.error))

@@ -218,3 +218,8 @@ def test_a_raw_reference_in_float32_is_not_refused(tmp_path, size):
         for values in (*kinds, np.float16(x), 1 + x / 1000, 1e9 * x, np.where(x > 0, x, -3e38)):
             np.float32(values).tofile(file := tmp_path / "values.bin")
             assert read_reference(file, None).tobytes() == file.read_bytes()
+
+
+@pytest.mark.parametrize("seed", [300562, 300785, 301649])
+def test_the_line_of_an_integer_type_hides_no_small_loss_and_no_rows_sum(seed):
+    assert judge(make_stored(seed))[0] != "wrong"
