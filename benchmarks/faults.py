@@ -300,6 +300,7 @@ def tally(make, first, count):
                 *case.faults,
                 "|",
                 found.verdict * (outcome == "wrong"),
+                "The loss is not told." * (is_lossy and not losses[-1]),
                 flush=True,
             )
     for each in "explained", "unexplained", "wrong":

@@ -87,7 +87,7 @@ def _are_indices(expected: Array, found: Array) -> bool:
     steps = np.abs(np.diff(values))[
         values[1:] != commonest(values)
     ]  # A ReLU's zeros have runs too.
-    is_mask = np.mean(steps == 0) > 0.5 and np.mean(steps == 1) < np.mean(steps > 9)
+    is_mask = np.sum(steps == 0) > steps.size / 2 and np.sum(steps == 1) < np.sum(steps > 9)
     return bool(is_mask or (is_rough and (is_renumbered or expected.itemsize > 1)))
 
 

@@ -158,7 +158,8 @@ def overflowed(pair: Pair) -> Iterator[Pair]:
     """Where the reference was clipped, the dump went round, and by how much cannot be told."""
     x, y = ((each - each.min()) / np.ptp(each) for each in (pair.expected * 1.0, pair.found * 1.0))
     is_past = (np.abs(x - y) > 0.5) & (x % 1 == 0)
-    if len(np.unique(y[is_past])) > 2 and np.abs(x - y)[~is_past].mean() < 0.02:
+    others = np.abs(x - y)[~is_past]
+    if len(np.unique(y[is_past])) > 2 and others.sum() < 0.02 * others.size:
         words = "wrapped around where the reference saturates (a missing clip before a cast)"
         scale, offset, _ = lines(pair.found[~is_past] * 1.0, pair.expected[~is_past] * 1.0)
         expected = np.where(is_past, pair.found * scale + offset, pair.expected)

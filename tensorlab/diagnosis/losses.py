@@ -138,7 +138,7 @@ def _repeated(expected: Array, found: Array) -> Array:
 
 def ranges(rows: Array) -> tuple[Array, Array]:
     """The least value in each row, and how far its finite values reach."""
-    rows = np.ascontiguousarray(rows)
+    rows = np.ascontiguousarray(rows, np.float32 if rows.itemsize == 2 else None)  # for speed
     low, high = (end.reduce(rows, axis=1).astype(float) for end in (np.fmin, np.fmax))
     span = high - low
     if (is_endless := np.isinf(span)).any():

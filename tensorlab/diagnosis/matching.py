@@ -21,7 +21,7 @@ from tensorlab.diagnosis.doubts import is_doubtful, mends_all, mimics_a_cut
 from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.misses import nearest_curve, nearest_miss, share_right
-from tensorlab.diagnosis.pair import Pair, disorder
+from tensorlab.diagnosis.pair import Pair, are_related, disorder
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
@@ -51,7 +51,7 @@ class Matching:
         self._values = Explainer(self.dump, reference, tolerance)
         self._seen: set[object] = set()
 
-        found = self._named(in_any_order=False)
+        found = self._named(in_any_order=False, is_brief=not infer and dump.size > LARGE)
         if infer and (found or not self._is_sheared()):
             found = self._inferred(found)
         self.matches = [match for match in found if self._values.restores(match)]
@@ -112,14 +112,16 @@ class Matching:
             found = unbeaten(found + self._named(in_any_order=True))
         return found
 
-    def _named(self, *, in_any_order: bool) -> list[Match]:
+    def _named(self, *, in_any_order: bool, is_brief: bool = False) -> list[Match]:
+        """A large dump has many readings to go through, so the search in most `is_brief`."""
         judged = list(self._judge(self.dump, in_any_order=in_any_order))
         self._near += [alike[0] for alike, _ in judged]
         # A pooled buffer is longer than its tensor, and the last padding may be left off.
         close = [match for alike, _ in judged for match in alike if match.fit.is_close]
         exact = [match for match in close if match.addressing.size == self.dump.size]
         best = unbeaten(exact or [match for match in close if match.fit.is_convincing])
-        tried = [each for each in judged if each[0][0] in best] if best else judged[:8]
+        likely = [x for x in judged[:1] if are_related(x[1].sample())] if is_brief else judged[:8]
+        tried = [each for each in judged if each[0][0] in best] if best else likely
         found: list[Match] = []
         for each in tried:
             found += self._values.explain(*each, _NAMED_TRIES)

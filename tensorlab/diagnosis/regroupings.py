@@ -32,7 +32,7 @@ def shifts(pair: Pair) -> Iterator[Pair]:
         if not _are_all_there(np.roll(ours, shift, 0), theirs, is_new):
             words = f"shifted along {name} by {shift}, so that one end is lost"
             change = Change(words, f"np.roll(x, {-shift}, {axis})", 2, is_lossy=True)
-            both = [np.roll(pair.expected, shift, axis), pair.found]
+            both = np.array([np.roll(pair.expected, shift, axis), pair.found], float)
             expected, found = np.where(arrange(is_new, name, pair.axes), np.nan, both)
             yield Pair(expected, found, pair.axes, change)
 

@@ -46,8 +46,8 @@ def changes(
     left = np.nan_to_num(residual(x, y))
     has_peak = np.abs(left).max() >= min(8, 0.6 * left.size**0.5) * left.std()
     is_noise = is_close and disorder(x, left) > 0.9 and not has_peak
-    is_by_row = len(x) > 1 and (0 < left.std() < 0.5 or np.median(disorder_by_row(trusted)) < 0.1)
-    if is_noise or not (is_by_row or are_related(sample(None)) or _sums_differ(trusted)):
+    is_related = are_related(sample(None)) or (len(x) > 1 and 0 < left.std() < 0.5)
+    if is_noise or not (is_related or _is_related_in_parts(trusted)):
         return
     levels = len(np.unique(y))
     is_coarse = levels < COARSE  # Steps this large are errors and bends themselves.
@@ -69,8 +69,10 @@ def changes(
             yield from ((error, each) for each in limited if each.change != pair.change)
 
 
-def _sums_differ(pair: Pair) -> bool:
-    """A softmax along another axis can leave no likeness at all."""
+def _is_related_in_parts(pair: Pair) -> bool:
+    """Each channel may have its own curve, and a softmax along another axis its own sums."""
+    if len(pair.rows()[0]) > 1 and np.median(disorder_by_row(pair)) < 0.1:
+        return True
     ours, theirs = (unit_axes(each, range(each.ndim)) for each in pair[:2])
     return bool(ours and theirs and ours != theirs)
 

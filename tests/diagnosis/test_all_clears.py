@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from faults import judge, make_case, photo, sigmoid, softmax
+from ml_dtypes import bfloat16
 
 import tensorlab as tl
 
@@ -91,6 +92,11 @@ def test_the_wrong_sign_before_dequantising_is_undone():
     found = diagnose(np.int8(np.round(values / step)).view("uint8") * step, values)
     assert "scaled" not in found.verdict
     np.testing.assert_allclose(found.restore(), values, atol=step)
+
+
+def test_a_shift_between_two_short_floats():
+    shifted = np.pad(X[0, 0], [(1, 0), (0, 0)])[:-1, :8]
+    assert "shifted" in diagnose(np.float16(shifted), X[0, 0, :, :8].astype(bfloat16)).verdict
 
 
 def test_padded_bits_of_float16_are_no_int64():
