@@ -44,9 +44,9 @@ def _lone_slices(expected: Array, found: Array, axes: str) -> str:
     """Noise does not spare all the others, unless both sides were rounded alike."""
     sample = thinned(found)
     is_rounded = relative_rounding(sample[None]) or grid_step(np.unique(sample))
-    noisy = (
-        "" if is_rounded or not (sample % 1).any() else noisy_slices(expected, found, axes, 3000)
-    )
+    if is_rounded or not (sample % 1).any():
+        return ""
+    noisy = noisy_slices(expected, found, axes, 3000)
     return f"{noisy} slightly wrong (where the others are exact)" * bool(noisy)
 
 
@@ -79,14 +79,14 @@ def _are_indices(expected: Array, found: Array) -> bool:
     is_rough = all(roughness(expected.ravel(), step) > 0.7 for step in (1, 2, 3, 4))
     if np.ptp(ours) >= 256:
         return is_rough and expected.dtype != np.int16
-    is_rounding = min(np.mean(ours < theirs), np.mean(ours > theirs)) > 0.02  # It goes both ways.
-    if ours.max() < 32 or is_rounding:
-        return bool(ours.max() < 32)  # the classes of a mask
+    if ours.max() < 32:
+        return True  # the classes of a mask
+    if min(np.mean(ours < theirs), np.mean(ours > theirs)) > 0.02:
+        return False  # Rounding goes both ways.
     is_renumbered = len(np.unique(ours + 1j * theirs)) == len(np.unique(ours)) < ours.size / 4
     values = expected.flat[: 2**16].astype(float)
-    steps = np.abs(np.diff(values))[
-        values[1:] != commonest(values)
-    ]  # A ReLU's zeros have runs too.
+    is_telling = values[1:] != commonest(values)  # A ReLU's zeros have runs too.
+    steps = np.abs(np.diff(values))[is_telling]
     is_mask = np.sum(steps == 0) > steps.size / 2 and np.sum(steps == 1) < np.sum(steps > 9)
     return bool(is_mask or (is_rough and (is_renumbered or expected.itemsize > 1)))
 

@@ -70,13 +70,18 @@ def unnumbered(name: str) -> str:
     return re.sub(r"^\d+[-_. ]", "", name)
 
 
+def form_of(name: str) -> str:
+    """With # for each number, so that blob9 and blob10 are alike."""
+    return re.sub(r"\d+", "#", name)
+
+
 def are_numbered(names: Sequence[str]) -> bool:
     """Whether the names tell an order.
 
     >>> are_numbered(["blob9", "blob10"]), are_numbered(["1_conv", "2_relu"]), are_numbered("ab")
     (True, True, False)
     """
-    forms = {re.sub(r"\d+", "#", name) for name in names}
+    forms = set(map(form_of, names))
     return len(forms) == 1 or all(form.startswith("#") for form in forms)
 
 

@@ -1,6 +1,5 @@
 """Which dump belongs to which value: by its name, else by likeness, else by its place."""
 
-import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Container, Mapping
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.layer_files import Folder, are_numbered, plain
+from tensorlab.diagnosis.layer_files import Folder, are_numbered, form_of, plain
 from tensorlab.diagnosis.layer_scores import Dump, distances, fingerprint, score
 from tensorlab.diagnosis.layer_values import Run, is_comparable
 from tensorlab.diagnosis.pair import disorder
@@ -59,7 +58,7 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
             misplaced[name] = names[distance.argmin()]
     swapped = [name for name, other in misplaced.items() if misplaced.get(other) == name]
     strays = [name for name, other in misplaced.items() if other not in named]
-    forms = {name: re.sub(r"\d+", "#", folder.files[file]) for name, file in named.items()}
+    forms = {name: form_of(folder.files[file]) for name, file in named.items()}
     shifted = Counter(forms[name] for name in misplaced if name not in swapped)
     counters = {form for form, count in shifted.items() if count > 1}
     if counters := counters | {forms[name] for name in strays} & {"#"}:

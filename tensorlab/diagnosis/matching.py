@@ -120,8 +120,12 @@ class Matching:
         close = [match for alike, _ in judged for match in alike if match.fit.is_close]
         exact = [match for match in close if match.addressing.size == self.dump.size]
         best = unbeaten(exact or [match for match in close if match.fit.is_convincing])
-        likely = [x for x in judged[:1] if are_related(x[1].sample())] if is_brief else judged[:8]
-        tried = [each for each in judged if each[0][0] in best] if best else likely
+        if best:
+            tried = [each for each in judged if each[0][0] in best]
+        elif is_brief:
+            tried = [each for each in judged[:1] if are_related(each[1].sample())]
+        else:
+            tried = judged[:8]
         found: list[Match] = []
         for each in tried:
             found += self._values.explain(*each, _NAMED_TRIES)

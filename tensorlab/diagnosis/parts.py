@@ -148,9 +148,8 @@ class Part(NamedTuple):
         scale[self.mask], offset[self.mask] = line.scale, line.offset
         undo = replace(line, scale=scale, offset=offset).undo("x", self.axes)
         kind = Kind.SCALES if is_all and line.scale.min() > 0 else Kind.OTHER
-        change = Change(
-            words, undo, line.numbers - 0.1, kind, is_undone=True
-        )  # simpler than a clip
+        numbers = line.numbers - 0.1  # simpler than a clip
+        change = Change(words, undo, numbers, kind, is_undone=True)
         return Pair(expected, evaluate(undo, found), axes, change)
 
     def after_curve(self, cut: Pair) -> Pair:
