@@ -11,7 +11,7 @@ warning, and whatever leaves a doubt is refused with its line.
 import math
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,8 @@ _GRAMMAR = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _TOKENS.items()), re.
 # As `print(a.shape, a)` and `print(a, a.shape)` leave it.
 _TUPLE = r"\((?:\d+, ?){1,8}\d*\)"
 _BARE_SHAPE = (
-    rf"(?<![\w=])(?P<before>{_TUPLE}(?=\s+(?:\w+[(\s])?\[)|\A\[[\d, ]+\](?=\s+(?:\w+\()?\[\[))"
+    rf"(?<![\w=])(?P<before>{_TUPLE}(?=\s+(?:\w+[(\s])?\[)"
+    r"|\A\[[\d, ]+\](?=\s+(?:\w+\()?\[\[|[^][]+\[ *\w+Type\{))"
     rf"|(?P<end>\]\)?\s+)(?P<after>{_TUPLE})"
 )
 _HEADINGS = ("place", "columns", "factor")
@@ -88,8 +89,11 @@ def parse_numbers(text: str, *, integers: bool = False, decimal: str | None = No
     plain = _plain(text, tokens, body)
     plain = respell(plain, [*COMMAS[decimal or ("." if integers else None)], *SPREADSHEET])
     check_cells(plain)
+    plain = _bracketed(plain)
     blocks = [_convert(block, integers) for block in plain.translate(_AS_SPACES).split("\f")]
     values = _assemble([token for token in body if token.lastgroup in _HEADINGS], blocks)
+    if signed := re.search(r"\bint(8|16|32)_t [^=]+= *\{\s*0[xX]", text[: body[0].end()]):
+        values = values.astype(np.int64).astype(f"int{signed[1]}")  # C takes 0xFF for -1.
     shapes = [token for token in tokens if token.lastgroup == "shape"]
     for shape in shapes:
         if body[0].start() < shape.start() < body[-1].start():
@@ -206,6 +210,25 @@ def _plain(text: str, tokens: list[Token], body: list[Token]) -> str:
         else:
             pieces.append("\f" if token.lastgroup in _HEADINGS else "\n" * token[0].count("\n"))
     return "".join([*pieces, text[position:]])
+
+
+def _bracketed(plain: str) -> str:
+    """Beside an array in brackets, a number is part of a title or a remark."""
+    if len(parts := re.split(r"([][])", plain)) == 1:
+        return plain
+    depths = [0, *accumulate(1 if bracket == "[" else -1 for bracket in parts[1::2])]
+    least = min(depths)
+    outside = [2 * at for at, depth in enumerate(depths) if depth == least]
+    outside = [at for at in outside if not re.match(r"\D*\d[^()]*\)", parts[at])]  # tensor(1.5)
+    words = [word for at in outside for word in _words(parts[at])]
+    for at in outside:
+        parts[at] = re.sub(rf"[^{_ANY_MARK}]+", "", parts[at])
+    if not words or not (inside := _words("".join(parts))):
+        return plain
+    if len(words) >= len(inside) or "\f" in plain:
+        raise ValueError(f"{words[0][:40]!r} is outside the brackets. Keep one tensor in a file")
+    warn(f"Outside the brackets, and not taken as values: {first_few(words)}.")
+    return "".join(parts)
 
 
 def _assemble(headings: list[Token], blocks: list[NDArray[Any]]) -> NDArray[Any]:

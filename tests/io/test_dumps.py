@@ -459,3 +459,19 @@ def test_a_title_does_not_make_text_raw_and_a_second_array_is_told(tmp_path):
         np.save(file, VALUES)
     with pytest.warns(TensorLabWarning, match="Only the first"):
         assert tl.read_dump(tmp_path / "two.npy").tolist() == NUMBERS
+
+
+@pytest.mark.parametrize("show", [str, repr])
+@pytest.mark.parametrize("text", ["Layer 3\n{}", "output 3 {}", "3 {}", "{}\n3\n"])
+def test_a_number_outside_the_brackets_is_named_and_is_no_value(saved, text, show):
+    with pytest.warns(TensorLabWarning, match="not (taken )?as values: '?3"):
+        assert read_dump(saved(text.format(show(np.reshape(NUMBERS, (2, 2)))))).tolist() == NUMBERS
+
+
+def test_sizes_before_a_libtorch_tensor_and_signed_bytes_in_hex(saved):
+    text = "[1, 4]\n 1.5 -2 0.25 300\n[ CPUFloatType{1,4} ]"
+    assert read_dump(saved(text)).tolist() == [NUMBERS]
+    for name, values in {"int8_t": [-1, -128, 127], "uint8_t": [255, 128, 127]}.items():
+        assert read_dump(saved(f"const {name} w[] = {{0xff, 0x80, 0x7f}};")).tolist() == values
+    with pytest.raises(ValueError, match="outside the brackets"):
+        read_dump(saved("[1, 4]\n1.5 -2 0.25 300"))
