@@ -40,9 +40,13 @@ def _flows(statements: list[ast.stmt], read: Call, fill: Call) -> bool:
     (start, taken), (end, given) = source, sink
     if read != fill and taken in _parts(given):
         return True
+    wanted = _used(given)
+    for each in _parts(statements[end]):  # In `[f(a) for a in arrays]`, f takes from the arrays.
+        if isinstance(each, ast.comprehension) and wanted & _changed(each):
+            wanted = wanted - _changed(each) | _used(each.iter)
     carriers = _changed(statements[start])
     if start < end:
-        return bool(_carry(carriers, statements[start + 1 : end]) & _used(given))
+        return bool(_carry(carriers, statements[start + 1 : end]) & wanted)
     loops = [
         at
         for at, each in enumerate(statements[: end + 1])
@@ -52,20 +56,19 @@ def _flows(statements: list[ast.stmt], read: Call, fill: Call) -> bool:
     if loops:
         inside = set(ast.walk(statements[loops[-1]]))
         carriers = _carry(carriers, [each for each in statements[start + 1 :] if each in inside])
-        carriers -= _in_place(
-            statements[start], statements[loops[-1]], statements[loops[-1] : start]
-        )
+        carriers -= _in_place(*statements[loops[-1] : start + 1])
     else:  # Only an attribute, such as self.state, lasts until the function's next call.
         carriers = {name for name in _carry(carriers, statements[start + 1 :]) if "." in name}
-    return bool(_carry(carriers, statements[max(loops, default=0) : end]) & _used(given))
+    return bool(_carry(carriers, statements[max(loops, default=0) : end]) & wanted)
 
 
-def _in_place(statement: ast.stmt, loop: ast.stmt, before: list[ast.stmt]) -> set[str]:
+def _in_place(loop: ast.stmt, *body: ast.stmt) -> set[str]:
     """The `frames` of `frames[i] = ...`, where each round has read its own `frames[i]`."""
-    read = {ast.unparse(part) for each in before for part in _parts(each)}
+    targets = _targets((loop, *body)[-1])
+    read = {ast.unparse(part) for each in body for part in _parts(each) if part not in targets}
     return {
         ast.unparse(each.value)
-        for each in _targets(statement)
+        for each in targets
         if isinstance(each, ast.Subscript)
         and _used(each.slice) & _changed(loop)
         and ast.unparse(each) in read
@@ -95,11 +98,11 @@ def _find(statements: list[ast.stmt], call: Call) -> tuple[int, ast.AST] | None:
     return None
 
 
-def _targets(statement: ast.stmt) -> list[ast.AST]:
+def _targets(statement: ast.AST) -> list[ast.AST]:
     return [e for e in _parts(statement) if isinstance(getattr(e, "ctx", None), ast.Store)]
 
 
-def _changed(statement: ast.stmt) -> set[str]:
+def _changed(statement: ast.AST) -> set[str]:
     """What is assigned to, wholly or in part, and the `log` of `log.append(...)`."""
     found = [e.value if isinstance(e, ast.Subscript) else e for e in _targets(statement)]
     match statement:

@@ -636,3 +636,23 @@ def test_a_round_trip_through_copyto_or_the_next_slot(x, device):
             states[at + 1] = relu(x).numpy()  # here
     assert "3 times" in message(copied, "round_trip")
     assert "6 times" in message(chained, "round_trip")
+
+
+def test_one_line_that_sends_new_frames_and_reads_their_results_is_no_round_trip(device):
+    frames = np.array(FRAMES)
+    with tl.Trace() as trace:
+        for at in range(8):
+            frames[at] = relu(tl.Tensor(frames[at], device=device)).numpy()
+        for at in range(4):
+            results = [relu(tl.Tensor(a, device=device)).numpy() for a in frames[2 * at :][:2]]
+    assert len(results) == 2
+    assert trace.findings() == []
+
+
+def test_a_round_trip_through_comprehensions(x, device):
+    states = [x]
+    with tl.Trace() as trace:
+        for _ in range(3):
+            arrays = [state.numpy() for state in states]  # here
+            states = [relu(tl.Tensor(array, device=device)) for array in arrays]
+    assert "3 times" in message(trace, "round_trip")
