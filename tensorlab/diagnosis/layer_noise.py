@@ -172,6 +172,8 @@ def _judge(
     )
     op = " + ".join(filter(None, (run.steps[each].op for each in chain)))
     layer = Layer(name, op, dump.file, "differs", explain, *found[:3], handed == math.inf)
+    if ordered is not None and chain[-1] not in run.outputs and _is_rounded_flat(ordered, value):
+        return replace(layer, status="noisy"), found._replace(noise=0.0)
     if is_known and handed >= COARSE and found.noise > tolerance + 2 * found.rounding:
         return layer, found
 
@@ -210,6 +212,12 @@ def _working_size(run: Run, name: str, value: Array) -> float:
         for one, other in itertools.permutations(factors, 2)
     )
     return max([size(name, value), *passed_on])
+
+
+def _is_rounded_flat(found: Array, value: Array) -> bool:
+    """Eight bits leave a saturated gate one level or two. If that matters, a later layer tells."""
+    is_near = np.allclose(found, value.flat[0], 2**-7, 0) and np.allclose(found, value, 2**-8, 0)
+    return is_near and len(np.unique(found)) <= min(4, len(np.unique(value)) - 1)
 
 
 def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_output: bool) -> bool:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.layer_files import Folder, are_numbered, form_of, plain
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.layer_files import Folder, are_numbered, form_of, plain, unnumbered
 from tensorlab.diagnosis.layer_scores import Dump, distances, fingerprint, score
 from tensorlab.diagnosis.layer_values import Run, is_comparable
-from tensorlab.diagnosis.pair import disorder
+from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row
 from tensorlab.diagnosis.reference import thinned
 from tensorlab.errors import InvalidValueError
 from tensorlab.words import first_few
@@ -102,10 +102,11 @@ def _fusion(name: str, run: Run, named: Mapping[str, Dump]) -> tuple[str, ...]:
     dump, least = named[name], np.inf
 
     def is_apart(later: str) -> bool:
-        """With no graph: it has a dump of its own, and is no activation that worked in place."""
+        """With no graph: it has a dump of its own, and is no curve or line that worked in place."""
         if later not in named or named[later].fingerprint != dump.fingerprint:
             return later in named
-        return disorder(thinned(run.values[name]), thinned(run.values[later])) > 0.01
+        pair = Pair(run.values[name], run.values[later], Shape(run.values[name].shape).axes)
+        return min(disorder(*map(thinned, pair[:2])), disorder_by_row(pair).max()) > 0.01
 
     for chain in run.fusions(name) if name in run.epilogues else ():
         if run.steps[name].op or not any(map(is_apart, chain[1:])):
@@ -139,17 +140,14 @@ class _Search:
 
     def complete(self, names: list[str]) -> None:
         """Use the surest evidence first. `names` are those of the rows."""
-        unnamed, values = set(self.left), list(self._columns)
+        unnamed = set(self.left)
         numbered = list(self.left) if are_numbered([names[row] for row in self.left]) else []
         self._by_value(SAME)
+        self._drop_constants()
+        self._by_start(names, is_last_resort=False)
         self._by_place(numbered, is_last_resort=False)
         self._by_value(NEAR, numbered)
-        for row in reversed(list(self.left)):  # As in MNN's NAME_raster_0.
-            for column in self._free(row):
-                is_likely = column in self._required or self._table[row, column] < LIKE
-                if is_likely and plain(names[row]).startswith(plain(values[column]) + "_"):
-                    self._take(row, column)
-                    break
+        self._by_start(names, is_last_resort=True)
         self._by_value(LIKE, numbered)
         self._by_place(numbered, is_last_resort=True)
         for column in sorted(self._required - self.owners.keys()):
@@ -157,7 +155,19 @@ class _Search:
         self._drop_strays(unnamed, is_numbered=bool(numbered))
         for row in sorted(self.copies & {*numbered}):
             self._by_omission(row)
-        self._drop_constants()
+
+    def _by_start(self, names: list[str], is_last_resort: bool) -> None:
+        """As in MNN's NAME_raster_0. In noise, likeness cannot tell if a slight bias was added."""
+        values = [plain(name) + "_" for name in self._columns]
+        for row in reversed(list(self.left)):
+            own, distance = (plain(names[row]), plain(unnumbered(names[row]))), self._table[row]
+            limit = LIKE if is_last_resort else min(3 * distance.min(), NEAR)
+            for column in self._free(row):
+                is_due = is_last_resort and column in self._required
+                is_likely = is_due or distance[column] < limit
+                if is_likely and any(each.startswith(values[column]) for each in own):
+                    self._take(row, column)
+                    break
 
     def _drop_constants(self) -> None:
         if not self.left:
@@ -229,7 +239,7 @@ class _Search:
                 between = [each for each in later if each < columns[at + 1] and is_alike[each]]
                 free = between or (later if limit > NEAR else free)  # Numbers beat a loose match.
             best = min(free, key=distance.__getitem__, default=None)
-            is_best = best is not None and distance[best] <= min(1.01 * distance.min(), limit)
+            is_best = best is not None and distance[best] <= min(1.01 * distance.min(), SAME)
             if not is_best and self._dumps[row].fingerprint in self._fingerprints:
                 self.copies.add(row)
                 del self.left[row]

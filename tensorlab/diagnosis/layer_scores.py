@@ -4,6 +4,7 @@ This is quick enough to try every dump against every value, and still gives a fi
 too much noise for `diagnose_layout` to name anything.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -98,10 +99,11 @@ def distances(dumps: list[Dump], values: list[Array]) -> Array:
     for shape in {value.shape for value in values}:
         columns = [at for at, value in enumerate(values) if value.shape == shape]
         expected = np.array([_sample(values[at]) for at in columns])
-        ways = [(row, way[2]) for row, dump in enumerate(dumps) for way in dump.ways(shape)]
-        samples = np.reshape([sample for _, sample in ways], (-1, expected.shape[1]))
-        for (row, _), found in zip(ways, _distances(samples, expected), strict=True):
-            table[row, columns] = np.minimum(table[row, columns], found)
+        ways = [(row, *way) for row, dump in enumerate(dumps) for way in dump.ways(shape)]
+        samples = np.reshape([sample for *_, sample in ways], (-1, expected.shape[1]))
+        for (row, flat, *_), found in zip(ways, _distances(samples, expected), strict=True):
+            doubt = 1e-12 * (flat.size > math.prod(shape))  # What seems padding may be values.
+            table[row, columns] = np.minimum(table[row, columns], found + doubt)
     # In any other order, and with any padding of zeros, the values still sort alike.
     ranks, sizes = np.array([_ranks(each) for each in values]), [each.size for each in values]
     for own, dump in zip(table, dumps, strict=True):
@@ -117,7 +119,8 @@ def _distances(found: Array, expected: Array) -> Array:
     found_variance, variance = found.var(axis=1, keepdims=True), expected.var(axis=1)
     covariance = (found - found_mean) @ (expected.T - mean) / found.shape[1]
     error = found_variance + variance - 2 * covariance + (found_mean - mean) ** 2
-    plain = np.fmin(error / (variance + 1e-6 * mean**2 + 1e-60), 1)
+    floor = np.where(variance > 0, 1e-6, 1) * mean**2  # A constant has only its size to go by.
+    plain = np.fmin(error / (variance + floor + 1e-60), 1)
     shared = _finite(covariance**2 / (found_variance * variance))
     rescaled = 1 - shared * (found.shape[1] >= _FEWEST_TO_CORRELATE) + _RESCALED * (1 + plain)
     return np.asarray(np.minimum(plain, rescaled).clip(1e-13))
@@ -172,7 +175,9 @@ def score(found: Array, value: Array) -> Score:
     if np.array_equal(found, expected):
         return Score(1.0, np.inf, 0.0, 0.0)
     error, power = np.linalg.norm(found - expected), np.linalg.norm(expected)
-    spread = expected.std() or np.abs(expected).max()
+    # A few values can be alike by chance, and their error is no smaller for that.
+    spread = max(expected.std(), power / expected.size**0.5 * (expected.size < 8))
+    spread = spread or np.abs(expected).max()
     # A grid that is coarse for the size of the values is a loss, and not a way to store them.
     levels = np.unique(found)
     step = np.diff(levels).min(initial=np.inf)

@@ -114,6 +114,20 @@ def _blame_odd_order(layers: list[Layer], run: Run) -> list[Layer]:
     return layers
 
 
+def _transposed(layers: list[Layer], run: Run) -> list[str]:
+    """The outputs that are, unless most planes before them are stored by columns too."""
+    planes = {
+        layer.name: best.is_transposed
+        for layer in layers
+        if layer.status in ("same", "stored differently")
+        and (best := layer.diagnosis.best)
+        and min(map(best.reference.shape.extent, "HW")) > 1
+    }
+    inner = [is_so for name, is_so in planes.items() if name not in run.outputs]
+    is_usual = 2 * sum(inner) > len(inner) or len(layers) == sum(planes.values())
+    return [] if is_usual else [name for name in run.required if planes.get(name)]
+
+
 def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
     layers = _blame_odd_order(layers, run)
     differing = [layer for layer in layers if layer.status == "differs"]
@@ -141,18 +155,11 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
     for layer in (each for each in noisy if each.name in run.outputs):
         if (best := layer.diagnosis.best) and best.lost.startswith(RANGE):
             notes.append(f"Rounding leaves {layer.name} with {best.lost}.")
-    odd = [
-        layer
-        for layer in layers
-        if layer.status == "stored differently" and layer.diagnosis.matches[0].is_transposed
-    ]
     gaps = {
         "These have no dump": [name for name in run.required if name not in checked],
         "These files fit no value": pairs.unmatched,
         "These dumps end early": [layer.name for layer in layers if layer.status == "cut short"],
-        "Unlike the other dumps, these are transposed": [
-            layer.name for layer in odd if layer.name in run.outputs and 2 * len(odd) < len(layers)
-        ],
+        "Unlike the other dumps, these are transposed": _transposed(layers, run),
     }
     notes += [f"{why}: {first_few(names)}." for why, names in gaps.items() if names]
     unchecked = [name for names in gaps.values() for name in names]

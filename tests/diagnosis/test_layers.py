@@ -638,3 +638,41 @@ def test_a_raw_input_with_its_colours_interleaved(tmp_path):
         stored.tofile(tmp_path / "x.bin")
         np.save(tmp_path / "y.npy", np.exp(pixels.transpose(0, 3, 1, 2)))
         assert diagnose_layers(tmp_path, load_model(onnx.parser.parse_model(net))).ok
+
+
+def test_all_outputs_transposed_are_no_all_clear_unless_the_rest_is_too(tmp_path, heads):
+    right = {"1_a": A, "2_b": B, "3_boxes": BOXES, "4_scores": SCORES}
+    turned = {name: each.swapaxes(2, 3).copy() for name, each in right.items()}
+    dumps = turned | {"1_a": A, "2_b": B}
+    assert heads(tmp_path / "port", dumps).unchecked == ["boxes", "scores"]
+    assert len(diagnose_layers(tmp_path / "port", write(tmp_path / "ref", right)).unchecked) == 2
+    assert heads(tmp_path / "by columns", turned).ok
+
+
+def test_a_saturated_gate_that_rounds_to_one_level_is_blamed_only_as_an_output(tmp_path):
+    nodes = "=> (float[2, 3, 6, 7] y) { gate = Sigmoid(x)  y = Mul(gate, x) }"
+    model, x = load_model(onnx.parser.parse_model(HEADS.partition("=>")[0] + nodes)), X / 4 + 10
+    gate = 1 / (1 + np.exp(-x))
+    dumps = write(tmp_path / "port", {"gate": np.float16(gate), "y": np.float16(gate * x)})
+    assert diagnose_layers(dumps, model, inputs={"x": x}).ok
+    assert not diagnose_layers(dumps, write(tmp_path / "last", {"1_y": x, "2_gate": gate})).ok
+    assert (
+        diagnose_layers(write(dumps, {"gate": 0 * x}), model, inputs={"x": x}).first.name == "gate"
+    )
+
+
+def test_a_folded_normalisation_counts_as_fused_against_a_folder(tmp_path):
+    scale, bias = np.float32([[0.5, 2, 1], [1, -2, 0]])[..., None, None]
+    right = {"1_conv": X, "2_norm": X * scale + bias, "3_tanh": np.tanh(X * scale + bias)}
+    folded = write(tmp_path / "port", right | {"1_conv": right["2_norm"]})
+    assert diagnose_layers(folded, write(tmp_path / "reference", right)).ok
+
+
+def test_scalars_in_float16_keep_their_names(tmp_path):
+    right = {
+        f"{at}_s{at}": np.float32([value]) for at, value in enumerate([0.573, 0.3, 0.5732, 7.1])
+    }
+    short = {name: np.float16(each) for name, each in right.items()}
+    found = diagnose_layers(write(tmp_path / "port", short), write(tmp_path / "reference", right))
+    assert found.ok
+    assert all(layer.file.stem == layer.name for layer in found.layers)
