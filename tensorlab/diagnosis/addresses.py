@@ -56,7 +56,7 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
             kept = finder.effort // 3 * (reference.is_smooth and not is_large)
             finder.effort -= kept
             try:
-                yield _follow(finder, shape, *run, *lead)
+                yield _follow(finder, shape, *run, *lead).tidied(dump)
                 if is_large:  # where that is no coincidence
                     return
                 break

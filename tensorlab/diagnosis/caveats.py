@@ -4,6 +4,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FAINT, FEWEST, noisy_slices, sampled_slices
+from tensorlab.diagnosis.fitting import Comparison
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.reference import by_slice, thinned
 from tensorlab.diagnosis.wording import listed
@@ -17,7 +18,7 @@ def surplus(match: Match, shape: tuple[int, ...]) -> str:
         return " But it has the reference's own shape, in which its values are misplaced."
     if dump.size <= ours.size or match.placement.shape != ours:
         return ""
-    if dump.size == ours.size + 1 == match.placement.end + 1 > FEWEST and dump[-1]:
+    if dump.size == ours.size + 1 == match.placement.end + 1 > 2 and dump[-1]:
         return " But that value is no zero, as if the model had one more class."
     is_larger = len(shape) == len(ours) > 1 and min(np.subtract(shape, ours)) >= 0
     if is_larger and shape != tuple(ours) and match.placement.levels_beside(dump) > 1:
@@ -66,6 +67,9 @@ def _swamped(match: Match) -> str:
     if match.fit.max_error >= 1 and not (ours % 1).any() and not (theirs % 1).any():
         count = counted(int(np.count_nonzero(both[0] != both[1])), "place")
         return f" But its whole numbers differ in {count}, which is a fault if they are indices."
+    is_plain_grid = match.fit.rounding.startswith("steps") and not match.fit.numbers
+    if is_plain_grid and Comparison(match.reference, both[1], 0, 1).is_on_a_line:
+        return " But the reference's own steps are all moved alike, as by another mean or divisor."
     for axis, x, y in sampled_slices(*both, axes) if match.fit.rounding else []:
         is_varied = (np.diff(np.sort(x)) > FAINT * np.ptp(x, 1)[:, None]).sum(axis=1) >= 4 * FEWEST
         if (is_coarse := is_varied & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():

@@ -28,6 +28,8 @@ _SLIGHT = 0.04  # of a row of the matrix
 def mixes(pair: Pair, axis: int) -> Iterator[tuple[Change, str]]:
     """At most one, with the NumPy that does it to the reference."""
     x, y = pair.sample(axis, 8192).rows()
+    if has_alpha := len(x) == 4 and np.allclose(x[3], y[3]):
+        x, y = x[:3], y[:3]
     y = np.where(is_inside(y) & np.isfinite(x).all(axis=0), y, np.nan)  # without what was clipped
     if len(x) != 3 or np.isfinite(y).sum(axis=1).min() < 12:
         return
@@ -46,7 +48,7 @@ def mixes(pair: Pair, axis: int) -> Iterator[tuple[Change, str]]:
             matrix, offset = matrix / scale, 0 * offset
     if np.linalg.cond(matrix) < 100:
         back = np.linalg.inv(matrix)
-        change = Change(words, _code(back, -back @ offset, axis), numbers)
+        change = Change(words, _code(back, -back @ offset, axis, has_alpha), numbers)
     elif np.allclose(strength, strength[0], atol=0.03):
         is_tinted = np.ptp(offset[:, 0] / matrix.sum(axis=1)) > np.ptp(x[np.isfinite(x)]) / 8
         tint = " and then tinted (as by constant chroma planes)" * bool(is_tinted)
@@ -54,7 +56,7 @@ def mixes(pair: Pair, axis: int) -> Iterator[tuple[Change, str]]:
     else:
         change = Change(f"{words}, so that {_lost(matrix)} is lost", "x", numbers, is_lossy=True)
     if change.numbers < 12 or not pair.change.is_blurred:  # Any matrix would be a guess.
-        yield change._replace(kind=Kind.MIX), _code(matrix, offset, axis)
+        yield change._replace(kind=Kind.MIX), _code(matrix, offset, axis, has_alpha)
 
 
 def subsampled(pair: Pair) -> Iterator[Pair]:
@@ -115,6 +117,8 @@ def _lost(matrix: Array) -> str:
     return str(_PLANES[planes][0]) if planes.any() else "some colour"
 
 
-def _code(matrix: Array, offset: Array, axis: int) -> str:
+def _code(matrix: Array, offset: Array, axis: int, has_alpha: bool) -> str:
+    if has_alpha:
+        matrix, offset = np.pad(matrix, (0, 1)) + np.diag([0, 0, 0, 1]), np.r_[offset, [[0]]]
     weights, bias = (seven_digits(each).tolist() for each in (matrix.T, offset[:, 0]))
     return f"np.moveaxis(np.moveaxis(x, {axis}, -1) @ np.array({weights}) + {bias}, -1, {axis})"

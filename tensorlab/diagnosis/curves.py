@@ -75,7 +75,7 @@ class Curve(NamedTuple):
 def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     low, high = (float(end.reduce(pair.expected, axis=None)) for end in (np.fmin, np.fmax))
     yield from _gammas(pair, sample(None), low, high)
-    if "C" in pair.axes and pair.found.shape[pair.axes.index("C")] == 3:
+    if "C" in pair.axes and pair.found.shape[pair.axes.index("C")] in (3, 4):
         colours = pair.axes.index("C")
         yield from (Curve(*mix, colours) for mix in mixes(pair, colours))
     if pair.change.is_blurred:

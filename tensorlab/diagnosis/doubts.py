@@ -25,12 +25,15 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     return any(_is_as_good(rival, match) for rival in rivals)
 
 
-def is_relative_noise(pair: Pair) -> bool:
+def is_relative_noise(pair: Pair, fit: Fit) -> bool:
     """Noise before a softmax moves each value by a share of itself.
 
     A few peaks then bear all the error, and almost any curve would seem to mend them.
     """
+    if pair.change.words or not fit.plain_error < 0.1:
+        return False
     x, y = thinned(pair.expected), thinned(pair.found)
+    x, y = x[~np.isnan(x)], y[~np.isnan(x)]
     if x.size < 2 * FEWEST or not x.all():
         return False
     shares = (y / x - 1)[np.abs(x).argsort()]
@@ -212,4 +215,5 @@ def _is_as_good(rival: Match, match: Match) -> bool:
     are_alike = all(m.fit.form.scaled and Kind.ACTIVATION in m.change.kind for m in (rival, match))
     are_alike &= rival.change.numbers == match.change.numbers and match.error > NEGLIGIBLE
     is_bought = match.fit.form.per_channel and not rival.fit.form.per_channel  # with more numbers
-    return are_alike and (is_bought or 1e-4 < abs(rival.error / match.error - 1) < 0.3)
+    margin = np.clip(10 / match.fit.compared**0.5, 0.1, 0.3)
+    return are_alike and (is_bought or 1e-4 < abs(rival.error / match.error - 1) < margin)

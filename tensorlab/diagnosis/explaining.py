@@ -35,9 +35,7 @@ class Explainer:
         match, whole, gone = alike[0], pair, None
         if match.fit.is_close and not match.fit.max_error:
             return alike
-        is_noise = match.fit.plain_error < 0.1 and not pair.change.words and is_relative_noise(pair)
-        if is_noise:
-            match = self._as_it_is(match, pair, tries)
+        is_noise = is_relative_noise(pair, match.fit)
         for sure in [] if pair.change.words or match.fit.plain_error < 0.1 else foretold(pair):
             exact = Reference(sure.expected, Shape(sure.expected.shape, pair.axes))
             fit = Comparison(exact, sure.found, self.tolerance, tries).measure(Form())
@@ -59,7 +57,8 @@ class Explainer:
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             allowed, least = self._allowed(pair.change), math.inf
             for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
-                if error > 1.3 * least + NEGLIGIBLE:
+                is_simpler = all(each.change.numbers < option.change.numbers for option in options)
+                if error > 1.3 * least + NEGLIGIBLE and not is_simpler:
                     break
                 if each.change.is_undone and match.fit.is_close and match.is_quantised:
                     continue  # To undo a clip would merely move the end onto a step.
@@ -103,12 +102,8 @@ class Explainer:
         if sound or not (plain.fit.numbers and is_forced):
             return sound or options
         # The line only suits the wrong slices. With none, they can at least be pointed out.
-        plain = self._as_it_is(plain, pair, tries)
-        return [plain] * plain.fit.is_close
-
-    def _as_it_is(self, match: Match, pair: Pair, tries: int) -> Match:
-        comparison = Comparison(self.reference, pair.found, self.tolerance, tries)
-        return replace(match, fit=comparison.measure(Form()))
+        fit = Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
+        return [replace(plain, fit=fit)] * fit.is_close
 
     def fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
         if gone is not None:
@@ -121,7 +116,8 @@ class Explainer:
         gain = 1.15 if Kind.WRAP in change.kind else MUCH_BETTER  # An overflow comes with a scale.
         fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit(gain)
         is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
-        return comparison.measure(Form()) if is_dimmed else fit
+        is_idle = is_dimmed or (fit.numbers and is_relative_noise(pair, fit))
+        return comparison.measure(Form()) if is_idle else fit
 
     def _allowed(self, change: Change) -> float:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:

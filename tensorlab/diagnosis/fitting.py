@@ -115,6 +115,14 @@ class Comparison:
         levels = levels[np.isfinite(levels)]
         if (step := grid_step(levels)) and step > 2.05 * np.quantile(self._half_step(levels), 0.25):
             self._rounding, self._step = f"steps of {step:.3g}", step
+        # Rounding leaves no exact line, unless a quantiser moves the reference's steps onto zero.
+        has_zero = self._step and abs(math.remainder(levels[:1].sum() / self._step, 1)) < 0.05
+        if len(levels) > 16 and not has_zero and self.is_on_a_line:
+            self._rounding, self._step = "", 0
+
+    @property
+    def is_on_a_line(self) -> bool:
+        return self._error(*self._line(Form(scaled=True, shifted=True))) <= NEGLIGIBLE
 
     def best_fit(self, gain: float = MUCH_BETTER) -> Fit:
         """The simplest that is close, unless another errs `gain` times less; else the plain one."""
@@ -135,7 +143,9 @@ class Comparison:
             simpler.append((numbers, error))
             # It must be four standard errors, and far more where few values tell how large one is.
             is_luck = least < error * math.sqrt(1 + 16 / self._count + (24 / self._count) ** 2)
-            needed = (MUCH_BETTER if form.per_channel else gain) * error
+            # In a short channel one peak may bear all the noise, and get a scale to itself.
+            by_channel = MUCH_BETTER * (1 + 16 * numbers / self._count)
+            needed = (by_channel if form.per_channel else gain) * error
             if is_luck or (best.is_close and best.error <= max(needed, NEGLIGIBLE)):
                 continue
             if error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):

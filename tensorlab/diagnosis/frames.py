@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.placement import Placement, divisors
-from tensorlab.diagnosis.reference import roughness
+from tensorlab.diagnosis.reference import Reference, roughness
 
 SMALLEST = 12  # pixels along a side
 
@@ -36,6 +36,20 @@ def frames(dump: Array, shape: Shape) -> list[Placement]:
     best = sorted(scores, key=scores.__getitem__)
     good = [each for each in best if scores[each] <= 1.25 * scores[best[0]]]
     return [_frame(dump, shape, item, *each) for each in good[:4]]
+
+
+def unflattened(flat: Reference) -> Reference | None:
+    """In its shape, if it is a picture of three colours. They are alike, as a sound is not."""
+    values, side = flat.values.ravel(), math.isqrt(flat.shape.size // 3)
+    for frame in frames(values, Shape((3, side, side), "CHW"))[:1] if side >= SMALLEST else []:
+        colours = frame.take(values).reshape(3, -1).astype(float)
+        if colours.size == values.size and np.corrcoef(colours).min() > 0.3:
+            axes = "HWC" if frame.tables[0][1] == 1 else "CHW"
+            shape = Shape([*map(frame.shape.extent, axes)], axes)
+            picture = Reference(values.reshape(shape), shape)
+            picture.given_shape = tuple(flat.shape)
+            return picture if picture.is_picture else None
+    return None
 
 
 def _frame(dump: Array, shape: Shape, item: int, lanes: int, pitch: int, rows: int) -> Placement:

@@ -14,7 +14,7 @@ from tensorlab.core.layouts.shape import DEFAULT_AXES, Array, Shape, arrange
 from tensorlab.core.tensors.tensor import Tensor
 from tensorlab.diagnosis import report
 from tensorlab.diagnosis.caveats import surplus
-from tensorlab.diagnosis.frames import SMALLEST
+from tensorlab.diagnosis.frames import SMALLEST, unflattened
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.pair import Kind
@@ -85,7 +85,7 @@ class Diagnosis:
         """The dump as the reference would have it, by the first of the matches."""
         if not self.matches:
             raise InvalidValueError(f"Cannot restore the dump. {self}")
-        return self.matches[0].restore()
+        return self.matches[0].restore().reshape(self.reference.given_shape or self.reference.shape)
 
     def __repr__(self) -> str:
         lines = [self.verdict, *(f"- {line}" for line in self.evidence)]
@@ -223,11 +223,27 @@ def _nearest(tried: list[Matching], sure: Reading) -> Matching:
     return max(tried, key=lambda each: (bool(each.closest), each.reading == AS_IT_CAME))
 
 
+def _match_flat(dump: Array, reference: Reference, tolerance: float) -> tuple[Matching, list[str]]:
+    """A turn, a resize or a mix of colours shows only once a picture has its shape again."""
+    flat = _match_any_type(dump, reference, tolerance)
+    is_open = flat.complexity == math.inf or any(each.moves for each in flat.explanations)
+    if not (picture := is_open and unflattened(reference)):
+        return flat, []
+    again, shape = _match_any_type(dump, picture, tolerance), picture.shape
+    hint = f"The reference looks like a picture, and is taken as {shape.axes} of shape {shape}."
+    is_better = any(
+        each.faults for each in again.matches or again.explanations * (not flat.matches)
+    )
+    return (again, [hint]) if is_better else (flat, [])
+
+
 def _match_any_axes(
     dump: Array, reference: Reference, tolerance: float, is_guess: bool
 ) -> tuple[Matching, list[str]]:
     """With hints, where the default axes may be a wrong guess. A picture is taken as one."""
     values, shape = reference.values, reference.shape
+    if is_guess and max(shape, default=0) == shape.size:
+        return _match_flat(dump, reference, tolerance)
     ends_in_colours = len(shape) > 2 and shape[-1] <= 4 < shape[1]
     usual = {3: "HWC", 4: "NHWC", 5: "NDHWC"} if ends_in_colours else {2: "HW", 3: "CHW"}
     if not is_guess or not (axes := usual.get(len(shape))):

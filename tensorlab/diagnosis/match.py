@@ -206,7 +206,8 @@ class Match:
     def fix(self) -> str:
         """A NumPy expression in `dump` and `np` that gives the reference's values."""
         size = self.reading.of(self.dump).size
-        return self._mending(self.placement.code(self.reading.code, size))
+        fix = self._mending(self.placement.code(self.reading.code, size))
+        return compose(f"x.reshape{flat}", fix) if (flat := self.reference.given_shape) else fix
 
     def _mending(self, line: str) -> str:
         axes, is_narrow = self.reference.shape.axes, self.dump.dtype.itemsize < 4

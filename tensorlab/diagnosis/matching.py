@@ -83,6 +83,11 @@ class Matching:
             return False
         return share_right(self.reference, best.placed()) > 0.25
 
+    @property
+    def has_the_very_values(self) -> bool:
+        ours = self.reference.values
+        return ours.size == self.dump.size and (np.sort(self.dump) == np.sort(ours, None)).all()
+
     def settle_for_a_curve(self) -> bool:
         """The last resort, for `closest`: an order that is right, whatever became of the values."""
         self.closest = nearest_curve(self._near, self.tolerance)
@@ -97,6 +102,8 @@ class Matching:
         is_rough = found and found[0].error > 0.003 and not found[0].change.words
         if not is_settled(found) or (is_photo and is_rough):
             found = self._pictured(found)
+        if found and found[0].change.is_blurred and self.has_the_very_values:
+            found = []  # A resize would have made new ones.
         if is_as_large and not found:
             plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))
             proposed = (self._propose(plain, pair) for pair in shifts(self._pair(plain)))

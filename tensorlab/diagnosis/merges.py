@@ -46,7 +46,7 @@ def lost_range(pair: Pair, fit: Fit) -> str:
         if fit.form.per_channel:
             continue
         nearest = np.argsort(np.abs(found - level))[merged.size :]
-        near = nearest[: nearest.size // 2 + FEWEST]
+        near = nearest[: max(nearest.size // 2 - FEWEST, FEWEST)]
         misses = errors[near]
         if fit.numbers and near.size >= FEWEST:  # The loss pulls the line aside, so draw another.
             slope, start, _ = lines(found[near], expected[near])

@@ -61,7 +61,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
                 pair = Pair(reference.values, at.take(dump), axes, move)
                 yield [(at, each) for each in other_bars(pair, ours)]
         if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
-            if not (change := Warp(mapping, ours.shape, theirs, axes).as_resize()):
+            if not (change := Warp(mapping, ours.shape, theirs, axes).as_resize(ours)):
                 continue
             is_in_place = change.kind == Kind.RESAMPLING
             is_moved = np.abs(mapping[:, 0] - 1).max() * max(ours.shape) > 0.2 + is_close / 5

@@ -15,6 +15,7 @@ import numpy as np
 
 from tensorlab.core.layouts.addressing import Addressing
 from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.reference import by_slice
 
 MOST_BLOCKS = 64  # More than this, in no regular order, is a shuffle and not an explanation.
 
@@ -56,6 +57,19 @@ class Placement:
         where = self.addresses()
         values = np.asarray(dump.take(where, mode="clip"))
         return values if self.end <= dump.size else np.where(where < dump.size, values, np.nan)
+
+    def tidied(self, dump: Array) -> Placement:
+        """Equal slices fit in any order. They get the rising one, unless that is less regular."""
+        best, values = self, np.nan_to_num(self.take(dump).astype(float), posinf=0, neginf=0)
+        for axis, table in enumerate(self.tables):
+            if (np.diff(table) > 0).all():
+                continue
+            slices = by_slice(values, axis)
+            keys = (slices * np.random.default_rng(0).random(slices.shape[1])).sum(axis=1)
+            tables = [each.copy() for each in best.tables]
+            tables[axis][np.argsort(keys, kind="stable")] = table[np.lexsort([table, keys])]
+            best = min(Placement(self.shape, tables, self.base), best, key=lambda p: p.numbers)
+        return best
 
     def levels_beside(self, dump: Array) -> int:
         """How many distinct values the dump has in the other places. Padding has few."""

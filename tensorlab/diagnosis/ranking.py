@@ -29,7 +29,8 @@ def unbeaten(matches: list[Match]) -> list[Match]:
         is_bend = match.fit.numbers and least.change.words and not least.change.is_lossy
         is_rival = (match.change.words or is_bend) and cost(least) <= cost(match) + 2
         is_all_told = least.fit.rounding and not match.fit.rounding  # Only rounding is left.
-        gain = 1.2 if is_rival else 2 if is_all_told else MUCH_BETTER
+        luck = (cost(least) > cost(match)) * 30 / (match.fit.compared + 1)  # of a further number
+        gain = 1.2 + luck if is_rival else 2 if is_all_told else MUCH_BETTER
         return match.error > max(gain * least.error, NEGLIGIBLE)
 
     matches = [match for match in matches if not is_beaten(match)]

@@ -61,10 +61,17 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     """The dump as it came and the few other readings that are as likely, likeliest first."""
     wanted, words = quantiles(reference), dump.view(np.uint8)[: dump.nbytes // 8 * 8]
     words = words.reshape(-1, 8)[scattered(words.size // 8, 2**13)].ravel()
-    own = _unlikeliness(quantiles(words.view(dump.dtype)), wanted)
+    levels = np.unique(thinned(reference))
+
+    def has_the_levels(values: Array) -> bool:
+        """A few levels have no distribution to speak of, but may be the very same."""
+        is_few = len(levels) < 8 and values.size == reference.size
+        return is_few and np.array_equal(np.unique(thinned(values)), levels)
+
+    own = 0 if has_the_levels(dump) else _unlikeliness(quantiles(words.view(dump.dtype)), wanted)
     if own < _BENEFIT:
         yield AS_IT_CAME
-    scores, levels, has_alpha = {}, np.unique(thinned(reference)), is_grey_and_alpha(dump)
+    scores, has_alpha = {}, is_grey_and_alpha(dump)
     for reading, width in _every_reading(dump.dtype):
         count, rest = divmod(dump.nbytes, width)
         # Part of a wider value looks like a value too, but leaves the other parts over.
@@ -75,12 +82,9 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
             spare += 0.01 * (count < reference.size)
             if not np.array_equal(values, words.view(dump.dtype), equal_nan=True):
                 scores[reading] = _unlikeliness(quantiles(values), wanted) + spare
-            if len(levels) < 8 and count == reference.size and reading.dtype != dump.dtype.name:
-                # So few levels have no distribution to speak of, but may be the very same.
-                is_same = (
-                    np.array_equal(np.unique(thinned(reading.of(dump))), levels) and levels.any()
-                )
-                scores |= {reading: 0.0} if is_same else {}
+            is_open = own and len(levels) < 8 and levels.any() and reading.dtype != dump.dtype.name
+            if is_open and has_the_levels(reading.of(dump)):
+                scores[reading] = 0.0
     others = sorted(scores, key=scores.__getitem__)
     others[2:] = [each for each in others[2:] if each.dtype == reference.dtype.name]
     likely = {each: scores[each] for each in others if scores[each] < min(1.2 * own + 0.01, 0.9)}

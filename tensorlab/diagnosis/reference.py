@@ -33,6 +33,7 @@ class Reference:
     """
 
     is_one_row = False
+    given_shape: tuple[int, ...] = ()  # if it came flat, and `shape` was worked out
 
     def __init__(self, values: Array, shape: Shape) -> None:
         self.values, self.shape = values, shape
@@ -47,7 +48,7 @@ class Reference:
         self.is_constant = bool(overall <= 1e-6 * abs(mean))
         if self.is_constant:
             self.spread = np.full_like(self.means, abs(mean) or 1e-4)
-        elif self.rows.shape[1] < 4 or not self.deviations.any():
+        elif self.rows.shape[1] < 4 or not (self.deviations > 0).any():
             self.spread = np.full_like(self.means, overall)
         else:
             typical = np.median(self.deviations[self.deviations > 0])

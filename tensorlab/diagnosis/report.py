@@ -192,7 +192,7 @@ def _plain_facts(matching: Matching) -> list[str]:
             f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}. "
             "With no order known, a lost channel or range can go unnoticed."
         )
-    if dump.size == shape.size and (np.sort(dump) == np.sort(reference.values, None)).all():
+    if matching.has_the_very_values:
         lines.append("It has just the reference's values, in an order that follows no known rule.")
     if dump.size < shape.size:
         lines.append("That is too few for any layout: it is cut short, or it is another tensor.")

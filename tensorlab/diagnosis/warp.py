@@ -36,8 +36,8 @@ class Warp(NamedTuple):
         words = f"{size}, with the reference inside it from row {down}, column {right}"
         return Change(f"{words} (a crop is missing, or the padding is no plain colour)", undo, 2)
 
-    def as_resize(self) -> Change | None:
-        """None if two rows were taken for one."""
+    def as_resize(self, ours: Array) -> Change | None:
+        """None if two rows were taken for one. `ours` is the reference's grey picture."""
         (first, last), margins, zooms = self._edges(), self._margins(), self.mapping[:, 0]
         size = " to {}×{}".format(*self.theirs.shape) * (self.ours != self.theirs.shape)
         change = Change("", self._undo(_SLACK), 4, is_lossy=True, is_blurred=True)
@@ -61,6 +61,10 @@ class Warp(NamedTuple):
         words = f"{how} and resized{size}, so that it shows the reference's {spans}"
         if not size and np.ptp(margins) < 1 and np.abs(margins).max() < _REACH:
             words += " (an enlargement that differs in aligning its corners looks the same)"
+        elif how == "cropped":
+            back = np.c_[np.ones(2), -self.mapping[:, 1]] / zooms[:, None]
+            is_bare = Warp(back, self.theirs.shape, ours, self.axes)._has_bars(0.9)
+            words += " (the rest is plain, as if a letterbox is missing)" * is_bare
         return change._replace(words=words)
 
     def _edges(self) -> tuple[Array, Array]:
@@ -73,15 +77,15 @@ class Warp(NamedTuple):
         first, last = self._edges()
         return np.asarray([first, self.ours - last] / np.maximum(self.mapping[:, 0], 1))
 
-    def _has_bars(self) -> bool:
-        """Whether theirs is all one colour outside ours."""
+    def _has_bars(self, share: float = 0.5) -> bool:
+        """Whether theirs is one colour outside ours, in that share of its pixels."""
         centres = (
             z * np.arange(n) + at + 0.5
             for (z, at), n in zip(self.mapping, self.theirs.shape, strict=True)
         )
         inside = (np.abs(at - n / 2) < n / 2 for at, n in zip(centres, self.ours, strict=True))
         bars = self.theirs[~np.outer(*inside)]
-        return bool(np.median(np.abs(bars - np.median(bars))) <= 0.05 * self.theirs.std())
+        return bool(np.quantile(np.abs(bars - np.median(bars)), share) <= 0.05 * self.theirs.std())
 
     def _undo(self, slack: float) -> str:
         """Cut out what ours shows and give it our size, with NaN for what theirs does not show."""

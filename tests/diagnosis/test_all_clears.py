@@ -101,3 +101,17 @@ def test_a_shift_between_two_short_floats():
 
 def test_padded_bits_of_float16_are_no_int64():
     assert judge(make_case(4000906))[0] != "wrong"
+
+
+def test_another_divisor_is_no_rounding_and_another_mean_is_mentioned():
+    pixels = photo(40, 50).transpose(2, 0, 1)[None]
+    reference = (pixels - 127.5) / 127.5
+    for dump in (pixels - 127.5) / 128, (pixels + 0.5) / 128 - 1.001:
+        assert "scaled by 0.9961" in diagnose(dump, reference).verdict
+        assert not diagnose(dump, reference).ok
+    # A quantiser with steps of 1/128 gives these very values.
+    assert "another mean" in diagnose((pixels - 128) / 128, (pixels - 127.5) / 128).verdict
+
+
+def test_a_fourth_class_beside_three():
+    assert not diagnose(np.float32([0.1, 0.7, 0.2, 0.9]), np.float32([[0.1, 0.7, 0.2]])).ok

@@ -220,6 +220,18 @@ def test_a_raw_reference_in_float32_is_not_refused(tmp_path, size):
             assert read_reference(file, None).tobytes() == file.read_bytes()
 
 
-@pytest.mark.parametrize("seed", [300562, 300785, 301649])
+@pytest.mark.parametrize("seed", [300562, 300785, 301649, 501220])
 def test_the_line_of_an_integer_type_hides_no_small_loss_and_no_rows_sum(seed):
     assert judge(make_stored(seed))[0] != "wrong"
+
+
+@pytest.mark.parametrize("seed", [400264, 400352, 401621, 500313, 500892, 500942, 504035, 504336])
+def test_noise_in_a_few_values_neither_adds_a_fault_nor_hides_one(seed):
+    assert judge(make_stored(seed))[0] == "explained"
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32", "uint32", "int64", "float16"])
+@pytest.mark.parametrize("values", [8, [0], [[8]], [1, 1], [1, 0, 1], [3] * 40, [1, 64, 7]])
+def test_an_array_is_the_same_as_itself(values, dtype):
+    reference = np.array(values, dtype)
+    assert tl.diagnose_layout(reference.ravel(), reference).status == "same"
