@@ -4,24 +4,27 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import BULK, FEWEST, HIDDEN, wrong_slices
-from tensorlab.diagnosis.layer_scores import Compared
+from tensorlab.diagnosis.layer_scores import Compared, Score
 from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.merges import RANGE
-from tensorlab.diagnosis.pair import disorder
+from tensorlab.diagnosis.pair import Kind, disorder
 from tensorlab.diagnosis.reference import by_channel, thinned
 
 JUMP = 4  # How many times the noise that reaches a layer it may pass on: 12 dB.
 
 
-def has_fault(found: Diagnosis, largest_error: float, noise: float) -> bool:
+def has_fault(found: Diagnosis, score: Score, noise: float) -> bool:
     """Whether a value is far off, or more is named than the slight scale that noise can be."""
     values = found.reference.values
-    if largest_error > np.ptp(values[np.isfinite(values)].astype(float)) / 2:
+    if score.largest > np.ptp(values[np.isfinite(values)].astype(float)) / 2:
         return True
     if (best := found.best) is None or (best.faults == [best.lost] and _is_noise(best, noise)):
         return False
-    is_biased = not best.has_own_scale and best.fit.plain_error > max(JUMP * best.error, 2 * noise)
+    limit = max(JUMP * best.error, 2 * noise)
+    if best.change.kind == Kind.SCALES and best.faults == [best.change.words]:
+        return score.noise > limit  # Short slices each have a line that suits their noise.
+    is_biased = not best.has_own_scale and best.fit.plain_error > limit
     return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)
 
 

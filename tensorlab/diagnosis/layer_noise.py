@@ -118,7 +118,7 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             layers[origin] = replace(layers[origin], status="differs")
         elif is_drift and (behind or due) and name not in pairs.misplaced:
             # What an output has lost matters to its user, however small the error.
-            is_named = name in run.outputs and has_fault(layer.diagnosis, found.largest, allowed)
+            is_named = name in run.outputs and has_fault(layer.diagnosis, found, allowed)
             read = pairs.dumps[name].compare(value := run.values[pairs.chains[name][-1]])
             is_named |= read is not None and has_dead_channel(read, value)
             layer = layer if is_named else replace(layer, status="noisy")

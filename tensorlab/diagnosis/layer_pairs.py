@@ -155,6 +155,8 @@ class _Search:
         self._drop_strays(unnamed, is_numbered=bool(numbered))
         for row in sorted(self.copies & {*numbered}):
             self._by_omission(row)
+        for row in self.copies & {*numbered[-1:]}:
+            self._doubt_last(row)
 
     def _by_start(self, names: list[str], is_last_resort: bool) -> None:
         """As in MNN's NAME_raster_0. In noise, likeness cannot tell if a slight bias was added."""
@@ -205,6 +207,14 @@ class _Search:
             if is_reader and is_in_place and is_due and column not in self.owners:
                 self.owners[column] = row
                 return self.copies.remove(row)
+
+    def _doubt_last(self, row: int) -> None:
+        """A last file with another's elements in no usual order may be the true, wrong output."""
+        own = self._dumps[row].fingerprint
+        twins = [each for each in self.owners.values() if self._dumps[each].fingerprint == own]
+        if twins and self._table[row].min() > 1.01 * self._table[twins].min() + SAME:
+            self.copies.remove(row)
+            self.left[row] = None
 
     def _drop_strays(self, unnamed: set[int], *, is_numbered: bool) -> None:
         """If what is computed from a guess is far more exact, the file is something else.

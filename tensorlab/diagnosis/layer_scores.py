@@ -176,7 +176,7 @@ def score(found: Array, value: Array) -> Score:
         return Score(1.0, np.inf, 0.0, 0.0)
     error, power = np.linalg.norm(found - expected), np.linalg.norm(expected)
     # A few values can be alike by chance, and their error is no smaller for that.
-    spread = max(expected.std(), power / expected.size**0.5 * (expected.size < 8))
+    spread = max(expected.std(), power / expected.size**0.5 * (expected.size < 32))
     spread = spread or np.abs(expected).max()
     # A grid that is coarse for the size of the values is a loss, and not a way to store them.
     levels = np.unique(found)

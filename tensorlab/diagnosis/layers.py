@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from tensorlab.diagnosis.layer_noise import Layer, judge_layers
 from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
 from tensorlab.diagnosis.layer_values import Run, folder_run, model_run
 from tensorlab.diagnosis.layout import TOLERANCE, check_tolerance
+from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.merges import RANGE
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.files import FilePath, as_path
@@ -103,33 +105,41 @@ def diagnose_layers(
         return _conclude(judge_layers(pairs, run, tolerance), pairs, run)
 
 
-def _blame_odd_order(layers: list[Layer], run: Run) -> list[Layer]:
+def _odd_orders(layers: list[Layer], outputs: list[str]) -> list[str]:
+    """The dumps whose axes are in another order, while most before the outputs have theirs."""
+    agreeing = (each for each in layers if each.status in ("same", "stored differently"))
+    matches = {each.name: each.diagnosis.matches[0] for each in agreeing}
+    telling = {n: m for n, m in matches.items() if sum(e > 1 for e in m.reference.shape) > 1}
+
+    def is_moved(match: Match, like: Match) -> bool:
+        is_permuted = not (match.addressing.is_row_major or match.layout.blocks)
+        return match.is_transposed if like.is_transposed else is_permuted
+
+    @cache
+    def peers(rank: int) -> list[Match]:
+        inner = [match for name, match in telling.items() if name not in outputs]
+        alike = [match for match in inner if len(match.reference.shape) == rank]
+        return alike if len(alike) > 1 else inner or [*telling.values()]
+
+    def is_odd(match: Match) -> bool:
+        others = peers(len(match.reference.shape)) if is_moved(match, match) else []
+        return 2 * sum(is_moved(each, match) for each in others) < len(others)
+
+    return [name for name, match in telling.items() if is_odd(match)]
+
+
+def _blame_odd_order(layers: list[Layer], odd: list[str], run: Run) -> list[Layer]:
     """The only dump with its axes in another order is at fault, if what reads it goes wrong."""
-    at = next((at for at, each in enumerate(layers) if each.status == "differs"), 0)
-    stored = (each for each in layers[:at] if each.status == "stored differently")
-    odd = [each for each in stored if not each.diagnosis.matches[0].addressing.is_row_major]
-    if at > 2 and len(odd) == 1 and odd[0].name in run.steps[layers[at].name].reads:
-        is_at_fault = odd[0].op != "input" and not odd[0].diagnosis.matches[0].layout.blocks
-        return [replace(x, status="differs") if is_at_fault and x is odd[0] else x for x in layers]
+    first = next((each for each in layers if each.status == "differs"), None)
+    if first and len(odd) == 1 and odd[0] in run.steps[first.name].reads:
+        is_due = run.steps[odd[0]].op != "input"
+        return [replace(x, status="differs") if is_due and x.name in odd else x for x in layers]
     return layers
 
 
-def _transposed(layers: list[Layer], run: Run) -> list[str]:
-    """The outputs that are, unless most planes before them are stored by columns too."""
-    planes = {
-        layer.name: best.is_transposed
-        for layer in layers
-        if layer.status in ("same", "stored differently")
-        and (best := layer.diagnosis.best)
-        and min(map(best.reference.shape.extent, "HW")) > 1
-    }
-    inner = [is_so for name, is_so in planes.items() if name not in run.outputs]
-    is_usual = 2 * sum(inner) > len(inner) or len(layers) == sum(planes.values())
-    return [] if is_usual else [name for name in run.required if planes.get(name)]
-
-
 def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
-    layers = _blame_odd_order(layers, run)
+    odd = _odd_orders(layers, run.outputs)
+    layers = _blame_odd_order(layers, odd, run)
     differing = [layer for layer in layers if layer.status == "differs"]
     wanted = {layer.name for layer in differing[: 1 if run.has_order else None]}
     suspects, notes = [], [*run.notes, *pairs.notes]
@@ -137,7 +147,7 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
     for name, step in reversed(run.steps.items()):
         if name in wanted and (step.op != "input" or name in checked):
             suspects.append(name)
-            wanted.update(read for read in step.reads if read not in checked)
+            wanted.update(read for read in step.reads if read not in checked or read in odd)
     suspects.reverse()
     if len(suspects) > 1 and run.has_order:
         notes.append(
@@ -159,7 +169,7 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
         "These have no dump": [name for name in run.required if name not in checked],
         "These files fit no value": pairs.unmatched,
         "These dumps end early": [layer.name for layer in layers if layer.status == "cut short"],
-        "Unlike the other dumps, these are transposed": _transposed(layers, run),
+        "Unlike the other dumps, these are transposed": [n for n in run.required if n in odd],
     }
     notes += [f"{why}: {first_few(names)}." for why, names in gaps.items() if names]
     unchecked = [name for names in gaps.values() for name in names]

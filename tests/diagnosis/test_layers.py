@@ -676,3 +676,25 @@ def test_scalars_in_float16_keep_their_names(tmp_path):
     found = diagnose_layers(write(tmp_path / "port", short), write(tmp_path / "reference", right))
     assert found.ok
     assert all(layer.file.stem == layer.name for layer in found.layers)
+
+
+@pytest.mark.parametrize("inner", ["NCHW", "NC4HW4", "NHWC"])
+def test_an_output_alone_in_another_order_may_lack_its_transpose(tmp_path, heads, inner):
+    dumps = {"a": A, "b": B, "boxes": BOXES}
+    dumps = {name: tl.Layout(inner).pack(each) for name, each in dumps.items()}
+    found = heads(tmp_path, dumps | {"scores": tl.NHWC.pack(SCORES)})
+    assert found.unchecked == ["scores"] * (inner != "NHWC")
+
+
+def test_transposed_layers_before_a_fault_are_suspects(tmp_path):
+    values = np.random.default_rng(0).standard_normal((8, 1, 12, 12), np.float32)
+    right = {str(at): each for at, each in enumerate(values)}
+    dumps = right | {"5": values[5].mT.ravel(), "6": values[6].mT.ravel(), "7": values[7] ** 2}
+    found = diagnose_layers(write(tmp_path / "port", dumps), write(tmp_path / "ref", right))
+    assert found.suspects == ["5", "6", "7"]
+
+
+def test_a_last_blob_that_scrambles_the_one_before_is_no_copy(tmp_path, heads):
+    scrambled = np.roll(SCORES, 5)
+    assert heads(tmp_path, {"1": B, "2": BOXES, "3": SCORES, "4": scrambled}).unchecked == ["4.npy"]
+    assert heads(tmp_path, {"4": tl.NC4HW4.pack(SCORES)}).ok
