@@ -46,7 +46,8 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     if after.change.is_blurred or fit.has_steps or not (fit.max_error or fit.numbers):
         return True
     expected, found = after.expected, fit.undone(after.found, after.axes)
-    is_claim = after.change.words or fit.form.per_channel
+    is_exact = Kind.GAMMA in after.change.kind and fit.plain_error < 10 * NEGLIGIBLE
+    is_claim = (after.change.words or fit.form.per_channel) and not is_exact
     for axis, wrong, shares in wrong_slices(*before[:3]) if is_claim else []:
         if not (right := ~wrong & (shares > STRAIGHT)).any():
             continue
@@ -215,5 +216,6 @@ def _is_as_good(rival: Match, match: Match) -> bool:
     are_alike = all(m.fit.form.scaled and Kind.ACTIVATION in m.change.kind for m in (rival, match))
     are_alike &= rival.change.numbers == match.change.numbers and match.error > NEGLIGIBLE
     is_bought = match.fit.form.per_channel and not rival.fit.form.per_channel  # with more numbers
-    margin = np.clip(10 / match.fit.compared**0.5, 0.1, 0.3)
-    return are_alike and (is_bought or 1e-4 < abs(rival.error / match.error - 1) < margin)
+    # A slight leak passes for a ReLU, but what is flat in the dump is lost all the same.
+    are_alike &= not (match.change.is_lossy > rival.change.is_lossy and match.error < rival.error)
+    return are_alike and (is_bought or 1e-4 < abs(rival.error / match.error - 1) < 0.3)

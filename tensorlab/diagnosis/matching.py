@@ -28,7 +28,7 @@ from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha, surest
 from tensorlab.diagnosis.reference import Reference, Reordering
 from tensorlab.diagnosis.regroupings import regroupings, shifts
-from tensorlab.diagnosis.strides import flattenings, pitches
+from tensorlab.diagnosis.strides import flattenings, grey_as_colour, pitches, swaps
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.
 _NAMED_TRIES = 400
@@ -98,6 +98,8 @@ class Matching:
         reference, is_as_large = self.reference, self.dump.size == self.reference.shape.size
         if is_as_large and not is_settled(found):
             found = unbeaten(found + self._regrouped())
+        for each in [] if found else grey_as_colour(self.dump, reference):
+            found = self._propose(each, self._pair(each))
         is_photo = reference.shape.extent("C") <= 4 and reference.is_smooth
         is_rough = found and found[0].error > 0.003 and not found[0].change.words
         if not is_settled(found) or (is_photo and is_rough):
@@ -112,6 +114,7 @@ class Matching:
             inferred = itertools.chain(
                 placements(self.dump, reference, is_urgent=not found),
                 flattenings(self.dump, reference),
+                swaps(self.dump, reference),
             )
             proposed = (self._propose(each, self._pair(each)) for each in inferred)
             found = unbeaten(found + next(filter(None, proposed), []))

@@ -27,6 +27,7 @@ class Kind(Flag):
     STEPS = auto()  # so coarse that they are a fault
     THRESHOLD = auto()
     SCALES = auto()  # a line for every slice along an axis, as quantised weights have too
+    PART = auto()  # another order in some slices, where the others may be too faint to tell
     SUBSAMPLING = auto()  # of the colours alone, so that the brightness was checked in detail
 
 

@@ -117,7 +117,7 @@ class Part(NamedTuple):
             if disorder(thinned(expected), thinned(taken)) > 0.1:
                 continue  # Some move takes a peak to any place. The other values must follow.
             words = f"{_in_words(placement, reference.is_smooth)}, only"
-            change = Change(words, placement.code("x.ravel()", found.size), 2)
+            change = Change(words, placement.code("x.ravel()", found.size), 2, Kind.PART)
             yield Pair(expected, taken, axes, change)
 
     def fits(self, tolerance: float, tries: int) -> Iterator[tuple[Fit, Pair]]:
@@ -163,6 +163,7 @@ class Part(NamedTuple):
         pieces += [f"x[{lead}{stop}:]"] * bool(stop < self.mask.size)
         words = f"{cut.change.words} in {listed(cut.axes[self.axis], self.mask)}"
         undo = f"np.concatenate([{', '.join(pieces)}], {self.axis})"
-        return Pair(
-            expected, found, cut.axes, Change(words, undo, cut.change.numbers, is_undone=True)
+        change = Change(
+            words, undo, cut.change.numbers, cut.change.kind & Kind.PART, is_undone=True
         )
+        return Pair(expected, found, cut.axes, change)

@@ -125,7 +125,8 @@ def _upsamplings(pair: Pair) -> Iterator[Pair]:
             else:
                 change = Change(f"{words} {rule}, not as nearest", numbers=1, is_lossy=True)
                 yield pair.after(change, evaluate(code, pair.expected))
-        if sum(np.array_equal(each[::r], each[1::r]) for each in greys) == 1:
+        is_large = min(grey.shape) >= SMALLEST  # enough to be blurred
+        if is_large and sum(np.array_equal(each[::r], each[1::r]) for each in greys) == 1:
             ways = ["as nearest", "smoothly"][:: 1 if grey is greys[1] else -1]
             words = "resized by another rule: enlarged {} times {}, not {}".format(r, *ways)
             change = Change(words, numbers=2, is_lossy=True, is_blurred=True)

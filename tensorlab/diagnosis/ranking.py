@@ -43,7 +43,7 @@ def unbeaten(matches: list[Match]) -> list[Match]:
 
 def is_settled(found: list[Match]) -> bool:
     """Whether no other order could do better. In a ramp, a negative scale can pass for a mirror."""
-    if not found or found[0].fit.scale.min() < 0:
+    if not found or found[0].fit.scale.min() < 0 or Kind.PART in found[0].change.kind:
         return False
     if found[0].lost and found[0].fit.compared == found[0].placement.shape.size:
         return False  # Small values that seem lost may only have changed places.

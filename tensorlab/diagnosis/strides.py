@@ -1,6 +1,6 @@
-"""Two faults that are one number each, so that every number can be tried on a sample.
+"""Orders that leave so little to choose that every choice can be tried on a sample.
 
-The probes of `addresses` miss them where a tensor is mostly zeros, or where its end is missing.
+The probes of `addresses` miss them where a tensor is mostly zeros, repeats itself or is cut short.
 """
 
 import math
@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.placement import Placement, divisors
+from tensorlab.diagnosis.faint import sampled_slices
+from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.reference import Reference, lines, scattered
 
 _MOST_PADDING = 256  # elements after a row
@@ -39,6 +40,29 @@ def pitches(dump: Array, reference: Reference) -> Iterator[Placement]:
     longer = range(row + 1, row + _MOST_PADDING) if shape.extent("H") > 3 else []
     for pitch in _best(dump, reference.values, longer, address):
         yield Placement(shape, [address(table, pitch) for table in _tables(shape)])
+
+
+def grey_as_colour(dump: Array, reference: Reference) -> Iterator[Placement]:
+    """Each pixel three times over, which looks like a picture that is three times as wide."""
+    shape = reference.shape
+    is_likely = shape.extent("C") == 1 and dump.size == 3 * shape.size
+    if is_likely and (dump[::3] == dump[1::3]).all():
+        yield Placement(shape, [3 * table for table in _tables(shape)])
+
+
+def swaps(dump: Array, reference: Reference) -> Iterator[Placement]:
+    """The slices of one axis changed places. They may be nearly equal, as attention heads are."""
+    shape = reference.shape
+    if dump.size != shape.size:
+        return
+    for axis, x, y in sampled_slices(
+        reference.values, dump.reshape(shape), shape.axes, MOST_BLOCKS
+    ):
+        nearest = np.nansum(np.square(x[:, None] - y), axis=-1).argmin(axis=1)
+        if len({*nearest}) == len(x) and (np.diff(nearest) < 0).any():
+            tables, at = _tables(shape), shape.axes.index(axis)
+            tables[at] = tables[at][nearest]
+            yield Placement(shape, tables)
 
 
 def _tables(shape: Shape) -> list[Array]:

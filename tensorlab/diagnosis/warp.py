@@ -41,11 +41,12 @@ class Warp(NamedTuple):
         (first, last), margins, zooms = self._edges(), self._margins(), self.mapping[:, 0]
         size = " to {}×{}".format(*self.theirs.shape) * (self.ours != self.theirs.shape)
         change = Change("", self._undo(_SLACK), 4, is_lossy=True, is_blurred=True)
-        if np.abs(margins).max() < _SLACK:
+        stretch = np.abs(zooms - 1) * self.ours  # in pixels, from one edge to the other
+        is_slid = not size and stretch.max() < 0.2 and np.abs(first).max() > 0.9
+        if np.abs(margins).max() < _SLACK and not is_slid:
             if size:
                 return change._replace(words=f"resized{size}")
             return change._replace(words=_RESIZED, kind=Kind.RESAMPLING)
-        stretch = np.abs(zooms - 1) * self.ours  # in pixels, from one edge to the other
         if not size and (stretch < np.clip(0.01 * np.array(self.ours), 1, _SLACK)).all():
             words = _shifted(*(-first).round(1).tolist())
             if np.ptp(first) < 0.3 and abs(first[0]) < _REACH:

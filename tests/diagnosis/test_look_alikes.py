@@ -1,5 +1,7 @@
 """Tensors whose slices repeat, tables that look like pictures, and pictures that do not."""
 
+import re
+
 import numpy as np
 import pytest
 from faults import photo
@@ -74,3 +76,40 @@ def test_a_missing_letterbox_is_told_from_a_crop():
     ).verdict
     assert "cropped" in verdict
     assert "letterbox" not in verdict
+
+
+@pytest.mark.parametrize("order", [[1, 0, 2, 3, 4, 5, 6, 7], [0, 4, 1, 5, 2, 6, 3, 7]])
+def test_nearly_equal_heads_change_places_in_every_row(order):
+    scores = np.exp(np.random.default_rng(0).normal(0, 0.01, (1, 8, 12, 12))) * np.tri(12)
+    attention = np.float32(scores / scores.sum(axis=-1, keepdims=True))
+    found = tl.diagnose_layout(attention[:, order].ravel(), attention)
+    assert "only" not in found.verdict
+    np.testing.assert_array_equal(found.restore(), attention)
+
+
+GREY = PHOTO[..., 1] / 255 * (np.hypot(*np.ogrid[-26:27, -22:23]) < 17)  # on black, as a scan is
+
+
+def test_grey_stored_as_rgb_is_not_resized():
+    found = tl.diagnose_layout(GREY.repeat(3), GREY, axes="HW")
+    assert "3 channels in place of 1" in found.verdict
+    np.testing.assert_array_equal(found.restore(), GREY)
+
+
+@pytest.mark.parametrize("power", [2.2, 1 / 2.2])
+def test_a_gamma_on_a_black_background(power):
+    verdict = tl.diagnose_layout(GREY.ravel() ** power, GREY, axes="HW").verdict
+    assert f"a gamma of {power:.3g}" in verdict
+
+
+def test_heatmaps_that_moved_by_a_pixel_are_not_resized():
+    down, right = np.random.default_rng(2).uniform(5, 19, (2, 1, 17, 1, 1))
+    maps = np.float32(np.exp(-((np.c_[:32] - down) ** 2 + (np.r_[:24] - right) ** 2) / 8))
+    moved = np.pad(maps, [(0, 0), (0, 0), (0, 0), (1, 0)])[..., :-1]
+    assert re.search(r"shifted by 1(\.0)? right", tl.diagnose_layout(moved.ravel(), maps).verdict)
+
+
+def test_a_tiny_enlargement_is_too_small_to_blur():
+    small = np.random.default_rng(0).random((1, 5, 3, 3), np.float32)
+    nearest = small.repeat(2, axis=2).repeat(2, axis=3)
+    assert not tl.diagnose_layout(nearest.ravel(), nearest + nearest[..., ::-1, :].cumsum(2)).ok
