@@ -57,7 +57,9 @@ class Explainer:
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             allowed, least = self._allowed(pair.change), math.inf
             for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
-                is_simpler = all(each.change.numbers < option.change.numbers for option in options)
+                is_simpler = all(
+                    each.change.numbers < x.change.numbers + x.fit.numbers for x in options
+                )
                 if error > 1.3 * least + NEGLIGIBLE and not is_simpler:
                     break
                 if each.change.is_undone and match.fit.is_close and match.is_quantised:

@@ -1,6 +1,5 @@
 """Why is my output scrambled? From a dump and its reference to an explanation."""
 
-import math
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -13,12 +12,11 @@ from tensorlab.core.layouts.dtypes import as_array, numpy_dtype
 from tensorlab.core.layouts.shape import DEFAULT_AXES, Array, Shape, arrange
 from tensorlab.core.tensors.tensor import Tensor
 from tensorlab.diagnosis import report
+from tensorlab.diagnosis.attempts import match_any_axes
 from tensorlab.diagnosis.caveats import surplus
-from tensorlab.diagnosis.frames import SMALLEST, unflattened
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
-from tensorlab.diagnosis.pair import Kind
-from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, read_reference, readings, surest
+from tensorlab.diagnosis.readings import read_reference
 from tensorlab.diagnosis.reference import Reference, masked
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric
@@ -27,8 +25,6 @@ from tensorlab.io.images import is_image_file, read_pixels
 from tensorlab.io.sizes import check_elements, read_within_limit
 
 TOLERANCE = 0.02
-
-_QUICK_ELEMENTS = 2**17  # With fewer, even an unlikely guess is worth a full search.
 
 
 class Diagnosis:
@@ -125,7 +121,7 @@ def diagnose_layout(
         guessed_dtype = dtype is None and _is_raw_file(dump)
         whole = _load_dump(dump, expected.values.dtype if guessed_dtype else dtype, guessed_dtype)
         guessed_axes = axes is None and expected.shape.axes == DEFAULT_AXES[len(expected.shape)]
-        matching, hints = _match_any_axes(whole.ravel(), expected, tolerance, guessed_axes)
+        matching, hints = match_any_axes(whole.ravel(), expected, tolerance, guessed_axes)
         other_type = matching.reading.dtype
         if other_type and guessed_dtype:  # The guess was ours, so it is no fault of the dump's.
             hints.append(f"A raw file does not tell its type. Pass dtype={other_type!r}.")
@@ -183,82 +179,3 @@ def _numbers(source: Any, what: str) -> Array:
         raise InvalidTypeError(f"The {what} must hold real numbers, and holds {array.dtype}.")
     check_elements(array.size, f"The {what}")
     return array.copy()
-
-
-def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matching:
-    """The simplest explanation under any likely reading of the bytes; else the dump as it came."""
-    tried, is_open = list[Matching](), True  # whether to look for an order that has no name
-    for each in readings(dump, reference.values):
-        is_unlikely = _QUICK_ELEMENTS <= reference.shape.size == dump.size < each.of(dump).size
-        infer = is_open and not (is_unlikely or each.splits_values(dump))
-        tried.append(Matching(dump, reference, tolerance, each, infer=infer))
-        is_open &= dump.size < _QUICK_ELEMENTS or not infer
-        # A curve, a loss or many lines may be a wrong type's disguise, as a wrap is a wrong sign's.
-        if best := next(iter(tried[-1].explanations), None):
-            is_sure = dump.size >= _QUICK_ELEMENTS and Kind.WRAP not in best.change.kind
-            if is_sure or not (best.change.words or best.lost or best.fit.form.per_channel):
-                break
-            is_open &= bool(best.inferred or best.lost or best.error > 0.001)
-    tried = [each for each in tried if len(tried) > 1 and each.proves_its_type] or tried
-    if explained := [each for each in tried if each.complexity < math.inf]:
-        return _simplest(explained)
-    return _nearest(tried, surest(dump))
-
-
-def _simplest(explained: list[Matching]) -> Matching:
-    """The likelier types have a start, which they share with the other sign or short float."""
-    types = [(each.reading.dtype or each.raw.dtype.name).lstrip("bu") for each in explained]
-    scores = [
-        each.complexity + 2 * types.index(name) + 0.1 * (each.reading != AS_IT_CAME)
-        for each, name in zip(explained, types, strict=True)
-    ]
-    return explained[int(np.argmin(scores))]
-
-
-def _nearest(tried: list[Matching], sure: Reading) -> Matching:
-    """Under any reading but the `sure` one, a curve could be the mark of a wrong type."""
-    for each in tried if sure.dtype or not any(each.closest for each in tried) else []:
-        if each.reading == sure and (each.closest or each.settle_for_a_curve()):
-            return each
-    return max(tried, key=lambda each: (bool(each.closest), each.reading == AS_IT_CAME))
-
-
-def _match_flat(dump: Array, reference: Reference, tolerance: float) -> tuple[Matching, list[str]]:
-    """A turn, a resize or a mix of colours shows only once a picture has its shape again."""
-    flat = _match_any_type(dump, reference, tolerance)
-    is_open = flat.complexity == math.inf or any(each.moves for each in flat.explanations)
-    if not (picture := is_open and unflattened(reference)):
-        return flat, []
-    again, shape = _match_any_type(dump, picture, tolerance), picture.shape
-    hint = f"The reference looks like a picture, and is taken as {shape.axes} of shape {shape}."
-    is_better = any(
-        each.faults for each in again.matches or again.explanations * (not flat.matches)
-    )
-    return (again, [hint]) if is_better else (flat, [])
-
-
-def _match_any_axes(
-    dump: Array, reference: Reference, tolerance: float, is_guess: bool
-) -> tuple[Matching, list[str]]:
-    """With hints, where the default axes may be a wrong guess. A picture is taken as one."""
-    values, shape = reference.values, reference.shape
-    if is_guess and max(shape, default=0) == shape.size:
-        return _match_flat(dump, reference, tolerance)
-    ends_in_colours = len(shape) > 2 and shape[-1] <= 4 < shape[1]
-    usual = {3: "HWC", 4: "NHWC", 5: "NDHWC"} if ends_in_colours else {2: "HW", 3: "CHW"}
-    if not is_guess or not (axes := usual.get(len(shape))):
-        return _match_any_type(dump, reference, tolerance), []
-    picture = Reference(values, Shape(shape, axes))
-    doubt = f"These names take the reference as {shape.axes}. If it is not, pass axes={axes!r}."
-    side = min(map(picture.shape.extent, "HW"))
-    is_picture = side > 4 if ends_in_colours else side >= SMALLEST and picture.is_picture
-    if not is_picture:
-        plain = _match_any_type(dump, reference, tolerance)
-        return plain, [doubt] * (len(shape) > 2 and plain.complexity < math.inf)
-    plain = Matching(dump, reference, tolerance, AS_IT_CAME, infer=False)
-    if plain.matches and not plain.matches[0].faults and plain.matches[0].error < 0.003:
-        return plain, [doubt]
-    again = _match_any_type(dump, picture, tolerance)
-    if plain.matches and not (again.explanations and again.explanations[0].faults):
-        return plain, [doubt]
-    return again, [f"The reference looks like a picture, and is taken as axes={axes!r}."]

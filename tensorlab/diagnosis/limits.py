@@ -224,4 +224,5 @@ def is_bent(expected: Array, left: Array, found: Array) -> bool:
     variance = np.median(lines(left.reshape(found.shape), found)[2])
     rounding = _step(found) ** 2 / 8 / variance * np.mean(1 / levels)
     chance = max(0.4, min(24 / runs.size, 0.85))  # the share that noise can put into the means
-    return bool(runs.mean(axis=1).var() > max(chance * runs.var(), rounding, 4e-7))
+    least = 4e-7 if runs.size > 24 else 1e-5  # Short runs have means that differ in any case.
+    return bool(runs.mean(axis=1).var() > max(chance * runs.var(), rounding, least))

@@ -52,7 +52,7 @@ def lost_range(pair: Pair, fit: Fit) -> str:
             slope, start, _ = lines(found[near], expected[near])
             misses = np.abs(slope * found[near] + start - expected[near]) - rounding[near]
         noise = faint + 4 * misses.max(initial=0)
-        if (distance > noise).sum() >= FEWEST / 2:
+        if (distance > noise).sum() >= min(FEWEST / 2, found.size / 40) and merged.size > 3:
             reach = noise + rounding[is_merged][0]
             wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)
             if (touched := narrowest(wrong, pair.axes)[1]).sum() == 1 < touched.size:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from faults import photo
+from matplotlib import cbook
 from PIL import Image
 
 import tensorlab as tl
@@ -98,7 +99,9 @@ def test_grey_stored_as_rgb_is_not_resized():
 
 @pytest.mark.parametrize("power", [2.2, 1 / 2.2])
 def test_a_gamma_on_a_black_background(power):
-    verdict = tl.diagnose_layout(GREY.ravel() ** power, GREY, axes="HW").verdict
+    with cbook.get_sample_data("s1045.ima.gz") as file:  # a slice of an MRI
+        scan = np.float32(np.frombuffer(file.read(), ">u2").reshape(256, 256)[::3, ::2]) / 255
+    verdict = tl.diagnose_layout(scan.ravel() ** power, scan, axes="HW").verdict
     assert f"a gamma of {power:.3g}" in verdict
 
 

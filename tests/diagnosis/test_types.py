@@ -225,9 +225,11 @@ def test_the_line_of_an_integer_type_hides_no_small_loss_and_no_rows_sum(seed):
     assert judge(make_stored(seed))[0] != "wrong"
 
 
-@pytest.mark.parametrize(
-    "seed", [400264, 400352, 401621, 500313, 500892, 500942, 502257, 504035, 504336]
-)
+FEW = [400264, 400352, 401621, 500313, 500892, 500942, 502257, 502676, 504035, 504336, 504609]
+FEW += [504902, 505563]
+
+
+@pytest.mark.parametrize("seed", FEW)
 def test_noise_in_a_few_values_neither_adds_a_fault_nor_hides_one(seed):
     assert judge(make_stored(seed))[0] == "explained"
 
