@@ -41,6 +41,11 @@ def is_relative_noise(pair: Pair, fit: Fit) -> bool:
     return bool(np.abs(shares).max() < 4 * large < 0.2 and large / 2 < small < 2 * large)
 
 
+def fits_noise(before: Fit, after: Fit) -> bool:
+    """Among so many curves and limits, one always suits the noise of a few values a little."""
+    return after.compared < 64 and before.plain_error < (1 + 100 / after.compared) * after.error
+
+
 def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     """Whether no slice stays wrong by its own measure, but for what a blur or steps leave."""
     if after.change.is_blurred or fit.has_steps or not (fit.max_error or fit.numbers):
@@ -217,5 +222,6 @@ def _is_as_good(rival: Match, match: Match) -> bool:
     are_alike &= rival.change.numbers == match.change.numbers and match.error > NEGLIGIBLE
     is_bought = match.fit.form.per_channel and not rival.fit.form.per_channel  # with more numbers
     # A slight leak passes for a ReLU, but what is flat in the dump is lost all the same.
-    are_alike &= not (match.change.is_lossy > rival.change.is_lossy and match.error < rival.error)
+    is_flat = match.change.is_lossy > rival.change.is_lossy and match.fit.compared > 100
+    are_alike &= not (is_flat and match.error < rival.error)
     return are_alike and (is_bought or 1e-4 < abs(rival.error / match.error - 1) < 0.3)

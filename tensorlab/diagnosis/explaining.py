@@ -8,7 +8,13 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.curves import foretold
-from tensorlab.diagnosis.doubts import BLURRED_TOLERANCE, is_doubtful, is_relative_noise, mends_all
+from tensorlab.diagnosis.doubts import (
+    BLURRED_TOLERANCE,
+    fits_noise,
+    is_doubtful,
+    is_relative_noise,
+    mends_all,
+)
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.limits import hides_a_clip
@@ -65,7 +71,9 @@ class Explainer:
                 if each.change.is_undone and match.fit.is_close and match.is_quantised:
                     continue  # To undo a clip would merely move the end onto a step.
                 fit = self.fit(each, tries, gone)
-                if fit.is_convincing and not hides_a_clip(each) and mends_all(pair, each, fit):
+                if not fit.is_convincing or fits_noise(match.fit, fit):
+                    continue
+                if not hides_a_clip(each) and mends_all(pair, each, fit):
                     options.append(replace(match, fit=fit, change=each.change))
                     least = min(least, error)
         if not (slices or pair.change.words or is_noise):

@@ -132,10 +132,11 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
 def _is_jump(name: str, found: Score, allowed: float, own: dict[str, float]) -> bool:
     """By the error that the layer adds, where that is known, and otherwise by its whole error."""
     if name not in own:
-        return found.noise > max(2 * allowed, min(JUMP * allowed, 0.2))
+        return found.least_noise > max(2 * allowed, min(JUMP * allowed, 0.2))
     usual = min(median_low([each for each in own.values() if each > 1e-4] or [0]), allowed)
     limit = max(JUMP * usual, JUMP * found.rounding, min(2 * allowed, JUMP**2 * usual))
-    return min(own[name], found.noise) > limit  # A dump may be rounded more than its value was.
+    # A dump may be rounded more than its value was.
+    return min(own[name], found.least_noise) > limit
 
 
 def _noise_of_weights(own: dict[str, float], run: Run) -> float:
@@ -154,7 +155,7 @@ def _own_errors(pairs: Pairs, run: Run) -> dict[str, float]:
         if read and "float" in value.dtype.name and np.isfinite(read.ordered).all():
             port[end] = read.ordered.astype(value.dtype)
     with suppress(TensorLabError):  # The model may refuse what a broken layer gave.
-        return {ends[end]: score(port[end], value).noise for end, value in run.replay(port)}
+        return {ends[end]: score(port[end], value).least_noise for end, value in run.replay(port)}
     return {}
 
 

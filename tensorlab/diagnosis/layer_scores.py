@@ -39,6 +39,12 @@ class Score(NamedTuple):
     noise: float = np.inf
     largest: float = np.inf  # of the errors
     rounding: float = 0.0  # the noise that the dump's grid accounts for, if it is quantised
+    count: int = 0
+
+    @property
+    def least_noise(self) -> float:
+        """A few values can be alike by chance, so their error is also held against their size."""
+        return min(self.noise, 10 ** (-self.sqnr_db / 20)) if 0 < self.count < 32 else self.noise
 
 
 class Compared(NamedTuple):
@@ -175,9 +181,7 @@ def score(found: Array, value: Array) -> Score:
     if np.array_equal(found, expected):
         return Score(1.0, np.inf, 0.0, 0.0)
     error, power = np.linalg.norm(found - expected), np.linalg.norm(expected)
-    # A few values can be alike by chance, and their error is no smaller for that.
-    spread = max(expected.std(), power / expected.size**0.5 * (expected.size < 32))
-    spread = spread or np.abs(expected).max()
+    spread = expected.std() or np.abs(expected).max()
     # A grid that is coarse for the size of the values is a loss, and not a way to store them.
     levels = np.unique(found)
     step = np.diff(levels).min(initial=np.inf)
@@ -194,4 +198,5 @@ def score(found: Array, value: Array) -> Score:
         noise=float(error / np.sqrt(found.size) / spread),
         largest=float(np.abs(found - expected).max()),
         rounding=float(rounding / spread),
+        count=found.size,
     )

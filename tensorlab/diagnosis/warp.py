@@ -62,7 +62,7 @@ class Warp(NamedTuple):
         words = f"{how} and resized{size}, so that it shows the reference's {spans}"
         if not size and np.ptp(margins) < 1 and np.abs(margins).max() < _REACH:
             words += " (an enlargement that differs in aligning its corners looks the same)"
-        elif how == "cropped":
+        elif how == "cropped" and margins.max(axis=0).min() < _SLACK:  # along one axis alone
             back = np.c_[np.ones(2), -self.mapping[:, 1]] / zooms[:, None]
             is_bare = Warp(back, self.theirs.shape, ours, self.axes)._has_bars(0.9)
             words += " (the rest is plain, as if a letterbox is missing)" * is_bare

@@ -115,3 +115,14 @@ def test_another_divisor_is_no_rounding_and_another_mean_is_mentioned():
 
 def test_a_fourth_class_beside_three():
     assert not diagnose(np.float32([0.1, 0.7, 0.2, 0.9]), np.float32([[0.1, 0.7, 0.2]])).ok
+
+
+@pytest.mark.parametrize("activation", [softmax, sigmoid, lambda x: x.clip(0)])
+def test_no_curve_is_made_up_for_the_noise_of_a_few_scores(activation):
+    for seed in (315, 328, 730, 1043, 1175):
+        random = np.random.default_rng(seed)
+        count, spread = random.choice([5, 10, 20, 40]), random.choice([1, 2])
+        logits = random.normal(0, spread, (1, count))
+        noisy = logits + random.normal(0, random.choice([0.003, 0.01, 0.03, 0.06]), logits.shape)
+        found = diagnose(np.float32(activation(noisy)), np.float32(activation(logits)))
+        assert found.ok or found.verdict.startswith("Nothing fits"), seed
