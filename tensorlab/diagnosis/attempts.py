@@ -54,16 +54,13 @@ def _nearest(tried: list[Matching], sure: Reading) -> Matching:
 
 def _match_flat(dump: Array, reference: Reference, tolerance: float) -> tuple[Matching, list[str]]:
     """A turn, a resize or a mix of colours shows only once a picture has its shape again."""
-    flat = _match_any_type(dump, reference, tolerance)
-    is_open = flat.complexity == math.inf or any(each.moves for each in flat.explanations)
-    if not (picture := is_open and unflattened(reference)):
-        return flat, []
-    again, shape = _match_any_type(dump, picture, tolerance), picture.shape
-    hint = f"The reference looks like a picture, and is taken as {shape.axes} of shape {shape}."
-    is_better = any(
-        each.faults for each in again.matches or again.explanations * (not flat.matches)
-    )
-    return (again, [hint]) if is_better else (flat, [])
+    if picture := unflattened(reference):
+        found, shape = _match_any_type(dump, picture, tolerance), picture.shape
+        is_late = found.complexity == math.inf and dump.size >= _QUICK_ELEMENTS  # for another try
+        if is_late or any(each.faults for each in found.explanations):
+            taken = f"{shape.axes} of shape {shape}"
+            return found, [f"The reference looks like a picture, and is taken as {taken}."]
+    return _match_any_type(dump, reference, tolerance), []
 
 
 def match_any_axes(

@@ -18,6 +18,7 @@ from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.reference import by_slice
 
 MOST_BLOCKS = 64  # More than this, in no regular order, is a shuffle and not an explanation.
+_LONGEST_TIDIED = 4096  # A longer axis would take more time than its search did.
 
 
 class Piece(NamedTuple):
@@ -62,7 +63,7 @@ class Placement:
         """Equal slices fit in any order. They get the rising one, unless that is less regular."""
         best, values = self, np.nan_to_num(self.take(dump).astype(float), posinf=0, neginf=0)
         for axis, table in enumerate(self.tables):
-            if (np.diff(table) > 0).all():
+            if len(table) > _LONGEST_TIDIED or (np.diff(table) > 0).all():
                 continue
             slices = by_slice(values, axis)
             keys = (slices * np.random.default_rng(0).random(slices.shape[1])).sum(axis=1)
