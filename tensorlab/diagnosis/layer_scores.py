@@ -39,12 +39,12 @@ class Score(NamedTuple):
     noise: float = np.inf
     largest: float = np.inf  # of the errors
     rounding: float = 0.0  # the noise that the dump's grid accounts for, if it is quantised
-    count: int = 0
+    size: int = 0
 
     @property
     def least_noise(self) -> float:
         """A few values can be alike by chance, so their error is also held against their size."""
-        return min(self.noise, 10 ** (-self.sqnr_db / 20)) if 0 < self.count < 32 else self.noise
+        return min(self.noise, 10 ** (-self.sqnr_db / 20)) if 0 < self.size < 32 else self.noise
 
 
 class Compared(NamedTuple):
@@ -198,5 +198,5 @@ def score(found: Array, value: Array) -> Score:
         noise=float(error / np.sqrt(found.size) / spread),
         largest=float(np.abs(found - expected).max()),
         rounding=float(rounding / spread),
-        count=found.size,
+        size=found.size,
     )
