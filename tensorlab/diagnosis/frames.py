@@ -39,17 +39,24 @@ def frames(dump: Array, shape: Shape) -> list[Placement]:
 
 
 def unflattened(flat: Reference) -> Reference | None:
-    """In its shape, if it is a picture of three colours. They are alike, as a sound is not."""
+    """In its shape, if it is a picture: three colours that are alike, in rows that end."""
     values, side = flat.values.ravel(), math.isqrt(flat.shape.size // 3)
     for frame in frames(values, Shape((3, side, side), "CHW"))[:1] if side >= SMALLEST else []:
         colours = frame.take(values).reshape(3, -1).astype(float)
-        if colours.size == values.size and np.corrcoef(colours).min() > 0.3:
+        is_alike = colours.size == values.size and np.corrcoef(colours).min() > 0.3
+        if is_alike and not _runs_on(colours, frame.shape.extent("W")):
             axes = "HWC" if frame.tables[0][1] == 1 else "CHW"
             shape = Shape([*map(frame.shape.extent, axes)], axes)
             picture = Reference(values.reshape(shape), shape)
             picture.given_shape = tuple(flat.shape)
             return picture if picture.is_picture else None
     return None
+
+
+def _runs_on(colours: Array, width: int) -> bool:
+    """A tone steps over a row's end as it does elsewhere. A picture jumps there, or is blank."""
+    steps = np.abs(np.diff(colours))
+    return bool(0.3 * steps.mean() < steps[:, width - 1 :: width].mean() < 1.7 * steps.mean())
 
 
 def _frame(dump: Array, shape: Shape, item: int, lanes: int, pitch: int, rows: int) -> Placement:
