@@ -189,8 +189,7 @@ def _plain_facts(matching: Matching) -> list[str]:
     lines = []
     if not matching.closest:
         lines.append(
-            f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}. "
-            "With no order known, a lost channel or range can go unnoticed."
+            f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}."
         )
     if matching.has_the_very_values:
         lines.append("It has just the reference's values, in an order that follows no known rule.")
@@ -205,4 +204,4 @@ def _plain_facts(matching: Matching) -> list[str]:
         lines.append(
             "With so few values a scale and an offset could fit by chance, and prove nothing."
         )
-    return lines
+    return [*lines, "Where nothing fits, a lost channel or range can go unnoticed."]

@@ -292,3 +292,10 @@ def test_scores_that_are_nearly_all_under_one_step_are_told_beside_the_all_clear
 def test_an_outlier_in_every_token_erases_the_other_features_and_not_the_tokens():
     states = put(normal(1, 32, 256) / 7, np.s_[..., 77], 150 + 10 * normal(32))
     assert "NCHW, W index 0 to 76, 78 to 255 lost" in verdict(int8(states), states)
+
+
+@pytest.mark.parametrize("dump", [np.sort(X, axis=None), X + X**3], ids=["no order", "an order"])
+def test_a_report_with_no_explanation_says_that_it_may_miss_a_loss(dump):
+    found = tl.diagnose_layout(dump.ravel(), X)
+    assert found.verdict.startswith("Nothing fits")
+    assert "a lost channel or range can go unnoticed" in str(found)
