@@ -38,6 +38,9 @@ def is_relative_noise(pair: Pair, fit: Fit) -> bool:
         return False
     shares = (y / x - 1)[np.abs(x).argsort()]
     small, large = (np.diff(each).std() for each in np.array_split(shares, 2))
+    top = shares[-max(shares.size // 32, 3) :] - np.median(shares)
+    if abs(top.mean()) * top.size**0.5 > 4 * small:
+        return False  # Noise goes both ways, and a clip pulls all the largest values down.
     return bool(np.abs(shares).max() < 4 * large < 0.2 and large / 2 < small < 2 * large)
 
 
@@ -142,6 +145,9 @@ def _is_disguise(match: Match) -> bool:
         return True  # To read bytes as floats bends them, much as a gamma does.
     if Kind.THRESHOLD in kind and match.reading not in (AS_IT_CAME, surest(match.dump)):
         return True  # Two values are two values in any type.
+    is_free_exp = "np.log(x)" in match.change.undo and match.change.numbers > 2
+    if is_free_exp and match.dump.dtype.kind in "iu" and match.reading.dtype and fit.error > 0.005:
+        return True  # Integers that are read as floats follow an exp, to a few hundredths.
     if not fit.form.scaled:
         return match.change.is_undone and _is_bits_of_floats(match, 0)
     if Kind.STEPS in kind:
@@ -223,5 +229,6 @@ def _is_as_good(rival: Match, match: Match) -> bool:
     is_bought = match.fit.form.per_channel and not rival.fit.form.per_channel  # with more numbers
     # A slight leak passes for a ReLU, but what is flat in the dump is lost all the same.
     is_flat = match.change.is_lossy > rival.change.is_lossy and match.fit.compared > 100
-    are_alike &= not (is_flat and match.error < rival.error)
+    is_dearer = rival.fit.numbers > match.fit.numbers
+    are_alike &= not ((is_flat or is_dearer) and match.error < rival.error)
     return are_alike and (is_bought or 1e-4 < abs(rival.error / match.error - 1) < 0.3)

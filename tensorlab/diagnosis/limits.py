@@ -44,6 +44,7 @@ def clipped(pair: Pair) -> Iterator[Pair]:
         past = np.nonzero(excess > 0.1 * np.fmax.reduce(excess, None, initial=0))
         # One or two values must be far past it, as the noise on a peak is large too.
         is_pile = past[0].size > 2 or (is_exact and (excess > 0).sum() > 1)
+        is_pile |= past[0].size == 2 and 20 * np.ptp(unscaled[past]) < np.ptp(x[past])
         least = 0.003 * spread if is_pile else 0.03 * np.hypot(spread, x[past] - middle)
         if (excess[past] > least).any():
             limit, own = np.median(unscaled[past]), np.median(y[past])

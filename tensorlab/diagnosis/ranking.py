@@ -31,6 +31,8 @@ def unbeaten(matches: list[Match]) -> list[Match]:
         is_all_told = least.fit.rounding and not match.fit.rounding  # Only rounding is left.
         luck = (cost(least) > cost(match)) * 30 / (match.fit.compared + 1)  # of a further number
         gain = 1.2 + luck if is_rival else 2 if is_all_told else MUCH_BETTER
+        if least.change.kind == Kind.CLIP and not least.fit.has_steps:
+            gain = min(gain, 1.3 + 2 * luck)  # It leaves the noise of all the other values.
         return match.error > max(gain * least.error, NEGLIGIBLE)
 
     matches = [match for match in matches if not is_beaten(match)]

@@ -299,3 +299,27 @@ def test_a_report_with_no_explanation_says_that_it_may_miss_a_loss(dump):
     found = tl.diagnose_layout(dump.ravel(), X)
     assert found.verdict.startswith("Nothing fits")
     assert "a lost channel or range can go unnoticed" in str(found)
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 10, 12), (1, 16, 24, 24)])
+@pytest.mark.parametrize("is_relative", [False, True])
+def test_a_clip_that_only_doubles_the_error_of_the_noise_is_told(shape, is_relative):
+    logits, noise = normal(2, *shape)
+    scores = sigmoid(2 * logits)
+    clipped = scores.clip(max=np.quantile(scores, 0.95))
+    noise *= scores if is_relative else 1
+    noise *= (scores - clipped).std() / noise.std() / 2
+    assert "clipped, so that all detail above" in verdict(clipped + noise, scores)
+    assert tl.diagnose_layout((scores + noise).ravel(), scores).ok
+
+
+def test_two_values_that_became_one_are_a_clip_in_spite_of_noise():
+    scores = np.random.default_rng(0).permutation(np.linspace(0, 1, 120)).reshape(1, 4, 30)
+    dump = scores.clip(max=0.985) + 2e-5 * normal(1, 4, 30)
+    assert "all detail above 0.985 is lost" in verdict(dump, scores)
+
+
+def test_a_pitch_is_no_letterbox_where_it_happens_to_give_the_turned_shape():
+    rows = photo(52, 44).reshape(52, -1)
+    said = verdict(np.pad(rows, [(0, 0), (0, 17)]), photo(49, 52))
+    assert "rows of 132 padded to a pitch of 149, resized to 52×44" in said

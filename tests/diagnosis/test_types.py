@@ -141,7 +141,7 @@ def test_a_scale_does_not_hide_where_the_wrong_values_are(reference, store, wher
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seeds", [range(40), [2195, 2212, 3076, 3248, 201296]])
+@pytest.mark.parametrize("seeds", [range(40), [2195, 2212, 3076, 3248, 201296, 700892]])
 def test_one_fault_in_any_type_is_never_explained_wrongly_and_no_loss_is_untold(seeds):
     for seed in seeds:
         outcome, found = judge(case := make_stored(seed))
@@ -227,6 +227,11 @@ def test_the_line_of_an_integer_type_hides_no_small_loss_and_no_rows_sum(seed):
 
 FEW = [400264, 400352, 401621, 500313, 500892, 500942, 502257, 502676, 504035, 504336, 504609]
 FEW += [504902, 505563]
+
+
+@pytest.mark.parametrize("seed", [702747, 705593])
+def test_noise_hides_no_slight_clip_and_makes_no_relu6_of_a_relu(seed):
+    assert judge(make_stored(seed))[0] == "explained"
 
 
 @pytest.mark.parametrize("seed", FEW)
