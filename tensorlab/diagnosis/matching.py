@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -83,7 +83,7 @@ class Matching:
             return False
         return share_right(self.reference, best.placed()) > 0.25
 
-    @property
+    @cached_property
     def has_the_very_values(self) -> bool:
         ours = self.reference.values
         return ours.size == self.dump.size and (np.sort(self.dump) == np.sort(ours, None)).all()

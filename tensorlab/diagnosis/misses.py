@@ -95,12 +95,16 @@ def _may_be_beside(miss: Match) -> bool:
 
 def _agrees_in_detail(miss: Match) -> bool:
     """Values that are nearly all zero, or small, seem mostly right in any order."""
-    ours, theirs = miss.reference.values, miss.mended()
-    agreed = theirs[np.abs(theirs - ours.astype(float)) < miss.reference.spread.max()]
+    ours, theirs, spread = miss.reference.values, miss.mended(), miss.reference.spread.max()
+    x, y = thinned(ours), thinned(theirs)
+    seems_right = np.abs(y - x) < spread / 50  # as scores do beside boxes, in any order of the rows
+    if disorder(x[seems_right], y[seems_right]) >= 0.9 or disorder(x, y) >= 0.9:
+        return False
+    agreed = theirs[np.abs(theirs - ours.astype(float)) < spread]
     is_varied = len(np.unique(agreed)) >= min(3, len(np.unique(ours)))
     if miss.reading.dtype:  # The type must make some values right that are not zero anyway.
         is_varied &= np.isclose(theirs, ours, 0.02, 0).sum(where=ours != 0) > (ours != 0).sum() / 8
-    return bool(is_varied) and disorder(thinned(ours), thinned(theirs)) < 0.9
+    return bool(is_varied)
 
 
 def share_right(reference: Reference, found: Array) -> float:

@@ -27,7 +27,7 @@ def piled_up(dump: Array, reference: Reference, picture: Array | None) -> str:
         )
     else:
         sample, values = _unpadded(dump, shape.size), thinned(reference.values)
-        theirs, ours = _piles(sample), _piles(values)
+        theirs, ours = _piles(sample), _piles(values, slack=1.3)
         if not is_inside(sample).any() and len(np.unique(values[is_inside(values)])) >= FEWEST:
             return "all of its values lie at the two ends of their range, as after a threshold"
         if theirs[-1] < ours[-1] / 2 and commonest(values) not in sample:
@@ -74,18 +74,21 @@ def _unpadded(dump: Array, size: int) -> Array:
     return sample[rarest_first[: sample.size * size // dump.size + 1]]
 
 
-def _piles(sample: Array) -> Array:
-    """Three shares: at either end, the lesser first; and anywhere, since channels may be scaled."""
+def _piles(sample: Array, slack: float = 1) -> Array:
+    """Three shares: at either end, the lesser first; and anywhere, since channels may be scaled.
+
+    The reference gets some `slack`, so that what is nearly a pile there is no news in the dump.
+    """
     rising = np.sort(sample[np.isfinite(sample)])
     counts = np.unique(rising, return_counts=True)[1]
     if len(counts) < 2:
         return np.zeros(3)
     around = np.delete(sliding_window_view(np.pad(counts, 4), 9), 4, axis=1).max(axis=1)
-    ends = sorted(map(_first_pile, (rising, -rising[::-1])))
+    ends = sorted(_first_pile(each, slack) for each in (rising, -rising[::-1]))
     return np.asarray(np.array([*ends, counts[counts > 3 * around + 2].sum()]) / rising.size)
 
 
-def _first_pile(rising: Array) -> int:
+def _first_pile(rising: Array, slack: float) -> int:
     """The first values, if they are equal or close together, and far fewer follow alike."""
     ends = np.flatnonzero(np.diff(rising)) + 1  # where each later level starts
     if ends[0] > 3 * np.diff(ends[: 2 * FEWEST]).max(initial=0) + 2:
@@ -93,9 +96,9 @@ def _first_pile(rising: Array) -> int:
     ends = ends[FEWEST - 1 :]  # Noise has many levels.
     width = rising[ends - 1] - rising[0]
     following = np.searchsorted(rising, rising[ends] + width, "right") - ends
-    widest = _NARROW * (1 + 10 * ends / rising.size)  # The larger a pile, the surer it is.
+    widest = slack * _NARROW * (1 + 10 * ends / rising.size)  # The larger a pile, the surer it is.
     is_narrow = width <= widest * np.ptp(np.quantile(rising, [0.01, 0.99]))
     # Noise lies evenly around a limit. A softmax's small values crowd towards zero, and differ.
     quartiles = rising[[ends // 4, 3 * ends // 4]] - rising[0]
-    is_even = (np.abs(quartiles - width / 2) <= width / 4).all(axis=0)
+    is_even = (np.abs(quartiles - width / 2) <= slack * width / 4).all(axis=0)
     return int(ends[is_narrow & is_even & (ends > 12 * following)].max(initial=0))

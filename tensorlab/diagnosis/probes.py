@@ -169,6 +169,8 @@ class ByLevel(Finder):
 
 def _carry(values: Array, knots: Array, targets: Array) -> tuple[Array, Array]:
     """`values`, and `knots` too, through the curve that takes each knot to its mean target."""
+    if np.array_equal(knots, targets):
+        return values, targets
     levels, which = np.unique(knots, return_inverse=True)
     means = np.bincount(which, targets) / np.bincount(which)
     return np.interp(values, levels, means).astype(np.float32), means[which]

@@ -116,3 +116,14 @@ def test_a_tiny_enlargement_is_too_small_to_blur():
     small = np.random.default_rng(0).random((1, 5, 3, 3), np.float32)
     nearest = small.repeat(2, axis=2).repeat(2, axis=3)
     assert not tl.diagnose_layout(nearest.ravel(), nearest + nearest[..., ::-1, :].cumsum(2)).ok
+
+
+@pytest.mark.parametrize("classes", [2, 8, 20, 80])
+@pytest.mark.parametrize("seed", range(4))
+def test_small_scores_beside_boxes_prove_no_order_and_are_no_pile(classes, seed):
+    random = np.random.default_rng(seed)
+    sizes = np.where(np.arange(4 + classes) < 4, 640, 1)
+    head, unrelated = np.float32(random.random((2, 1, 300, 4 + classes)) * sizes)
+    nothing = "Nothing fits: no other type, order or change of values explains the dump."
+    for dump in unrelated, np.float16(random.permutation(head, axis=1)):
+        assert tl.diagnose_layout(dump.ravel(), head).verdict == nothing
