@@ -1,4 +1,4 @@
-"""How spreadsheets save numbers, as tables of rules.
+"""How spreadsheets and C spell numbers, as tables of rules.
 
 A rule rewrites a spelling as plain digits or, where it leaves a doubt, refuses it. The rules of a
 table apply in order. None adds or removes a line, so that a refusal can name its line.
@@ -23,7 +23,8 @@ class Rule(NamedTuple):
 
 
 _CELLS = ';\t"'  # what marks off cells, inside which a comma can be part of a number
-_POINT_OR_LIST = r"\.|\d,\d+,\d|\d,[\s-]|[][]"  # what shows that commas stand between numbers
+_LIST = r"\d,\d+,\d|\d,[\s-]|[][]"  # what shows that commas stand between numbers
+_POINT_OR_LIST = rf"\.|{_LIST}"
 _COMMA_NUMBER = r"(?<!\d)\d+,\d+"
 _WHICH = "may be one number or two. Say which with read_dump(path, decimal=',') or decimal='.'"
 _DECIMAL_COMMA = Rule(r"(?<=\d),(?=\d)", becomes=".", signs=",")
@@ -42,14 +43,35 @@ COMMAS = {
         Rule(_COMMA_NUMBER, _WHICH, signs=",", unless=f"{_POINT_OR_LIST}|[{_CELLS}]"),
         Rule(_COMMA_NUMBER, _WHICH, signs=",", given=r"\d +-?\d", unless=_POINT_OR_LIST),
         _DECIMAL_COMMA._replace(unless=_POINT_OR_LIST),
+        # One cell that was typed with a point does not make two numbers of each other cell.
+        Rule(
+            _COMMA_NUMBER,
+            _WHICH,
+            signs=",",
+            given=f"[{_CELLS}]",
+            unless=rf"\.[^;\s]*,|,\d*\.|{_LIST}",
+        ),
     ],
 }
 
-SPREADSHEET = [
+# For a whole dump, once its commas are settled.
+ODDITIES = [
     Rule(r"(?<=nan)\(\w+\)", signs="("),  # C's nan(ind)
     Rule(r"\([\d.]+\)", "in a spreadsheet is negative. Use a minus sign or no brackets", signs="("),
     Rule(r"(?m)^\[\d+\] +[-\d.]+", "starts with a row's number. Leave those out", signs="["),
     Rule(r"\d'\d{3}", "may be one number or two. Remove thousands separators", signs="'"),
+    Rule(
+        r"(?i)\b\d+f\b",
+        "may be hex. Put 0x before each",
+        signs="fF",
+        given=r"\b\d+\b",
+        unless="[-.{[]",
+    ),
+    Rule(
+        r"0(?<![\w.]0)(?<![eEpP][-+]0)0*[1-9]\d+(?![\d.eE])",
+        "is octal in C. Write it in decimal",
+        signs="{",
+    ),
 ]
 
 

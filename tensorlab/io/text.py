@@ -13,12 +13,13 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate, takewhile
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tensorlab.errors import warn
-from tensorlab.io.spellings import COMMAS, SPREADSHEET, check_cells, line_of, refuse, respell
+from tensorlab.io.spellings import COMMAS, ODDITIES, check_cells, line_of, refuse, respell
 from tensorlab.words import first_few
 
 Token = re.Match[str]
@@ -61,6 +62,8 @@ _BARE_SHAPE = (
     r"|\A\[[\d, ]+\](?=\s+(?:\w+\()?\[\[|[^][]+\[ *\w+Type\{))"
     rf"|(?P<end>\]\)?\s+)(?P<after>{_TUPLE})"
 )
+# On a line of its own, `a` or `c0,c1` is a table's header.
+_BARE_HEX = r"(?i)[\da-f]++[ \t,;]++\d[\d\s,;]*+|[\da-f]{2,}+\s[\d\s]++"
 _HEADINGS = ("place", "columns", "factor")
 _AS_SPACES = str.maketrans(dict.fromkeys(_MARKS, " ") | {"−": "-"})
 _CHUNK = re.compile(r".{1,1000000}\S*", re.DOTALL)  # A list of all the words would be too large.
@@ -77,7 +80,8 @@ def parse_numbers(text: str, *, integers: bool = False, decimal: str | None = No
     array([[0.015, 0.025]])
     """
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n")
-    text = text.replace("\N{FULLWIDTH COLON}", ":").replace("\\\n", "\n")
+    text = re.sub("[\uff01-\uff5e]", lambda wide: normalize("NFKC", wide[0]), text)  # full width
+    text = text.replace("\\\n", "\n")
     text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colours
     text = re.sub(_BARE_SHAPE, r"\g<end>shape=\g<before>\g<after>", text)
     tokens = list(_tokens(text))
@@ -87,7 +91,7 @@ def parse_numbers(text: str, *, integers: bool = False, decimal: str | None = No
     if text.count("[") > text.count("]") and not text[body[-1].end() :].strip():
         warn("The text ends inside a bracket. It may be cut short, even in its last number.")
     plain = _plain(text, tokens, body)
-    plain = respell(plain, [*COMMAS[decimal or ("." if integers else None)], *SPREADSHEET])
+    plain = respell(plain, [*COMMAS[decimal or ("." if integers else None)], *ODDITIES])
     check_cells(plain)
     plain = _bracketed(plain)
     blocks = [_convert(block, integers) for block in plain.translate(_AS_SPACES).split("\f")]
@@ -147,10 +151,9 @@ def _body(tokens: list[Token]) -> list[Token]:
             refuse(last, "is numbers that ran together. Print them with a space")
         if last[0] == "*" and start > 1 and re.search(r"[01]$|e[-+]\d+$", tokens[start - 2][0]):
             refuse(last, "ends a factor that has run into its title. Put a line break before it")
-        if re.search(r"\d\.\d+$|^(?=\d)[\da-f]{4,}$", last[0]):
-            warn(
-                f"Taken as a title, and not as a value: {last[0][-40:]!r} in line {line_of(last)}."
-            )
+        if last.lastgroup == "word" and _may_be_a_value(last, tokens[start]):
+            title = text[tokens[0].start() : last.end()][-40:]
+            warn(f"Taken as a title, and not as a value: {title!r} in line {line_of(last)}.")
     body = list(takewhile(lambda token: token.lastgroup != "word", tokens[start:]))
     if remark := tokens[start + len(body) :]:
         before = text[: remark[0].start()]
@@ -167,6 +170,13 @@ def _body(tokens: list[Token]) -> list[Token]:
         listed = [f"{token[0][:40]!r} in line {line_of(token)}" for token in skipped]
         warn(f"Taken as part of a title or a remark, and not as values: {first_few(listed)}.")
     return body
+
+
+def _may_be_a_value(word: Token, numbers: Token) -> bool:
+    """A title's last word may be spelt in a way that is not read: `1_000`, or `ff` with no 0x."""
+    following = word.string[word.start() : numbers.end()]
+    starts_a_row = re.fullmatch(_BARE_HEX, following) or re.match(r"-?\d\w* ", following)
+    return bool(starts_a_row or re.search(r"\d\.\d+$|^(?=\d)[\da-f]{4,}$", word[0]))
 
 
 def _share_a_bracket(word: Token, numbers: Token) -> bool:

@@ -475,3 +475,64 @@ def test_sizes_before_a_libtorch_tensor_and_signed_bytes_in_hex(saved):
         assert read_dump(saved(f"const {name} w[] = {{0xff, 0x80, 0x7f}};")).tolist() == values
     with pytest.raises(ValueError, match="outside the brackets"):
         read_dump(saved("[1, 4]\n1.5 -2 0.25 300"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ff 10 20",
+        "ff\n10\n20\n",
+        "a 10 20",
+        "out: FF\t10\t20",
+        "0a ff 10 20",
+        "1_000 10 20",
+        "0o17 10 20",
+    ],
+)
+def test_a_number_in_another_spelling_does_not_pass_for_a_title_unnamed(saved, text):
+    title = text.rpartition("10")[0].strip()
+    with pytest.warns(TensorLabWarning, match=f"not as a value: '{title}'"):
+        assert read_dump(saved(text)).tolist() == [10, 20]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("10 1f 20", "may be hex"), ("10 ff 20", "not a number"), ("int w[] = {1, -017};", "octal")],
+)
+def test_another_base_among_the_values_is_refused(saved, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_dump(saved(text))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\n10\n20",
+        "c0;c1\n10;20",
+        "fc: 10 20",
+        "a [10 20]",
+        "fc 10.0 20",
+        "10f 20f",
+        "{10f, 20}",
+        "{010.0, 2e+001}",
+        "010 020",
+    ],
+)
+def test_titles_and_decimals_that_look_like_another_base_are_read(saved, text):
+    assert read_dump(saved(text)).tolist() == [10, 20]
+
+
+@pytest.mark.parametrize("mark", [";", "\t"])
+def test_a_cell_with_a_point_does_not_split_the_cells_with_commas(saved, mark):
+    path = saved("1,5;-2\n0.25;300,0".replace(";", mark))
+    with pytest.raises(ValueError, match="'1,5', which may be one number or two"):
+        read_dump(path)
+    assert read_dump(path, decimal=",").tolist() == NUMBERS
+    assert read_dump(saved("1.5,-2;0.25,300".replace(";", mark))).tolist() == NUMBERS
+
+
+@pytest.mark.filterwarnings("error")
+def test_full_width_characters_are_read_as_plain_ones(saved):
+    text = "".join(chr(ord(each) + 0xFEE0) for each in "out:1.5,-2,0.25,300")
+    assert read_dump(saved(text)).tolist() == NUMBERS
