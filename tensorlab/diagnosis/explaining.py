@@ -24,6 +24,7 @@ from tensorlab.diagnosis.merges import lost_bulk, lost_range
 from tensorlab.diagnosis.misses import follows
 from tensorlab.diagnosis.pair import Change, Kind, Pair, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
+from tensorlab.diagnosis.plateaus import lost_plateaus
 from tensorlab.diagnosis.ranking import cost, unbeaten
 from tensorlab.diagnosis.reference import Reference
 from tensorlab.diagnosis.values import changes
@@ -84,13 +85,17 @@ class Explainer:
             if not best.change.is_lossy and not slices:
                 best = replace(best, lost=lost_range(pair, best.fit))
             if not (best.lost or best.change.words):
-                best = replace(best, lost=faint_faults(pair.expected, best.mended(), pair.axes))
+                mended = pair._replace(found=best.mended())
+                faint = faint_faults(*mended[:3])  # A lost slice fills a range of its own.
+                plateaus = None if " lost" in faint else lost_plateaus(mended)
+                best = replace(best, lost=plateaus[0] if plateaus else faint)
             return [replace(best, layout=each.layout) for each in alike]
         return [] if pair.change.words else self._beside_bulk(alike, whole, tries)
 
     def _beside_bulk(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
-        """A wide range became one value, and the rest agrees."""
-        if not (bulk := lost_bulk(pair)) or alike[0].placement.levels_beside(self.dump) > 3:
+        """A range became one value, and the rest agrees."""
+        bulk = lost_bulk(pair) or lost_plateaus(pair)
+        if not bulk or alike[0].placement.levels_beside(self.dump) > 3:
             return []
         lost, gone = bulk  # The rest is one row, since most channels may have nothing left.
         fit = self.fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)

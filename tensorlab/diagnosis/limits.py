@@ -19,7 +19,7 @@ from tensorlab.diagnosis.reference import (
 COARSE = 32  # levels
 
 
-def _step(values: Array) -> float:
+def least_step(values: Array) -> float:
     return float(np.diff(np.unique(values[np.isfinite(values)])).min(initial=np.inf))
 
 
@@ -36,7 +36,7 @@ def clipped(pair: Pair) -> Iterator[Pair]:
     errors = np.abs(unscaled - x)[:, ::step][is_spared]
     noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
     is_exact = noise < FAINT * spread
-    noise = max(noise, _step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
+    noise = max(noise, least_step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
     said: list[str] = []
     for side, sign in ("below", -1), ("above", 1):
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
@@ -58,12 +58,15 @@ def clipped(pair: Pair) -> Iterator[Pair]:
             cut = sign * x > sign * limit  # Noise alone may have put some values past their ends.
             if np.nansum(abs(unscaled - limit) - abs(unscaled - x), where=cut) < 0:
                 x, said = np.where(cut, limit, x), [*said, where]
-    words = f"clipped, so that all detail {' and '.join(said)} is lost"
-    change = Change(words, "x", 1, Kind.CLIP, is_lossy=True)
+    change = Change(clip_in_words(said), "x", 1, Kind.CLIP, is_lossy=True)
     if pair.change.is_blurred:
         change, said = change._replace(numbers=-0.1), said * _piles_up(pair)
     if said:
         yield pair.after(change, _from_rows(x, pair))
+
+
+def clip_in_words(limits: list[str]) -> str:
+    return f"clipped, so that all detail {' and '.join(limits)} is lost"
 
 
 def _piles_up(pair: Pair) -> bool:
@@ -184,7 +187,7 @@ def rounded(pair: Pair) -> Iterator[Pair]:
         yield from _thresholded(pair)
     expected = expected[np.isfinite(expected)]
     is_merged = len(np.unique(expected)) > 2 * len(np.unique(found))  # Labels have no steps.
-    if pair.change.is_blurred or not is_merged or (step := _step(found)) == np.inf:
+    if pair.change.is_blurred or not is_merged or (step := least_step(found)) == np.inf:
         return
     if step > 0.7 * expected.std():
         words = f"quantised to steps of {step:.3g}, so coarse that most detail is lost"
@@ -223,7 +226,7 @@ def is_bent(expected: Array, left: Array, found: Array) -> bool:
     levels = 1 + np.count_nonzero(np.diff(np.sort([x, y])), axis=-1).min(axis=0)
     levels = 1 if 2 * len(np.unique(x)) < x.size else levels
     variance = np.median(lines(left.reshape(found.shape), found)[2])
-    rounding = _step(found) ** 2 / 8 / variance * np.mean(1 / levels)
+    rounding = least_step(found) ** 2 / 8 / variance * np.mean(1 / levels)
     chance = max(0.4, min(24 / runs.size, 0.85))  # the share that noise can put into the means
     least = 4e-7 if runs.size > 24 else 1e-5  # Short runs have means that differ in any case.
     return bool(runs.mean(axis=1).var() > max(chance * runs.var(), rounding, least))

@@ -132,7 +132,7 @@ def _repeated(expected: Array, found: Array) -> Array:
     errors = np.square(y - scale * x - offset).mean(axis=1)
     is_right = errors <= np.maximum(SLIGHT * y.var(axis=1), 9 * np.median(errors[is_new]))
     is_stale = ~is_new & ~is_right & (news <= SLIGHT * errors)
-    is_stale &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= FEWEST - 1
+    is_stale &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= np.where(news > 0, FEWEST - 1, 3)
     return np.asarray(is_stale & (is_stale | is_right).all())
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.census import lost_in_any_order
+from tensorlab.diagnosis.fitting import NEGLIGIBLE
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching, written_size
 from tensorlab.diagnosis.misses import follows
@@ -152,6 +153,8 @@ def _ties(matching: Matching) -> list[str]:
 
 def _cautions(matching: Matching) -> list[str]:
     lines, first = [], matching.matches[0]
+    if first.error > 10 * NEGLIGIBLE and not first.faults:
+        lines.append("A fault within that error, such as a slight clip or bias, would not show.")
     if first.is_transposed:
         lines.append("H and W are exchanged. Unless it is stored by columns, it is transposed.")
     if "missing ReLU" in first.change.words:

@@ -1,5 +1,7 @@
 """Colours and ranges that carry no information any more, with an explanation or without."""
 
+import re
+
 import numpy as np
 import pytest
 from faults import judge, make_case, make_head, photo, sigmoid, softmax
@@ -323,3 +325,59 @@ def test_a_pitch_is_no_letterbox_where_it_happens_to_give_the_turned_shape():
     rows = photo(52, 44).reshape(52, -1)
     said = verdict(np.pad(rows, [(0, 0), (0, 17)]), photo(49, 52))
     assert "rows of 132 padded to a pitch of 149, resized to 52×44" in said
+
+
+STORES = {
+    "noise": lambda x, noise: x + 0.003 * noise,
+    "relative noise": lambda x, noise: x * (1 + 0.002 * noise),
+    "steps": lambda x, _: np.round(x * 127) / 127,
+    "float16 and noise": lambda x, noise: np.float16(x + 0.003 * noise),
+}
+
+
+def stored(values, name):
+    return STORES[name](values, np.random.default_rng(1).standard_normal(values.shape))
+
+
+@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize("shape", [(1, 1000), (2, 6, 9, 7), (1, 16, 96, 96)])
+@pytest.mark.parametrize(("side", "sign"), [("above", 1), ("below", -1)])
+def test_a_clip_that_hardly_adds_to_the_noise_gets_no_all_clear(store, shape, side, sign):
+    reference = np.tanh(normal(*shape)) * 0.96
+    reference.flat[[5, 50, 500, 600]] = sign * np.array([0.975, 0.985, 0.995, 1])
+    clipped = sign * np.minimum(sign * reference, 0.965)
+    assert tl.diagnose_layout(stored(reference, store).ravel(), reference).ok
+    found = tl.diagnose_layout(stored(clipped, store).ravel(), reference)
+    limit = found.verdict.partition(f"all detail {side} ")[2].partition(" is lost")[0]
+    assert not found.ok
+    assert float(limit) == pytest.approx(sign * 0.965, abs=0.006)
+
+
+@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize(("level", "reach"), [(0, 0.03), (0.5, 0.03), (0, 0.4)])
+def test_a_range_that_became_one_level_is_told_under_noise(store, level, reach):
+    reference = np.tanh(normal(1, 16, 24, 24))
+    dump = stored(np.where(np.abs(reference - level) < reach, level, reference), store)
+    told = verdict(np.moveaxis(dump, 1, -1), reference)
+    ends = re.search(r"is NHWC.* the values from (\S+) to (\S+) lost", told).groups()
+    assert [*map(float, ends)] == pytest.approx([level - reach, level + reach], abs=0.01)
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_a_clip_in_one_channel_and_a_copy_of_a_far_one_are_lost_under_noise(store):
+    reference = np.random.default_rng(0).laplace(size=(1, 8, 10, 12)).astype(np.float32)
+    clipped, copied = reference.copy(), reference.copy()
+    clipped[:, 2], copied[:, 2] = reference[:, 2].clip(max=0.5), reference[:, 6]
+    for dump in clipped, copied:
+        assert re.search(r"channel 2\b.* lost", verdict(stored(dump, store), reference))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_noise_with_a_long_tail_makes_no_range_lost(seed):
+    random = np.random.default_rng(seed)
+    logits = random.normal(0, 3, random.choice([16, 40, 1000]))
+    curve = random.choice([np.asarray, sigmoid, np.tanh, np.sin])
+    dump = curve(logits + 0.003 * random.standard_t(3, logits.size)).astype(np.float32)
+    found = tl.diagnose_layout(dump, curve(logits).astype(np.float32))
+    assert found.ok
+    assert any("would not show" in line for line in found.evidence)

@@ -1,0 +1,89 @@
+"""Which range was lost under noise? There the dump stays level while the reference goes on.
+
+That may hardly add to the error of the whole, so it is held against the noise just beside it.
+"""
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.faint import FAINT, FEWEST
+from tensorlab.diagnosis.limits import clip_in_words, least_step
+from tensorlab.diagnosis.merges import RANGE
+from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.reference import lines, scattered
+
+_BLUR = 6  # Noise spreads a value over so many standard deviations. A narrower range told nothing.
+_OUTERMOST = 256
+
+
+def lost_plateaus(pair: Pair) -> tuple[str, Array] | None:
+    """In words and as a mask: the ranges that became one level, at either end or else between."""
+    x, found = _in_rising_order(pair)
+    if x.size < 2 * FEWEST:
+        return None
+    y, is_spared = found, np.abs(found - (found.min() + found.max()) / 2) < 0.45 * np.ptp(found)
+    if len(np.unique(found[is_spared])) >= FEWEST:  # The dump may have a scale.
+        scale, offset, _ = lines(x[is_spared], found[is_spared])
+        y = (found - offset) / scale
+    limits, gone = [], np.zeros(pair.found.shape, bool)
+    for side, end, is_past in ("below", 0, np.less), ("above", -1, np.greater):
+        run = _plateau(x, y, y[end], fewest=2)
+        if run and abs(x[run][end] - (limit := y[run].mean())) > 0.7 * np.ptp(x[run]):
+            limits.append(f"{side} {limit:.4g}")
+            gone |= is_past(pair.expected, limit)
+    if limits:
+        return clip_in_words(limits), gone
+    # Between the ends there are many places for a few values to meet by chance.
+    if not (run := _plateau(x, y, _most_astray(x, y), fewest=FEWEST)):
+        return None
+    low, high = x[run][[0, -1]]
+    words = f"{RANGE} {low:.4g} to {high:.4g} lost (all became about {found[run].mean():.4g})"
+    return words, (low <= pair.expected) & (pair.expected <= high)
+
+
+def _in_rising_order(pair: Pair) -> Array:
+    """A sample of both sides, by the reference, with all of its least and its largest values."""
+    x, y = pair.expected.ravel(), pair.found.ravel()
+    some = scattered(x.size, 2**14)
+    known = np.sort(x[some][np.isfinite(x[some])])
+    if some.size < x.size and known.size > _OUTERMOST:
+        few = _OUTERMOST * some.size // x.size
+        some = np.union1d(some, np.flatnonzero((x < known[few]) | (x > known[-few - 1])))
+    both = np.array([x[some], y[some]], float)
+    both = both[:, np.isfinite(both).all(axis=0)]
+    return np.asarray(both[:, both[0].argsort()])
+
+
+def _most_astray(x: Array, y: Array) -> float:
+    """The level of the neighbours that err most to one side, for how much they differ."""
+    errors, levels = (each[: x.size // 4 * 4].reshape(-1, 4) for each in (y - x, y))
+    jitter = np.convolve(levels.std(axis=1), np.ones(3), "same") + least_step(y) + FAINT * np.ptp(x)
+    return float(levels[(np.abs(errors.mean(axis=1)) / jitter).argmax()].mean())
+
+
+def _plateau(x: Array, y: Array, level: float, fewest: int) -> slice | None:
+    """The run that `y` spends near `level`, if noise cannot have put the `fewest` values there."""
+    for _ in range(2):
+        # It reaches as far each way as the level is the better guess at `y`.
+        gains = np.r_[0, ((y - x) ** 2 - (y - level) ** 2).cumsum()]
+        middle = np.searchsorted(x, level)
+        run = slice(gains[: middle + 1].argmin(), middle + gains[middle:].argmax())
+        if not 2 <= (count := run.stop - run.start) <= x.size - FEWEST:
+            return None
+        level = y[run].mean()
+    reach = max(count, 3 * FEWEST)
+    beside = np.r_[max(run.start - reach, 0) : run.start, run.stop : min(run.stop + reach, x.size)]
+    noise = np.sqrt(np.mean((y - x)[beside] ** 2))
+    noise *= np.fmax(abs(level) / np.abs(x[beside]).mean(), 1)  # It may be a share of each value.
+    noise = np.maximum(noise, least_step(np.r_[y[run], y[beside]]) / 3) + 10 * FAINT * np.ptp(x)
+    return run if _is_erased(x[run] - level, y[run] - level, noise, fewest) else None
+
+
+def _is_erased(x: Array, y: Array, noise: float, fewest: int) -> bool:
+    """Whether `x` lies far from zero, while `y` stays there and does not even faintly follow."""
+    x, y = (each[np.abs(x) > 2 * noise] for each in (x, y))
+    if len(np.unique(x)) < fewest or np.abs(x).max() < _BLUR * noise:
+        return False
+    follows = np.mean((x - x.mean()) * y) > x.std() * y.std() * max(0.5, 2.5 / x.size**0.5)
+    is_level = y.std() < min(2 * noise, x.std(), np.abs(x).mean() / 3)
+    return bool(is_level and not (y.std() and follows))
