@@ -28,7 +28,7 @@ _LAYOUTS = [Layout(name) for name in ("NCHW", "NHWC", "NC4HW4", "C4NHW4", "NC8HW
 _RAW_TYPES = ("float32", "float16", "int8", "uint8", "float64")
 _SAMPLE = 1024
 _FEWEST_TO_CORRELATE = 32
-_RESCALED = 1e-3  # Added to the distance of what fits only when it is scaled or sorted.
+RESCALED = 1e-3  # Added to the distance of what fits only when it is scaled or sorted.
 
 
 class Score(NamedTuple):
@@ -113,9 +113,9 @@ def distances(dumps: list[Dump], values: list[Array]) -> Array:
     # In any other order, and with any padding of zeros, the values still sort alike.
     ranks, sizes = np.array([_ranks(each) for each in values]), [each.size for each in values]
     for own, dump in zip(table, dumps, strict=True):
-        for flat in dump.readings[:1] if own.min(initial=1) > _RESCALED else []:
+        for flat in dump.readings[:1] if own.min(initial=1) > RESCALED else []:
             error = np.square(ranks - _ranks(flat)).mean(axis=1) / ranks.var(axis=1)
-            own[(error < 1e-5) & np.less_equal(sizes, flat.size) & (own > 0.1)] = _RESCALED
+            own[(error < 1e-5) & np.less_equal(sizes, flat.size) & (own > 0.1)] = RESCALED
     return table
 
 
@@ -128,7 +128,7 @@ def _distances(found: Array, expected: Array) -> Array:
     floor = np.where(variance > 0, 1e-6, 1) * mean**2  # A constant has only its size to go by.
     plain = np.fmin(error / (variance + floor + 1e-60), 1)
     shared = _finite(covariance**2 / (found_variance * variance))
-    rescaled = 1 - shared * (found.shape[1] >= _FEWEST_TO_CORRELATE) + _RESCALED * (1 + plain)
+    rescaled = 1 - shared * (found.shape[1] >= _FEWEST_TO_CORRELATE) + RESCALED * (1 + plain)
     return np.asarray(np.minimum(plain, rescaled).clip(1e-13))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import are_numbered, plain, unnumbered
-from tensorlab.diagnosis.layer_scores import Dump, fingerprint
+from tensorlab.diagnosis.layer_scores import RESCALED, Dump, distances, fingerprint
 from tensorlab.diagnosis.layer_values import Run, is_comparable
 
 # Distances: that of rounding; of a good quantised port; and the most that is still a likeness.
@@ -69,13 +69,18 @@ class Search:
                     break
 
     def _drop_constants(self) -> None:
+        """A quantised port has rounded its constants too, so these need only be much alike."""
         if not self.left:
             return
-        constants = filter(is_comparable, self._run.constants)
-        known = {fingerprint(each) for each in constants if each.any()}
-        for row in [row for row in self.left if self._dumps[row].fingerprint in known]:
-            self.copies.add(row)
-            del self.left[row]
+        constants = [each for each in self._run.constants if is_comparable(each) and each.any()]
+        known, dumps = set(map(fingerprint, constants)), [self._dumps[row] for row in self.left]
+        sizes = {flat.size for dump in dumps for flat in dump.readings}
+        alike = [each for each in constants if each.size in sizes and each.size >= 32]
+        nearest = distances(dumps, alike).min(axis=1) if alike else np.ones(len(dumps))
+        for row, dump, distance in zip(list(self.left), dumps, nearest, strict=True):
+            if dump.fingerprint in known or distance < min(self._table[row].min() / 10, RESCALED):
+                self.copies.add(row)
+                del self.left[row]
 
     def _by_twin(self, column: int, unnamed: set[int]) -> None:
         """A Reshape or a Transpose changes no element, so its dump may have been taken for less."""

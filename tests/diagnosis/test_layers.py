@@ -68,6 +68,19 @@ def test_a_repacked_weight_among_the_dumps_is_a_copy_unless_it_has_changed(tmp_p
     assert diagnose_layers(tmp_path, model).unchecked == ["mixed_raster_0.bin"]
 
 
+@pytest.mark.parametrize("gain", [1, 2])
+def test_a_quantised_constant_is_a_copy_too_unless_it_was_scaled(tmp_path, gain):
+    priors, x = np.random.default_rng(0).random((2, 1, 50, 4), dtype=np.float32)
+    proto = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (float[1, 50, 4] x) => (float[1, 50, 4] y) { a = Mul(x, priors)  y = Exp(a) }""")
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(priors, "priors"))
+    for name, values in {"465": gain * priors, "a": x * priors, "y": np.exp(x * priors)}.items():
+        np.save(tmp_path / f"{name}.npy", np.round(values * 255) / 255)
+    found = diagnose_layers(tmp_path, tl.load_model(proto), inputs={"x": x})
+    assert found.ok == ("of weights: 465.npy" in str(found)) == (gain == 1)
+
+
 def test_layers_that_are_only_stored_differently_do_not_differ(tmp_path, proto):
     onnx.save(proto, tmp_path / "net.onnx")
     found = diagnose_layers(save(tmp_path, port()), tmp_path / "net.onnx")
