@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FAINT
+from tensorlab.diagnosis.faint import FAINT, FEWEST
 from tensorlab.diagnosis.fitting import brief
 from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_inside, residual
 from tensorlab.diagnosis.reference import (
@@ -56,6 +56,8 @@ def clipped(pair: Pair) -> Iterator[Pair]:
             if unscaled[past].std() > doubt or end.max() - sign * limit > 4 * (doubt + noise):
                 limit, where = (own - offset) / scale, f"{side} the dump's {own:.4g}"
             cut = sign * x > sign * limit  # Noise alone may have put some values past their ends.
+            is_soft = all(leaves_a_trace(x[past], each[past]) for each in (y, unscaled))
+            where += " (but for a faint trace)" * (is_soft and past[0].size > FEWEST / 2)
             if np.nansum(abs(unscaled - limit) - abs(unscaled - x), where=cut) < 0:
                 x, said = np.where(cut, limit, x), [*said, where]
     change = Change(clip_in_words(said), "x", 1, Kind.CLIP, is_lossy=True)
@@ -67,6 +69,14 @@ def clipped(pair: Pair) -> Iterator[Pair]:
 
 def clip_in_words(limits: list[str]) -> str:
     return f"clipped, so that all detail {' and '.join(limits)} is lost"
+
+
+def leaves_a_trace(expected: Array, found: Array) -> bool:
+    """Whether values that seem level still follow the reference, more closely than noise might."""
+    x, y = (each - each.mean() for each in (expected, found))
+    chance = np.clip(3 / x.size**0.5, 0.5, 0.99)
+    is_varied = x.size > 2 and np.ptp(y) > FAINT * np.abs(found).max()
+    return bool(is_varied and abs(np.mean(x * y)) > chance * x.std() * y.std())
 
 
 def _piles_up(pair: Pair) -> bool:

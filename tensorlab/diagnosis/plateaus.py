@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FAINT, FEWEST
-from tensorlab.diagnosis.limits import clip_in_words, least_step
+from tensorlab.diagnosis.limits import clip_in_words, least_step, leaves_a_trace
 from tensorlab.diagnosis.merges import RANGE
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import lines, scattered
@@ -21,24 +21,39 @@ def lost_plateaus(pair: Pair) -> tuple[str, Array] | None:
     x, found = _in_rising_order(pair)
     if x.size < 2 * FEWEST:
         return None
-    y, is_spared = found, np.abs(found - (found.min() + found.max()) / 2) < 0.45 * np.ptp(found)
-    if len(np.unique(found[is_spared])) >= FEWEST:  # The dump may have a scale.
-        scale, offset, _ = lines(x[is_spared], found[is_spared])
-        y = (found - offset) / scale
-    limits, gone = [], np.zeros(pair.found.shape, bool)
-    for side, end, is_past in ("below", 0, np.less), ("above", -1, np.greater):
+    # The dump may have a scale. A plateau pulls that line aside, so the next is drawn without it.
+    is_spared = np.abs(found - (found.min() + found.max()) / 2) < 0.45 * np.ptp(found)
+    for _ in range(2):
+        y = found
+        if len(np.unique(found[is_spared])) >= FEWEST:
+            scale, offset = lines(x[is_spared], found[is_spared])[:2]
+            y = (found - offset) / scale
+        if not (runs := _runs(x, y)):
+            return None
+        is_spared = np.ones(x.size, bool)
+        is_spared[np.r_[*runs.values()]] = False
+    if run := runs.get("between"):
+        low, high = x[run][[0, -1]]
+        words = f"{RANGE} {low:.4g} to {high:.4g} lost (all became about {found[run].mean():.4g})"
+    else:
+        limits = {side: y[run].mean() for side, run in runs.items()}
+        low, high = limits.get("below", -np.inf), limits.get("above", np.inf)
+        words = clip_in_words([f"{side} {limit:.4g}" for side, limit in limits.items()])
+    is_within = (low <= pair.expected) & (pair.expected <= high)
+    return words, is_within if "between" in runs else ~is_within
+
+
+def _runs(x: Array, y: Array) -> dict[str, slice]:
+    """A clip's level is at the inner end of its run."""
+    ends = {}
+    for side, end, sign in ("below", 0, -1), ("above", -1, 1):
         run = _plateau(x, y, y[end], fewest=2)
-        if run and abs(x[run][end] - (limit := y[run].mean())) > 0.7 * np.ptp(x[run]):
-            limits.append(f"{side} {limit:.4g}")
-            gone |= is_past(pair.expected, limit)
-    if limits:
-        return clip_in_words(limits), gone
-    # Between the ends there are many places for a few values to meet by chance.
-    if not (run := _plateau(x, y, _most_astray(x, y), fewest=FEWEST)):
-        return None
-    low, high = x[run][[0, -1]]
-    words = f"{RANGE} {low:.4g} to {high:.4g} lost (all became about {found[run].mean():.4g})"
-    return words, (low <= pair.expected) & (pair.expected <= high)
+        if run and sign * (x[run][end] - y[run].mean()) > 0.7 * np.ptp(x[run]):
+            ends[side] = run
+    for level in [] if ends else _most_astray(x, y):
+        if run := _plateau(x, y, level, fewest=FEWEST):  # Fewer would meet somewhere by chance.
+            return {"between": run}
+    return ends
 
 
 def _in_rising_order(pair: Pair) -> Array:
@@ -54,11 +69,12 @@ def _in_rising_order(pair: Pair) -> Array:
     return np.asarray(both[:, both[0].argsort()])
 
 
-def _most_astray(x: Array, y: Array) -> float:
-    """The level of the neighbours that err most to one side, for how much they differ."""
+def _most_astray(x: Array, y: Array) -> Array:
+    """The levels where neighbours err most to one side: outright, and for how much they differ."""
     errors, levels = (each[: x.size // 4 * 4].reshape(-1, 4) for each in (y - x, y))
-    jitter = np.convolve(levels.std(axis=1), np.ones(3), "same") + least_step(y) + FAINT * np.ptp(x)
-    return float(levels[(np.abs(errors.mean(axis=1)) / jitter).argmax()].mean())
+    biases = np.abs(errors.mean(axis=1))
+    jitter = np.convolve(levels.std(axis=1), np.ones(3), "same") + biases.mean()
+    return np.asarray(levels[[biases.argmax(), (biases / jitter).argmax()]].mean(axis=1))
 
 
 def _plateau(x: Array, y: Array, level: float, fewest: int) -> slice | None:
@@ -73,17 +89,18 @@ def _plateau(x: Array, y: Array, level: float, fewest: int) -> slice | None:
         level = y[run].mean()
     reach = max(count, 3 * FEWEST)
     beside = np.r_[max(run.start - reach, 0) : run.start, run.stop : min(run.stop + reach, x.size)]
-    noise = np.sqrt(np.mean((y - x)[beside] ** 2))
+    errors = np.abs(y - x)[beside]
+    least = max(least_step(np.r_[y[run], y[beside]]) / 3, 10 * FAINT * np.ptp(x))
+    if (noise := np.sqrt(np.mean(errors**2))) > 3 * max(np.quantile(errors, 0.75), least):
+        return None  # Some beside it are wrong too, as they are on a bend.
     noise *= np.fmax(abs(level) / np.abs(x[beside]).mean(), 1)  # It may be a share of each value.
-    noise = np.maximum(noise, least_step(np.r_[y[run], y[beside]]) / 3) + 10 * FAINT * np.ptp(x)
-    return run if _is_erased(x[run] - level, y[run] - level, noise, fewest) else None
+    return run if is_erased(x[run] - level, y[run] - level, max(noise, least), fewest) else None
 
 
-def _is_erased(x: Array, y: Array, noise: float, fewest: int) -> bool:
+def is_erased(x: Array, y: Array, noise: float, fewest: int) -> bool:
     """Whether `x` lies far from zero, while `y` stays there and does not even faintly follow."""
     x, y = (each[np.abs(x) > 2 * noise] for each in (x, y))
     if len(np.unique(x)) < fewest or np.abs(x).max() < _BLUR * noise:
         return False
-    follows = np.mean((x - x.mean()) * y) > x.std() * y.std() * max(0.5, 2.5 / x.size**0.5)
     is_level = y.std() < min(2 * noise, x.std(), np.abs(x).mean() / 3)
-    return bool(is_level and not (y.std() and follows))
+    return bool(is_level and not leaves_a_trace(x, y))

@@ -8,6 +8,7 @@ from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.plateaus import is_erased
 from tensorlab.diagnosis.reference import by_slice, thinned
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted
@@ -18,22 +19,36 @@ _GONE = ", where the reference's values are lost or misplaced"
 def whereabouts(miss: Match, found: Array, tolerance: float) -> tuple[str, bool]:
     """The slices, the range or the border that all wrong values lie in, and whether it is lost.
 
-    `found` is the miss's values, mended.
+    `found` is the miss's values, mended. Noise may be a share of each value, but so is the error
+    of a curve. That is therefore allowed for only if it brings a loss to light.
     """
+    plain = _locate(miss, found, tolerance, is_relative=False)
+    if plain[1] or not (relative := _locate(miss, found, tolerance, is_relative=True))[1]:
+        return plain
+    return relative
+
+
+def _locate(miss: Match, found: Array, tolerance: float, *, is_relative: bool) -> tuple[str, bool]:
     reference, axes = miss.reference, miss.reference.shape.axes
     expected = reference.values.astype(float)
     spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
     is_live = (expected != 0) | ~(error < tolerance)  # A ReLU's zeros agree in any case.
-    noise = 30 * np.quantile(np.nan_to_num(thinned(np.append(error[is_live], 0)), posinf=1), 0.3)
-    noise += 10 * FAINT
+    size = np.nan_to_num(np.abs(expected) / spread, posinf=0) if is_relative else 1
+    usual = np.quantile(
+        np.nan_to_num(thinned(np.append((error / size)[is_live], 0)), posinf=1), 0.3
+    )
+    noise = (15 if is_relative else 30) * usual * size + 10 * FAINT
     rounding = 2 * relative_rounding(thinned(found)[None]) * np.nan_to_num(abs(expected), posinf=0)
-    wrong = ~(error <= min(noise, 6 * tolerance) + rounding / spread) & ~np.isnan(expected)
+    wrong = ~(error <= np.minimum(noise, 6 * tolerance) + rounding / spread) & ~np.isnan(expected)
     for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
         is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
         wrong |= arrange(is_hidden, axes[number], axes)
     fills = np.unique(thinned(miss.placed()[wrong]) + 0.0)
     became = " or ".join(f"{each:.4g}" for each in fills[:2])
+    if len(fills) > 2 and _is_level(expected, found, wrong):
+        fills = np.median(fills, keepdims=True)
+        became = f"about {fills[0]:.3g}"
     fate = f", which is lost (all became {became})" * (len(fills) <= 2)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
     if not 0 < wrong.sum() < 0.98 * wrong.size:
@@ -71,3 +86,11 @@ def whereabouts(miss: Match, found: Array, tolerance: float) -> tuple[str, bool]
         if not is_chance and plane[inward < depth].mean() > 0.2:
             return f"along the border, {depth} deep, as another padding would", False
     return anywhere if fate else ("", False)
+
+
+def _is_level(expected: Array, found: Array, wrong: Array) -> bool:
+    """Whether the wrong values differ by no more than the noise in the right ones."""
+    x, y, errors = map(thinned, (expected[wrong], found[wrong], (found - expected)[~wrong]))
+    noise = np.nan_to_num(np.append(errors, 0)).std()
+    noise *= np.fmax(np.abs(y.mean()) / np.nanmean(np.abs(thinned(expected))), 1)
+    return is_erased(x - y.mean(), y - y.mean(), noise, FEWEST // 2)

@@ -381,3 +381,23 @@ def test_noise_with_a_long_tail_makes_no_range_lost(seed):
     found = tl.diagnose_layout(dump, curve(logits).astype(np.float32))
     assert found.ok
     assert any("would not show" in line for line in found.evidence)
+
+
+@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize("shape", [(1, 4, 10), (1, 1000), (1, 50, 64)])
+@pytest.mark.parametrize("top", [lambda x: 0 * x, lambda x: 1 + 0.3 * (x - 1)], ids=["0", "leak"])
+def test_an_end_that_is_zeroed_or_only_squashed_is_no_clip(store, shape, top):
+    reference = normal(*shape)
+    found = tl.diagnose_layout(
+        stored(np.where(reference > 1, top(reference), reference), store), reference
+    )
+    assert not found.ok
+    assert "clipped" not in found.verdict
+
+
+@pytest.mark.parametrize("leak", [0, 0.02])
+def test_a_soft_limit_is_not_said_to_erase_everything(leak):
+    reference = normal(1, 8, 10, 12)
+    told = verdict(np.minimum(reference, 1.8 + leak * (reference - 1.8)), reference)
+    assert "clipped" in told
+    assert ("faint trace" in told) == bool(leak)
