@@ -27,7 +27,7 @@ from tensorlab.io.sizes import check_elements, count_elements
 _LAYOUTS = [Layout(name) for name in ("NCHW", "NHWC", "NC4HW4", "C4NHW4", "NC8HW8", "NC16HW16")]
 _RAW_TYPES = ("float32", "float16", "int8", "uint8", "float64")
 _SAMPLE = 1024
-_FEWEST_TO_CORRELATE = 32
+FEWEST_TO_CORRELATE = 32
 RESCALED = 1e-3  # Added to the distance of what fits only when it is scaled or sorted.
 
 
@@ -128,7 +128,7 @@ def _distances(found: Array, expected: Array) -> Array:
     floor = np.where(variance > 0, 1e-6, 1) * mean**2  # A constant has only its size to go by.
     plain = np.fmin(error / (variance + floor + 1e-60), 1)
     shared = _finite(covariance**2 / (found_variance * variance))
-    rescaled = 1 - shared * (found.shape[1] >= _FEWEST_TO_CORRELATE) + RESCALED * (1 + plain)
+    rescaled = 1 - shared * (found.shape[1] >= FEWEST_TO_CORRELATE) + RESCALED * (1 + plain)
     return np.asarray(np.minimum(plain, rescaled).clip(1e-13))
 
 
@@ -152,7 +152,7 @@ def _sample(value: Array) -> Array:
 
 def _ranks(values: Array) -> Array:
     ordered = np.sort(_finite(values[values != 0]))
-    if ordered.size < _FEWEST_TO_CORRELATE:
+    if ordered.size < FEWEST_TO_CORRELATE:
         return np.full(64, np.nan)
     return np.asarray(ordered[np.linspace(0, ordered.size - 1, 64).astype(int)])
 

@@ -7,7 +7,13 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_files import are_numbered, plain, unnumbered
-from tensorlab.diagnosis.layer_scores import RESCALED, Dump, distances, fingerprint
+from tensorlab.diagnosis.layer_scores import (
+    FEWEST_TO_CORRELATE,
+    RESCALED,
+    Dump,
+    distances,
+    fingerprint,
+)
 from tensorlab.diagnosis.layer_values import Run, is_comparable
 
 # Distances: that of rounding; of a good quantised port; and the most that is still a likeness.
@@ -75,7 +81,7 @@ class Search:
         constants = [each for each in self._run.constants if is_comparable(each) and each.any()]
         known, dumps = set(map(fingerprint, constants)), [self._dumps[row] for row in self.left]
         sizes = {flat.size for dump in dumps for flat in dump.readings}
-        alike = [each for each in constants if each.size in sizes and each.size >= 32]
+        alike = [x for x in constants if x.size in sizes and x.size >= FEWEST_TO_CORRELATE]
         nearest = distances(dumps, alike).min(axis=1) if alike else np.ones(len(dumps))
         for row, dump, distance in zip(list(self.left), dumps, nearest, strict=True):
             if dump.fingerprint in known or distance < min(self._table[row].min() / 10, RESCALED):

@@ -22,28 +22,39 @@ def whereabouts(miss: Match, found: Array, tolerance: float) -> tuple[str, bool]
     `found` is the miss's values, mended. Noise may be a share of each value, but so is the error
     of a curve. That is therefore allowed for only if it brings a loss to light.
     """
-    plain = _locate(miss, found, tolerance, is_relative=False)
-    if plain[1] or not (relative := _locate(miss, found, tolerance, is_relative=True))[1]:
-        return plain
-    return relative
-
-
-def _locate(miss: Match, found: Array, tolerance: float, *, is_relative: bool) -> tuple[str, bool]:
     reference, axes = miss.reference, miss.reference.shape.axes
     expected = reference.values.astype(float)
     spread = arrange(reference.spread, "C", axes) if "C" in axes else reference.spread
     error = np.where(found == expected, 0, np.abs(found - expected)) / spread
     is_live = (expected != 0) | ~(error < tolerance)  # A ReLU's zeros agree in any case.
-    size = np.nan_to_num(np.abs(expected) / spread, posinf=0) if is_relative else 1
-    usual = np.quantile(
-        np.nan_to_num(thinned(np.append((error / size)[is_live], 0)), posinf=1), 0.3
-    )
-    noise = (15 if is_relative else 30) * usual * size + 10 * FAINT
     rounding = 2 * relative_rounding(thinned(found)[None]) * np.nan_to_num(abs(expected), posinf=0)
-    wrong = ~(error <= np.minimum(noise, 6 * tolerance) + rounding / spread) & ~np.isnan(expected)
-    for number, mask, shares in wrong_slices(expected, found, axes):  # Small values may be too.
-        is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
-        wrong |= arrange(is_hidden, axes[number], axes)
+    slices = [*wrong_slices(expected, found, axes)]  # Small values may be wrong too.
+
+    def locate(times: float, size: Array | float) -> tuple[str, bool]:
+        """With an allowance of so many `times` the usual error, for each value's `size`."""
+        errors = np.nan_to_num(thinned(np.append((error / size)[is_live], 0)), posinf=1)
+        noise = np.minimum(times * np.quantile(errors, 0.3) * size + 10 * FAINT, 6 * tolerance)
+        wrong = ~(error <= noise + rounding / spread) & ~np.isnan(expected)
+        for number, mask, shares in slices:
+            is_hidden = mask & (shares == 0) & ~by_slice(wrong, number).any(axis=1)
+            wrong |= arrange(is_hidden, axes[number], axes)
+        if not 0 < wrong.sum() < 0.98 * wrong.size:
+            return "", False
+        is_rough = np.square(np.nan_to_num(error[~wrong])).mean() > (2 * tolerance) ** 2
+        if is_rough and not rounding.any():
+            return "", False  # The others are merely less wrong.
+        return _in_words(miss, expected, found, wrong, is_live)
+
+    if (plain := locate(30, 1))[1]:
+        return plain
+    relative = locate(15, np.nan_to_num(np.abs(expected) / spread, posinf=0))
+    return relative if relative[1] else plain
+
+
+def _in_words(
+    miss: Match, expected: Array, found: Array, wrong: Array, is_live: Array
+) -> tuple[str, bool]:
+    reference, axes = miss.reference, miss.reference.shape.axes
     fills = np.unique(thinned(miss.placed()[wrong]) + 0.0)
     became = " or ".join(f"{each:.4g}" for each in fills[:2])
     if len(fills) > 2 and _is_level(expected, found, wrong):
@@ -51,10 +62,6 @@ def _locate(miss: Match, found: Array, tolerance: float, *, is_relative: bool) -
         became = f"about {fills[0]:.3g}"
     fate = f", which is lost (all became {became})" * (len(fills) <= 2)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
-    if not 0 < wrong.sum() < 0.98 * wrong.size:
-        return "", False
-    if np.square(np.nan_to_num(error[~wrong])).mean() > (2 * tolerance) ** 2 and not rounding.any():
-        return "", False  # The others are merely less wrong.
     for axis in sorted(axes, key=lambda axis: axis != "C"):
         off, live = (by_slice(each, axes.index(axis)).sum(axis=1) for each in (wrong, is_live))
         shares = off / np.maximum(live, FEWEST / 2)
