@@ -7,10 +7,11 @@ from tensorlab.diagnosis.faint import FAINT, FEWEST, SLIGHT, sliced_axes
 from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import divisors
-from tensorlab.diagnosis.reference import by_slice, commonest, lines, scattered
+from tensorlab.diagnosis.reference import by_slice, commonest, lines, row_dot, scattered
 from tensorlab.diagnosis.wording import listed
 
 _LONGEST_RECORD = 128
+_STALE = "a copy of the one before"
 
 
 def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
@@ -24,7 +25,7 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
             spans = ranges(planes.reshape(-1, planes.shape[-1]))[1].reshape(len(ours), -1).max(1)
             lost &= spans > spans.max() / 500  # A blank margin is no quantity of its own.
         if not (lost.any() or found or fit.is_close):
-            lost, fate = _repeated(ours, theirs), "a copy of the one before"
+            lost, fate = _repeated(ours, theirs, axis)
         if lost.any():
             found[axis] = f"{listed(axis, lost)} lost ({fate})", arrange(lost, axis, shape.axes)
     if not found:
@@ -50,8 +51,7 @@ def _held(pair: Pair) -> tuple[str, Array] | None:
             continue
         errors = np.abs(y - x.astype(float))
         if (errors[lost].max(axis=0) > 4 * errors[~lost].max(axis=0)).any():
-            words = f"{listed(axis, lost)} lost (a copy of the one before)"
-            return words, arrange(lost, axis, pair.axes)
+            return f"{listed(axis, lost)} lost ({_STALE})", arrange(lost, axis, pair.axes)
     return None
 
 
@@ -122,18 +122,44 @@ def _still_follow(expected: Array, found: Array) -> Array:
     return np.asarray(has_levels & ((abs(slope) > 0.8) | (disorder < 1 - 3 / x.shape[1] ** 0.5)))
 
 
-def _repeated(expected: Array, found: Array) -> Array:
-    """The rows that repeat the one before, where the reference goes on; if all others are right."""
+def _repeated(expected: Array, found: Array, axis: str) -> tuple[Array, str]:
+    """The rows that repeat another, as the reference's do not; if all the others are right."""
     some = scattered(found.shape[1], 256)
     x, y = expected[:, some].astype(float), found[:, some].astype(float)
-    news = np.r_[np.inf, np.square(np.diff(y, axis=0)).mean(axis=1)]
-    is_new = ~(news <= SLIGHT * y.var(axis=1)) | np.isinf(news)
-    scale, offset, _ = lines(x[is_new].ravel(), y[is_new].ravel())  # Integers have a scale.
-    errors = np.square(y - scale * x - offset).mean(axis=1)
-    is_right = errors <= np.maximum(SLIGHT * y.var(axis=1), 9 * np.median(errors[is_new]))
-    is_stale = ~is_new & ~is_right & (news <= SLIGHT * errors)
-    is_stale &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= np.where(news > 0, FEWEST - 1, 3)
-    return np.asarray(is_stale & (is_stale | is_right).all())
+    originals, gaps = _originals(y, _errors(x, y, np.s_[:]))
+    is_new = ~(gaps <= SLIGHT * y.var(axis=1)) | np.isinf(gaps)
+    errors = _errors(x, y, is_new)
+    noise = 9 * np.median(errors[is_new])
+    is_right = errors <= np.maximum(SLIGHT * y.var(axis=1), noise)
+    lost = ~is_right & (gaps <= np.maximum(SLIGHT * errors, np.minimum(noise, errors / 100)))
+    lost &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= np.where(gaps > 0, FEWEST - 1, 3)
+    if not (lost.any() and (lost | is_right).all()):
+        return np.zeros_like(lost), ""
+    if np.array_equal(originals[lost], np.flatnonzero(lost) - 1):
+        return lost, _STALE
+    return lost, f"a copy of {listed(axis, np.isin(np.arange(len(y)), originals[lost]) & ~lost)}"
+
+
+def _errors(x: Array, y: Array, trusted: Array | slice) -> Array:
+    """Each row's mean square, about the line through those `trusted`. Integers have a scale."""
+    scale, offset, _ = lines(x[trusted].ravel(), y[trusted].ravel())
+    return np.asarray(np.square(y - scale * x - offset).mean(axis=1))
+
+
+def _originals(rows: Array, errors: Array) -> tuple[Array, Array]:
+    """What each row may be a copy of, and the mean square of their difference.
+
+    That is the one before, unless the row is among the worst, and far more like a better one.
+    """
+    before = np.arange(len(rows)) - 1
+    gaps = np.r_[np.inf, np.square(np.diff(rows, axis=0)).mean(axis=1)]
+    worst = np.argsort(-errors)[: 2**19 // len(rows) + 1]
+    distances = row_dot(rows, rows) - 2 * rows[worst] @ rows.T  # less the row's own square
+    nearest = np.where(errors < errors[worst, None], distances, np.inf).argmin(axis=1)
+    far = np.square(rows[worst] - rows[nearest]).mean(axis=1)
+    is_far = (errors[nearest] < errors[worst]) & (far < gaps[worst] / 4)
+    before[worst[is_far]], gaps[worst[is_far]] = nearest[is_far], far[is_far]
+    return before, gaps
 
 
 def ranges(rows: Array) -> tuple[Array, Array]:
