@@ -92,7 +92,8 @@ def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array
             if scores[before, after] < 0.3 * plain:
                 yield ByLevel, evaluate(before, dump), evaluate(after, values)
     if is_wide := theirs.std() > 50 * (small := np.quantile(np.abs(theirs), 0.15)) > 0:
-        yield ByLevel, np.arcsinh(dump / small), values  # Beside boxes, all scores look alike.
+        own = np.quantile(np.abs(ours), 0.15) or small  # Beside boxes, all scores look alike.
+        yield ByLevel, np.arcsinh(dump / small), np.arcsinh(values / own)
     if not (is_wide and dump.size > LARGE):
         yield ByLevel, dump, values
     if plain > 1e-6:  # Or else the values are the very same.

@@ -18,6 +18,8 @@ _FLOAT16_ONE = 0x3C00
 def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     if match.change.is_blurred and _is_loose(match):
         return True
+    if match.change.kind == Kind.RESAMPLING and _leaves_a_curve(match):
+        return True
     if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
         return True
     if _is_disguise(match) or hides_an_exp(match):
@@ -125,6 +127,15 @@ def _is_loose(match: Match) -> bool:
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
     return bool(is_slight or is_free or is_many or is_odd or is_rough or is_far)
+
+
+def _leaves_a_curve(match: Match) -> bool:
+    """A resize errs by what lies around a pixel, and a curve by that pixel's own value."""
+    x, y = (
+        thinned(each, 4096)
+        for each in (match.reference.values, match.fit.undone(*match.pair()[1:3]))
+    )
+    return disorder(x, y - x) < 0.3
 
 
 def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:

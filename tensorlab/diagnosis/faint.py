@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tensorlab.core.layouts.dtypes import numpy_dtype
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.fitting import grid_step, relative_rounding
 from tensorlab.diagnosis.reference import by_slice, commonest, lines, roughness, scattered, thinned
@@ -32,7 +33,7 @@ def faint_faults(expected: Array, found: Array, axes: str) -> str:
         return f"{listed(axes[axis], wrong)} {fate}{HIDDEN}"
     if _are_indices(expected, found):
         words = wrong_values(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
-        return f"{words} (and whole numbers must be exact)" * bool(words)
+        return f"{words} (and whole numbers must be exact){_carrier(expected, found)}" * bool(words)
     words = _faint_bulk(expected, found) or faint_range(expected, found)
     if not words:
         wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
@@ -89,6 +90,14 @@ def _are_indices(expected: Array, found: Array) -> bool:
     steps = np.abs(np.diff(values))[is_telling]
     is_mask = np.sum(steps == 0) > steps.size / 2 and np.sum(steps == 1) < np.sum(steps > 9)
     return bool(is_mask or (is_rough and (is_renumbered or expected.itemsize > 1)))
+
+
+def _carrier(expected: Array, found: Array) -> str:
+    """The float that, on their way, would have rounded these whole numbers just so."""
+    for name in "float32", "float16", "bfloat16":
+        if np.array_equal(expected.astype(float).astype(numpy_dtype(name)).astype(float), found):
+            return f", as if they had passed through {name}"
+    return ""
 
 
 def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
@@ -174,7 +183,9 @@ def wrong_slices(
             x, y = np.where(np.isfinite(x + y), [x, y], np.nan_to_num(x[:, :1], posinf=0, neginf=0))
         errors, due = np.abs(y - x), x.var(axis=1)
         squares = np.square(errors).mean(axis=1)
-        if not (wrong := squares > SLIGHT * due).any():
+        slips = np.nan_to_num(np.sqrt(squares / np.square(x).mean(axis=1)))
+        is_pushed = _is_pushed(x, y, slips)
+        if not (wrong := (squares > SLIGHT * due) | is_pushed).any():
             continue
         wrong &= (errors > relative_rounding(y) * np.abs(y)).any(axis=1)
         step = grid_step(np.unique(thinned(y, 4096)))  # A cast rounds down, which is a bias.
@@ -183,19 +194,27 @@ def wrong_slices(
         shares = np.nan_to_num(slope**2 * due / variance)
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
         # Rounded weights give every slice a slight bias, which shows most where it hardly varies.
-        slips = np.sqrt(squares / np.square(x).mean(axis=1))
-        wrong &= (shares < 0.9) | (slips > min(0.015, 6 * np.median(np.nan_to_num(slips))))
+        wrong &= (shares < 0.9) | is_pushed | (slips > min(0.015, 6 * np.median(slips)))
         x, y = x[wrong], y[wrong]
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
         # The same values in another order may be related by chance, if they are few.
         is_shuffled = 1000 * (np.sort(y) - np.sort(x)).var(axis=1) < (y - x).var(axis=1)
         shares[wrong] *= ~is_shuffled
-        is_related = shares[wrong] > 0
+        is_related = (shares[wrong] > 0) & ~is_pushed[wrong]
         x, y, is_off = x[is_related], y[is_related], varied >= FEWEST
         is_off[is_related] &= _is_biased(x, y - x, varied[is_related])
         wrong[wrong] = is_off
         if wrong.any():
             yield axes.index(axis), wrong, shares
+
+
+def _is_pushed(x: Array, y: Array, slips: Array) -> Array:
+    """The rows whose errors all go one way, and are far more of their size than most rows' are."""
+    live = np.sort(slips[x.any(axis=1)])
+    is_pushed = slips > max(30 * live[: (live.size + 1) // 2].max(initial=0), 5e-4)
+    sides = np.sign(y[is_pushed] - x[is_pushed]).sum(axis=1)
+    is_pushed[is_pushed] = np.abs(sides) >= max(0.9 * x.shape[1], 2 * FEWEST)
+    return np.asarray(is_pushed)
 
 
 def _is_biased(x: Array, errors: Array, varied: Array) -> Array:

@@ -3,9 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import median_low
 from typing import Any, NamedTuple
@@ -17,11 +16,11 @@ from tensorlab.diagnosis.faint import wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_dead_channel, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
+from tensorlab.diagnosis.layer_replay import Replay
 from tensorlab.diagnosis.layer_scores import Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
 from tensorlab.diagnosis.reference import masked
-from tensorlab.errors import TensorLabError
 
 COARSE = 0.003  # Noise from here on is that of eight bits, and not of float16.
 ROUNDING = 2**-21  # A few steps of float32.
@@ -95,7 +94,7 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
     """Judge each dump, and then ask whether its error is only what it was handed."""
     layers: dict[str, Layer] = {}
     handed: dict[str, Handed] = {}
-    own_errors = cache(partial(_own_errors, pairs, run))
+    replay = Replay(pairs, run)
     for name, step in run.steps.items():
         reads = (read for each in pairs.chains.get(name, [name]) for read in run.steps[each].reads)
         behind = [handed[read] for read in reads if read in handed]
@@ -107,12 +106,14 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
         due = found.rounding
         is_first = step.op in WEIGHTED and noise < COARSE <= found.noise < math.inf
         if is_first and not any(match.faults for match in layer.diagnosis.matches):
-            due = max(due, _noise_of_weights(own_errors(), run))
+            due = max(due, _noise_of_weights(replay.errors, run))
         allowed = max(noise if behind else min(found.noise, tolerance), due)
-        own = own_errors() if COARSE <= noise < math.inf and not origin else {}
-        is_jump = _is_jump(name, found, allowed, own)
+        is_replayed = COARSE <= noise < math.inf and not origin and name in replay.errors
+        is_jump = _is_jump(name, found, allowed, replay if is_replayed else None)
         is_drift = COARSE <= allowed < math.inf and not is_jump and found.sqnr_db >= LEAST_SQNR_DB
-        if layer.status != "differs":
+        if is_replayed and is_drift and (fault := replay.fault(name, noise)):
+            layer = replace(layer, status="differs", explain=partial(_given, fault))
+        elif layer.status != "differs":
             origin = name if is_jump and found.noise >= COARSE else origin
         elif is_drift and origin:
             layers[origin] = replace(layers[origin], status="differs")
@@ -129,14 +130,14 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
     return list(layers.values())
 
 
-def _is_jump(name: str, found: Score, allowed: float, own: dict[str, float]) -> bool:
+def _is_jump(name: str, found: Score, allowed: float, replay: Replay | None) -> bool:
     """By the error that the layer adds, where that is known, and otherwise by its whole error."""
-    if name not in own:
+    if not replay:
         return found.least_noise > max(2 * allowed, min(JUMP * allowed, 0.2))
-    usual = min(median_low([each for each in own.values() if each > 1e-4] or [0]), allowed)
+    usual = min(replay.usual, allowed)
     limit = max(JUMP * usual, JUMP * found.rounding, min(2 * allowed, JUMP**2 * usual))
     # A dump may be rounded more than its value was.
-    return min(own[name], found.least_noise) > limit
+    return min(replay.errors[name], found.least_noise) > limit
 
 
 def _noise_of_weights(own: dict[str, float], run: Run) -> float:
@@ -144,19 +145,6 @@ def _noise_of_weights(own: dict[str, float], run: Run) -> float:
     errors = [error for name, error in own.items() if run.steps[name].op in WEIGHTED]
     usual = median_low(errors) if len(errors) > 2 else 0.0
     return usual if COARSE <= usual < 0.05 else 0.0
-
-
-def _own_errors(pairs: Pairs, run: Run) -> dict[str, float]:
-    """What each layer adds: its dump against the model's layer, run on the port's own inputs."""
-    ends = {chain[-1]: name for name, chain in pairs.chains.items()}
-    port = {}
-    for end, name in ends.items():
-        read = pairs.dumps[name].compare(value := run.values[end])
-        if read and "float" in value.dtype.name and np.isfinite(read.ordered).all():
-            port[end] = read.ordered.astype(value.dtype)
-    with suppress(TensorLabError):  # The model may refuse what a broken layer gave.
-        return {ends[end]: score(port[end], value).least_noise for end, value in run.replay(port)}
-    return {}
 
 
 def _judge(

@@ -60,6 +60,7 @@ class Search:
             self._by_omission(row)
         for row in self.copies & {*numbered[-1:]}:
             self._doubt_last(row)
+        self._twins_in_turn(numbered)
 
     def _by_start(self, names: list[str], is_last_resort: bool) -> None:
         """As in MNN's NAME_raster_0. In noise, likeness cannot tell if a slight bias was added."""
@@ -98,6 +99,16 @@ class Search:
             if row in unnamed and self._table[row, column] <= 1.01 * self._table[row, own] < NEAR:
                 self.owners[column] = row if own in self._required else self.owners.pop(own)
                 return
+
+    def _twins_in_turn(self, numbered: list[int]) -> None:
+        """A dump is as like a value as like its transposition, so their numbers must decide."""
+        twins: dict[int, list[int]] = {}
+        for column in sorted(at for at, row in self.owners.items() if row in numbered):
+            twins.setdefault(fingerprint(self._values[column]), []).append(column)
+        for columns in twins.values():
+            rows = sorted(self.owners[each] for each in columns)
+            if self._table[rows, columns].max() < NEAR:
+                self.owners.update(zip(columns, rows, strict=True))
 
     def _by_omission(self, row: int) -> None:
         """A step that does nothing leaves a copy of its input in its place, and spoils the next."""

@@ -24,10 +24,11 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
             planes = arrange(pair.expected, pair.axes, f"{axis}SRNTDC{'HW'.replace(axis, '')}")
             spans = ranges(planes.reshape(-1, planes.shape[-1]))[1].reshape(len(ours), -1).max(1)
             lost &= spans > spans.max() / 500  # A blank margin is no quantity of its own.
-        if not (lost.any() or found or fit.is_close):
-            lost, fate = _repeated(ours, theirs, axis)
-        if lost.any():
-            found[axis] = f"{listed(axis, lost)} lost ({fate})", arrange(lost, axis, shape.axes)
+        fates = [(lost, fate)]
+        if not (found or fit.is_close):
+            fates.append(_repeated(ours, theirs, axis, lost))
+        if said := [f"{listed(axis, mask)} lost ({how})" for mask, how in fates if mask.any()]:
+            found[axis] = ", ".join(said), arrange(lost | fates[-1][0], axis, shape.axes)
     if not found:
         return _zeroed(pair) or _held(pair) or _lost_lanes(pair, fit)
     # A lost row takes a sparse channel with it, and the other way round.
@@ -122,25 +123,26 @@ def _still_follow(expected: Array, found: Array) -> Array:
     return np.asarray(has_levels & ((abs(slope) > 0.8) | (disorder < 1 - 3 / x.shape[1] ** 0.5)))
 
 
-def _repeated(expected: Array, found: Array, axis: str) -> tuple[Array, str]:
-    """The rows that repeat another, as the reference's do not; if all the others are right."""
+def _repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Array, str]:
+    """The rows that repeat another, unlike the reference's; if the others are right or `flat`."""
     some = scattered(found.shape[1], 256)
     x, y = expected[:, some].astype(float), found[:, some].astype(float)
-    originals, gaps = _originals(y, _errors(x, y, np.s_[:]))
-    is_new = ~(gaps <= SLIGHT * y.var(axis=1)) | np.isinf(gaps)
+    originals, gaps = _originals(y, _errors(x, y, ~flat))
+    is_new = ~flat & (~(gaps <= SLIGHT * y.var(axis=1)) | np.isinf(gaps))
     errors = _errors(x, y, is_new)
     noise = 9 * np.median(errors[is_new])
     is_right = errors <= np.maximum(SLIGHT * y.var(axis=1), noise)
-    lost = ~is_right & (gaps <= np.maximum(SLIGHT * errors, np.minimum(noise, errors / 100)))
+    lost = ~is_right & ~flat & (gaps < np.maximum(SLIGHT * errors, np.minimum(noise, errors / 100)))
     lost &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= np.where(gaps > 0, FEWEST - 1, 3)
-    if not (lost.any() and (lost | is_right).all()):
+    is_original = np.isin(np.arange(len(y)), originals[lost]) & is_right
+    if not (is_original.any() and (lost | is_right | flat).all()):
         return np.zeros_like(lost), ""
     if np.array_equal(originals[lost], np.flatnonzero(lost) - 1):
         return lost, _STALE
-    return lost, f"a copy of {listed(axis, np.isin(np.arange(len(y)), originals[lost]) & ~lost)}"
+    return lost, f"a copy of {listed(axis, is_original)}"
 
 
-def _errors(x: Array, y: Array, trusted: Array | slice) -> Array:
+def _errors(x: Array, y: Array, trusted: Array) -> Array:
     """Each row's mean square, about the line through those `trusted`. Integers have a scale."""
     scale, offset, _ = lines(x[trusted].ravel(), y[trusted].ravel())
     return np.asarray(np.square(y - scale * x - offset).mean(axis=1))

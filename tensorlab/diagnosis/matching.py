@@ -1,7 +1,7 @@
 """Putting the questions to a dump. Samples make the guesses, and every value then judges them.
 
-Orders are proposed by `candidates`, `regroupings`, `pictures` and `addresses`, until one leaves
-nothing to be desired. Each then goes the same way, through `explaining`.
+Orders are proposed by `candidates`, `regroupings`, `pictures`, `omissions` and `addresses`, until
+one leaves nothing to be desired. Each then goes the same way, through `explaining`.
 """
 
 import itertools
@@ -21,6 +21,7 @@ from tensorlab.diagnosis.doubts import is_doubtful, mends_all, mimics_a_cut
 from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.misses import nearest_curve, nearest_miss, share_right
+from tensorlab.diagnosis.omissions import omissions
 from tensorlab.diagnosis.pair import Pair, are_related, disorder
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
@@ -62,6 +63,11 @@ class Matching:
             for each in found[:1]
         )
         self.cut_short = self._find_cut() if infer and not is_whole else None
+        if infer and not (found or self.cut_short):
+            lacks = (
+                each for x in self._usual_orders for each in omissions(self.dump, reference, x)
+            )
+            found = unbeaten([match for each in lacks for match in self._propose(*each)])
         self.explanations = [] if self.cut_short else found
         self.complexity = math.inf
         if cut := self.cut_short:  # If what is there is exact, the type is right.
@@ -211,10 +217,15 @@ class Matching:
         cuts = self._pitched(self.dump) if is_likely else []
         return any(2 * cut.fit.compared > self.dump.size for cut in cuts)
 
+    @property
+    def _usual_orders(self) -> list[str]:
+        """The reference's own order of the axes, and that with the channels last."""
+        axes = self.reference.shape.axes
+        return [*dict.fromkeys([axes, "".join(sorted(axes, key="C".__eq__))])]
+
     def _regrouped(self) -> list[Match]:
-        """In the reference's own order of the axes, and with the channels last."""
         shape, found = self.reference.shape, []
-        for order in dict.fromkeys([shape.axes, "".join(sorted(shape.axes, key="C".__eq__))]):
+        for order in self._usual_orders:
             placement = Placement.of(address(Layout(order), shape))
             for pair in regroupings(self._pair(placement), is_plain=order == shape.axes):
                 found += self._propose(placement, pair)

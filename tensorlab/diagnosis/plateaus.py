@@ -24,11 +24,10 @@ def lost_plateaus(pair: Pair) -> tuple[str, Array] | None:
     # The dump may have a scale. A plateau pulls that line aside, so the next is drawn without it.
     is_spared = np.abs(found - (found.min() + found.max()) / 2) < 0.45 * np.ptp(found)
     for _ in range(2):
-        y = found
+        scale, offset = np.array([[1.0], [0.0]])
         if len(np.unique(found[is_spared])) >= FEWEST:
             scale, offset = lines(x[is_spared], found[is_spared])[:2]
-            y = (found - offset) / scale
-        if not (runs := _runs(x, y)):
+        if not (runs := _runs(x, y := (found - offset) / scale)):
             return None
         is_spared = np.ones(x.size, bool)
         is_spared[np.r_[*runs.values()]] = False
@@ -40,7 +39,11 @@ def lost_plateaus(pair: Pair) -> tuple[str, Array] | None:
         low, high = limits.get("below", -np.inf), limits.get("above", np.inf)
         words = clip_in_words([f"{side} {limit:.4g}" for side, limit in limits.items()])
     is_within = (low <= pair.expected) & (pair.expected <= high)
-    return words, is_within if "between" in runs else ~is_within
+    if "between" not in runs:
+        return words, ~is_within
+    # Faint scores that changed places seem level too, if the sample misses the few sure ones.
+    ours, theirs = (np.nanstd(each[is_within], dtype=float) for each in pair[:2])
+    return (words, is_within) if theirs < 0.8 * abs(scale) * ours else None
 
 
 def _runs(x: Array, y: Array) -> dict[str, slice]:

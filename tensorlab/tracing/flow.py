@@ -1,6 +1,7 @@
 """Does an array that came down go back up? Events hold no values, so this follows the variables.
 
-It reads the syntax tree of the innermost function that takes part in both calls.
+It reads the syntax tree of the innermost function that takes part in both calls, or else of the two
+functions that make them.
 """
 
 import ast
@@ -30,7 +31,25 @@ def feeds(read: tuple[Call, ...], fill: tuple[Call, ...]) -> bool | None:
             return None
         if any(_flows(statements, first, second) for statements in scopes):
             return True
-    return False
+    return read[-1][0] == fill[-1][0] and _is_handed_over(read[-1], fill[-1])
+
+
+def _is_handed_over(read: Call, fill: Call) -> bool:
+    """From one function to another through a global or, in one class, through an attribute."""
+    text = "".join(linecache.getlines(read[0]))
+    sources, sinks = (
+        [(scope, *found) for scope in _scopes(text) if (found := _find(scope, call))]
+        for call in (read, fill)
+    )
+    if not sources or not sinks or sources[0][0] is sinks[0][0]:
+        return False
+    (first, start, _), (second, end, given) = sources[0], sinks[0]
+    lasting = {name for each in first if isinstance(each, ast.Global) for name in each.names}
+    carriers = _carry(_changed(first[start]), first[start + 1 :])
+    for owner in (each for each in ast.walk(_tree(text)) if isinstance(each, ast.ClassDef)):
+        if all(owner.lineno < (call[1] or 0) <= (owner.end_lineno or 0) for call in (read, fill)):
+            lasting |= {name for name in carriers if "." in name}
+    return bool(_carry(carriers & lasting, second[:end]) & _used(given))
 
 
 def _flows(statements: list[ast.stmt], read: Call, fill: Call) -> bool:
@@ -131,6 +150,14 @@ def _parts(node: ast.AST) -> Iterator[ast.AST]:
 
 
 @lru_cache(maxsize=16)
+def _tree(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError:  # The file has been edited since it ran.
+        return ast.parse("")
+
+
+@lru_cache(maxsize=16)
 def _scopes(source: str) -> list[list[ast.stmt]]:
     """The statements of the module and of each function, in the order in which they are written."""
 
@@ -140,9 +167,6 @@ def _scopes(source: str) -> list[list[ast.stmt]]:
                 yield from [child] if isinstance(child, ast.stmt) else []
                 yield from statements(child)
 
-    try:
-        tree = ast.parse(source)
-    except SyntaxError:  # The file has been edited since it ran.
-        return []
+    tree = _tree(source)
     scopes = [tree, *(each for each in ast.walk(tree) if isinstance(each, _SCOPES))]
     return [list(statements(scope)) for scope in scopes] if tree.body else []

@@ -246,7 +246,8 @@ LOSSY = {
     "detail below -4.2": (np.round(X * 30).clip(-128, 127).astype("int8"), X),
     "overflow of 8 bits": (np.round(X * 30).astype(int).astype("int8"), X),
     "is HWC, one plane in place of three, turned grey": (WIDE @ YUV[0], WIDE),
-    "so that channel 2 is lost": (PHOTO[..., [0, 1, 0]], PHOTO),
+    "channel 2 lost (a copy of channel 0)": (PHOTO[..., [0, 1, 0]], PHOTO),
+    "so that channel 2 is lost": (PHOTO @ [[1, 0, 0.5], [0, 1, 0.5], [0, 0, 0]], PHOTO),
     "channel 10 to 11 lost (all 0)": (X * (np.arange(12) < 10)[:, None, None], X),
     "most detail is lost": (np.trunc(X / 4) * 4, X),
     "W index 4 to 19 lost": (np.round(HEAD / 2.5).astype("uint8"), HEAD),
@@ -403,7 +404,7 @@ LARGE = normal(2, 5, 12, 14)
 LARGE.flat[:2] = -0.5, 0.5
 CONFINED = {
     "in item 1, where the reference's values are lost": np.stack([LARGE[0], -LARGE[0]]),
-    "in channel 1 to 2, where": LARGE[:, [0, 3, 4, 3, 4]],
+    "in channel 1 to 2, where": np.concatenate([LARGE[:, :1], -LARGE[:, 3:], LARGE[:, 3:]], 1),
     "in row 3.": np.where(np.arange(12)[:, None] == 3, LARGE + 2 + np.sin(9 * LARGE), LARGE),
     "along the border, 2 deep": (LARGE * INNER) + ~INNER * (LARGE + 0.1 * LARGE[::-1]),
     "is from -0.5 to 0.5, which is lost (all became 0 or 9)": np.where(

@@ -711,3 +711,17 @@ def test_a_last_blob_that_scrambles_the_one_before_is_no_copy(tmp_path, heads):
     scrambled = np.roll(SCORES, 5)
     assert heads(tmp_path, {"1": B, "2": BOXES, "3": SCORES, "4": scrambled}).unchecked == ["4.npy"]
     assert heads(tmp_path, {"4": tl.NC4HW4.pack(SCORES)}).ok
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_numbered_dumps_of_a_value_and_of_its_transposition_are_not_crossed(tmp_path, seed):
+    first, other = np.random.default_rng(seed).standard_normal((2, 1, 12, 16, 20), np.float32)
+    values = [other, other + first, first, first.transpose(0, 2, 3, 1), 2 * other]
+    ours, theirs = tmp_path / "reference", tmp_path / "port"
+    ours.mkdir(), theirs.mkdir()
+    for number, each in enumerate(values):
+        np.save(ours / f"{number}_{'abcde'[number]}.npy", each)
+        np.float32(np.float16(each)).tofile(theirs / f"blob_{number}.bin")
+    found = diagnose_layers(theirs, ours)
+    assert [layer.file.stem for layer in found.layers] == [f"blob_{n}" for n in range(5)]
+    assert found.ok

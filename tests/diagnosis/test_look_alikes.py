@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from faults import photo
 from matplotlib import cbook
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 import tensorlab as tl
@@ -127,3 +128,15 @@ def test_small_scores_beside_boxes_prove_no_order_and_are_no_pile(classes, seed)
     nothing = "Nothing fits: no other type, order or change of values explains the dump."
     for dump in unrelated, np.float16(random.permutation(head, axis=1)):
         assert tl.diagnose_layout(dump.ravel(), head).verdict == nothing
+
+
+@pytest.mark.parametrize(("channels", "side"), [(3, 56), (16, 56), (32, 28), (96, 14)])
+@pytest.mark.parametrize(
+    "other", [lambda x: x * (x + 3).clip(0, 6) / 6, lambda x: x * np.tanh(np.log1p(np.exp(x)))]
+)
+def test_one_activation_in_place_of_another_is_no_resize(channels, side, other):
+    windows = sliding_window_view(photo(side + 2, side + 2) / 85 - 1.2, (3, 3), (0, 1))
+    weights = np.random.default_rng(channels).normal(0, 0.3, (channels, 3, 3, 3))
+    x = np.float32(np.einsum("hwcij,ocij->ohw", windows, weights)[None] + 0.3)
+    found = tl.diagnose_layout(other(x), x / (1 + np.exp(-x)))
+    assert found.verdict.startswith("Nothing fits. The order looks like NCHW")

@@ -162,7 +162,7 @@ LOSSES = {
         np.pad(PLANES[..., :28, :28], [(0, 0), (0, 0), (0, 2), (0, 2)]),
         PLANES,
     ),
-    "it has room for only 2 of the 3 along W": (normal(1, 468, 3)[..., :2], normal(1, 468, 3)),
+    "it has room for only 2 of the 3 along W": (normal(1, 468, 3)[:, ::-1, :2], normal(1, 468, 3)),
     "index 2 of every 3 lost (all 0)": (put(POOLED[:, :1278], np.s_[:, 2::3], 0), POOLED[:, :1278]),
     "channel 90 to 99 lost (a copy": (put(RECORDS, np.s_[:, 90:], RECORDS[:, 89]), RECORDS),
     "channel 3 lost (all 0)": (TABLE.round(2), TABLE),
@@ -401,3 +401,54 @@ def test_a_soft_limit_is_not_said_to_erase_everything(leak):
     told = verdict(np.minimum(reference, 1.8 + leak * (reference - 1.8)), reference)
     assert "clipped" in told
     assert ("faint trace" in told) == bool(leak)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_copy_of_any_channel_is_named_among_channels_of_very_different_sizes(seed):
+    random = np.random.default_rng(seed)
+    reference = np.float32(normal(1, 64, 7, 7) * np.exp(random.normal(size=(64, 1, 1))))
+    lost, original = random.permutation(np.argsort(reference.std(axis=(0, 2, 3)))[16:])[:2]
+    step, copied = np.ptp(reference) / 255, put(reference, np.s_[:, lost], reference[:, original])
+    name = "the one before" if original == lost - 1 else f"channel {original}"
+    told = verdict(np.moveaxis(np.round(copied / step) * step, 1, -1), reference)
+    assert told.startswith("The dump is NHWC")
+    assert f"channel {lost} lost (a copy of {name})" in told
+
+
+def test_a_half_that_repeats_the_other_is_lost():
+    reference = normal(2, 16, 5, 6)
+    told = verdict(np.tile(reference[:, 8:], (1, 2, 1, 1)), reference)
+    assert told == "The dump is NCHW, channel 0 to 7 lost (a copy of channel 8 to 15)."
+
+
+@pytest.mark.parametrize("store", [np.asarray, np.float16, lambda x: 3 * x + 1])
+@pytest.mark.parametrize(
+    ("shape", "axis", "gone", "words"),
+    [
+        ((1, 197, 48), 1, [0], "channel 0"),  # a class token
+        ((1, 32, 48), 1, [0, 31], "channel 0, 31"),
+        ((8, 1001), 1, [0], "channel 0"),  # a background class
+        ((8, 1001), 1, [1000], "channel 1000"),
+        ((1001,), 0, [0], "channel 0"),
+        ((1, 468, 3), 2, [2], "W index 2"),
+        ((2, 12, 5, 6), 1, [0, 1, 2, 3], "channel 0 to 3"),
+    ],
+)
+def test_slices_that_were_left_out_are_named_and_the_rest_laid_back(
+    shape, axis, gone, words, store
+):
+    reference = normal(*shape)
+    dump = store(np.delete(reference, gone, axis)).ravel()
+    found = tl.diagnose_layout(dump, reference)
+    assert f"{words} lost (left out)" in found.verdict
+    assert not found.ok
+    due = put(reference, (*[slice(None)] * axis, gone), np.nan)
+    np.testing.assert_allclose(eval(found.closest.fix, {"np": np, "dump": dump}), due, atol=0.003)
+    for other in np.sort(dump), np.random.default_rng(0).permutation(dump):
+        assert verdict(other, reference).startswith("Nothing fits")
+
+
+def test_slices_that_were_left_out_in_the_middle_are_named_with_the_channels_last():
+    reference = normal(2, 12, 5, 6)
+    told = verdict(np.moveaxis(np.delete(reference, [5, 6], 1), 1, -1), reference)
+    assert told == "The dump is NHWC, channel 5 to 6 lost (left out)."

@@ -131,3 +131,43 @@ def test_a_sigmoids_ones_in_bytes_are_rounding_and_no_lost_range():
 def test_a_small_matrix_tells_that_its_small_entries_drown():
     matrix = np.float32([[1.02, 0.05, 130], [-0.04, 0.98, -75], [1e-4, 2e-4, 1]])
     assert "44% of its values" in diagnose(np.round(matrix / 1.02) * 1.02, matrix).verdict
+
+
+def sparse_head(seed):
+    """A grid of boxes at three strides, with faint scores and thirty sure ones."""
+    random = np.random.default_rng(seed)
+    centres = np.hstack([(np.indices((n, n)).reshape(2, -1) + 0.5) * 640 / n for n in (40, 20, 10)])
+    scores = np.exp(random.normal(-9, 1.5, (80, 2100)))
+    scores.flat[random.integers(scores.size, size=30)] = random.uniform(0.3, 0.95, 30)
+    sizes = np.exp(random.normal(4, 0.6, (2, 2100)))
+    return np.float32(np.vstack([centres + random.normal(0, 4, (2, 2100)), sizes, scores])[None])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_faults_in_a_head_of_faint_scores_are_put_in_their_place(seed):
+    head, strides = sparse_head(seed), np.repeat([16, 32, 64], [1600, 400, 100])
+    dumps = {
+        "channels in the order [0 to 3, 83, 4 to 82].": head[:, np.r_[:4, 83, 4:83]],
+        "W in the order [20, 16 to 19, 0 to 15].": np.dstack(np.dsplit(head, [1600, 2000])[::-1]),
+        "channel 0 to 1 wrong": head - strides / 4 * (np.arange(84) < 2)[:, None],
+        "channel 4 lost (left out).": np.delete(head, 4, 1),
+    }
+    for words, dump in dumps.items():
+        assert words in tl.diagnose_layout(np.float32(dump).ravel(), head).verdict
+
+
+@pytest.mark.parametrize("pixels", [-1, 1, 4])
+@pytest.mark.parametrize("count", [20, 100, 3000])
+def test_corners_that_are_off_by_a_pixel_are_no_noise(count, pixels):
+    boxes = np.float32(np.sort(np.random.default_rng(0).uniform(0, 640, (1, count, 4))))
+    found = tl.diagnose_layout(boxes + np.float32([0, 0, pixels, pixels]), boxes)
+    assert found.verdict == f"The dump is NCHW, offset by {pixels} in W index 2 to 3."
+    assert not found.ok
+
+
+@pytest.mark.parametrize(("most", "carrier"), [(30_000, "float16"), (2**30, "float32")])
+def test_ids_that_a_float_has_rounded_name_it(most, carrier):
+    ids = np.random.default_rng(0).integers(most, size=(1, 128))
+    found = tl.diagnose_layout(ids.astype(carrier).astype(int), ids)
+    assert found.verdict.endswith(f"as if they had passed through {carrier}.")
+    assert "passed through" not in tl.diagnose_layout(ids + (ids % 7 == 0), ids).verdict

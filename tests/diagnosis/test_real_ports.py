@@ -41,6 +41,33 @@ def test_a_correct_port_in_bfloat16_is_not_blamed(tmp_path, data_dir):
     assert len(found.layers) > 30
 
 
+@pytest.mark.parametrize(
+    ("model", "number", "fault", "words"),
+    [
+        ("ultraface_rfb320", 26, lambda x: np.roll(x, 1, 3), "by 1, wrapping around"),
+        ("mobilenet_v2_035", 29, lambda x: x.clip(x.min() / 2, x.max() / 2), "clipped"),
+        ("mobilenet_v2_035", 29, np.asarray, None),
+    ],
+)
+def test_a_move_or_a_clip_is_blamed_though_the_error_does_not_jump(
+    tmp_path, data_dir, model, number, fault, words
+):
+    graph = onnx.load(source := data_dir / "models" / f"{model}.onnx").graph
+    broken = [node.output[0] for node in graph.node if node.op_type == "Conv"][number]
+    _, *extents = (each.dim_value for each in graph.input[0].type.tensor_type.shape.dim)
+    picture = photo(*extents[1:]).transpose(2, 0, 1) if extents[0] == 3 else photo(*extents[:2])
+    inputs = {graph.input[0].name: np.ascontiguousarray(picture[None] / 127.5 - 1)}
+    ops = "Conv", "Add", "Relu", "Clip", "BatchNormalization"
+    rounded = {node.output[0] for node in graph.node if node.op_type in ops}
+
+    def change(name, x):
+        return eight_bits(fault(x) if name == broken else x) if name in rounded else x
+
+    found = ported(tmp_path, source, inputs, change, ops)
+    assert found.suspects[:1] == [broken] * bool(words)  # A Transpose may come after it.
+    assert words in found.first.diagnosis.verdict if words else found.ok
+
+
 def test_a_broken_blob_is_not_taken_for_its_look_alike_in_an_earlier_block(tmp_path, data_dir):
     ids = np.array([list(b"The quick brown fox jump")])
     inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "position_ids": np.arange(24)[None]}

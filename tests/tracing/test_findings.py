@@ -292,6 +292,40 @@ def test_a_round_trip_through_an_attribute(device):
     assert fresh.findings() == []
 
 
+def test_a_round_trip_through_two_methods_or_a_global(device):
+    class Stream:
+        def keep(self, y):
+            self.values = y.numpy() + 1
+
+        def resume(self):
+            return tl.Tensor(self.values, device=device)
+
+    class Camera:  # Its attribute has the same name, and is another.
+        def resume(self):
+            self.count = getattr(self, "count", 0) + 1
+            return tl.Tensor(self.values * self.count, device=device)
+
+    class Functions:
+        def keep(self, y):
+            global CARRIED
+            CARRIED = y.numpy() + 1
+
+        def resume(self):
+            return tl.Tensor(CARRIED, device=device)
+
+    def kinds(keeper, sender):
+        sender.values, x = IMAGE, tl.Tensor(IMAGE, device=device)
+        with tl.Trace() as trace:
+            for _ in range(5):
+                keeper.keep(relu(x))
+                x = sender.resume()
+        return [each.kind for each in trace.findings()]
+
+    stream = Stream()
+    assert kinds(stream, stream) == kinds(Functions(), Functions()) == ["round_trip"]
+    assert kinds(stream, Camera()) == []
+
+
 def test_uploads_that_are_needed(x, device):
     total, frame = x.copy(), IMAGE.copy()
     with tl.Trace() as trace:
