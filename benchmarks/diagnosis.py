@@ -44,6 +44,8 @@ def cases(reference):
         "a photograph, turned and resized by another rule": (np.rot90(nearest), picture, True),
         "a detector's scores halved, float16": (halved, head, True),
         "cut short": (packed[: packed.size // 2], reference, True),
+        "a curve with no name": (reference - 0.02 * reference**3, reference, False),
+        "random bytes": (np.frombuffer(random.bytes(reference.nbytes), "f4"), reference, False),
         "shuffled": (random.permutation(packed), reference, False),
         "a detector's rows shuffled": (random.permutation(head, 1), head, False),
         "all zeros, so everything ties": (zeros, zeros, True),

@@ -292,7 +292,8 @@ def tally(make, first, count):
         outcomes[outcome] += 1
         is_lossy = "lose" in case.faults or ["lost"] in case.says
         losses += ["lost" in found.verdict] * is_lossy
-        if outcome == "wrong" or (outcome != "explained" and make is make_case):
+        is_untold = is_lossy and not losses[-1]
+        if outcome == "wrong" or is_untold or (outcome != "explained" and make is make_case):
             print(
                 seed,
                 outcome,
@@ -300,7 +301,7 @@ def tally(make, first, count):
                 *case.faults,
                 "|",
                 found.verdict * (outcome == "wrong"),
-                "The loss is not told." * (is_lossy and not losses[-1]),
+                "The loss is not told." * is_untold,
                 flush=True,
             )
     for each in "explained", "unexplained", "wrong":

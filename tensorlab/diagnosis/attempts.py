@@ -11,17 +11,19 @@ from tensorlab.diagnosis.pair import Kind
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, readings, surest
 from tensorlab.diagnosis.reference import Reference
 
-_QUICK_ELEMENTS = 2**17  # With fewer, even an unlikely guess is worth a full search.
+_QUICK_ELEMENTS = 2**17  # With fewer, a second guess gets a full search; with far fewer, all do.
 
 
 def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matching:
     """The simplest explanation under any likely reading of the bytes; else the dump as it came."""
     tried, is_open = list[Matching](), True  # whether to look for an order that has no name
+    searches = 0
     for each in readings(dump, reference.values):
         is_unlikely = _QUICK_ELEMENTS <= reference.shape.size == dump.size < each.of(dump).size
         infer = is_open and not (is_unlikely or each.splits_values(dump))
         tried.append(Matching(dump, reference, tolerance, each, infer=infer))
-        is_open &= dump.size < _QUICK_ELEMENTS or not infer
+        searches += infer
+        is_open &= not infer or dump.size < _QUICK_ELEMENTS / (1 if searches == 1 else 8)
         # A curve, a loss or many lines may be a wrong type's disguise, as a wrap is a wrong sign's.
         if best := next(iter(tried[-1].explanations), None):
             is_sure = dump.size >= _QUICK_ELEMENTS and Kind.WRAP not in best.change.kind

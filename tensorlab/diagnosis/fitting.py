@@ -13,7 +13,14 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.pair import evaluate
-from tensorlab.diagnosis.reference import Moments, Reference, constant, seven_digits, thinned
+from tensorlab.diagnosis.reference import (
+    Moments,
+    Reference,
+    constant,
+    row_dot,
+    seven_digits,
+    thinned,
+)
 
 NEGLIGIBLE = 1e-5  # Errors below this are float32's own, and do not rank explanations.
 MUCH_BETTER = 3  # How many times smaller the error must get to justify more fitted numbers.
@@ -138,7 +145,7 @@ class Comparison:
             if form.per_channel and form.scaled and self._reference.is_sparse:
                 continue
             # Fitted numbers soak up some error by chance alone, and this puts it back.
-            error = self._error(*self._line(form)) / math.sqrt(1 - numbers / self._count)
+            error = (raw := self._error(*self._line(form))) / math.sqrt(1 - numbers / self._count)
             least = min(each for count, each in simpler if count < numbers)
             simpler.append((numbers, error))
             # It must be four standard errors, and far more where few values tell how large one is.
@@ -148,7 +155,8 @@ class Comparison:
             needed = (by_channel if form.per_channel else gain) * error
             if is_luck or (best.is_close and best.error <= max(needed, NEGLIGIBLE)):
                 continue
-            if error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
+            may_be_close = self._rounding or raw <= self._tolerance + NEGLIGIBLE
+            if may_be_close and error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
                 fit = self.measure(form)
                 best = fit if fit.is_convincing or self._is_telling(fit) else best
         return best
@@ -240,10 +248,13 @@ class Comparison:
                 wrong += int(np.count_nonzero(odd & ~same))
                 errors[odd] = found[odd] = 0
             excess = np.maximum(errors - self._half_step(found) / np.abs(step), 0) / spread
-            distance = np.abs(expected - reference.means[channels, None]) / spread
-            outliers.append(excess[excess > tolerance * (_LARGEST_NOISE + distance)])
-            others = excess.sum() - outliers[-1].sum()
-            sums += np.square(errors / spread).sum(), np.square(excess).sum(), others
+            if excess.max() > tolerance * _LARGEST_NOISE:
+                distance = np.abs(expected - reference.means[channels, None]) * (tolerance / spread)
+                is_outlier = excess > tolerance * _LARGEST_NOISE + distance
+                outliers.append(excess.compress(is_outlier.ravel()))
+                sums[2] -= outliers[-1].sum()
+            square = row_dot(errors, errors) @ spread[:, 0] ** -2
+            sums += square, row_dot(excess, excess).sum(), excess.sum()
             largest = max(largest, float(errors.max()))
         square, excess_square, usual = sums / max(self._count, 1)
         # A network in float16 leaves noise with a long tail. A fault stands out even from that.

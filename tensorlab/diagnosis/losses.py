@@ -7,7 +7,7 @@ from tensorlab.diagnosis.faint import FAINT, FEWEST, SLIGHT, sliced_axes
 from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import divisors
-from tensorlab.diagnosis.reference import by_slice, commonest, lines, row_dot, scattered
+from tensorlab.diagnosis.reference import by_slice, commonest, lines, row_dot, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 
 _LONGEST_RECORD = 128
@@ -133,7 +133,7 @@ def _repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Ar
     noise = 9 * np.median(errors[is_new])
     is_right = errors <= np.maximum(SLIGHT * y.var(axis=1), noise)
     lost = ~is_right & ~flat & (gaps < np.maximum(SLIGHT * errors, np.minimum(noise, errors / 100)))
-    lost &= (np.diff(np.sort(y)) > 0).sum(axis=1) >= np.where(gaps > 0, FEWEST - 1, 3)
+    lost[lost] = (np.diff(np.sort(y[lost])) > 0).sum(axis=1) >= np.where(gaps[lost], FEWEST - 1, 3)
     is_original = np.isin(np.arange(len(y)), originals[lost]) & is_right
     if not (is_original.any() and (lost | is_right | flat).all()):
         return np.zeros_like(lost), ""
@@ -144,7 +144,7 @@ def _repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Ar
 
 def _errors(x: Array, y: Array, trusted: Array) -> Array:
     """Each row's mean square, about the line through those `trusted`. Integers have a scale."""
-    scale, offset, _ = lines(x[trusted].ravel(), y[trusted].ravel())
+    scale, offset, _ = lines(thinned(x[trusted], 2**14), thinned(y[trusted], 2**14))
     return np.asarray(np.square(y - scale * x - offset).mean(axis=1))
 
 

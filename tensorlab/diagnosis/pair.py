@@ -116,9 +116,7 @@ def disorder(expected: Array, found: Array) -> float:
     """0 if `found` is any function of `expected`, and about 1 if they are unrelated."""
     finite = np.isfinite(expected + found)
     ranks = np.unique(found[finite], return_inverse=True)[1][np.argsort(expected[finite])]
-    if ranks.size < 8 or not ranks.any():
-        return 1.0
-    return float(np.square(np.diff(ranks)).mean() / 2 / ranks.var())
+    return _jumpiness(ranks) if ranks.size >= 8 else 1.0
 
 
 def are_related(sample: Pair) -> bool:
@@ -135,12 +133,26 @@ def is_a_curve(sample: Pair) -> bool:
 def disorder_by_row(pair: Pair) -> Array:
     """For some channels, with either side as the function. Few levels prove nothing."""
     x, y = pair.sampled_rows()
-    scores = [
-        min(disorder(ours, theirs), disorder(theirs, ours)) if len(np.unique(theirs)) > 8 else 1
-        for ours, theirs in zip(x, y, strict=True)
-        if len(np.unique(ours)) > 8
-    ]
+    scores = []
+    for both in (each[:, np.isfinite(each.sum(axis=0))] for each in np.stack([x, y], axis=1)):
+        orders = both.argsort()
+        ours, theirs = map(_ranks, both, orders)
+        if ours.max(initial=0) >= 8:
+            least = min(_jumpiness(theirs[orders[0]]), _jumpiness(ours[orders[1]]))
+            scores.append(least if theirs.max() >= 8 else 1)
     return np.array(scores if len(scores) * x.shape[1] >= max(x.size / 2, 48) else [1.0])
+
+
+def _ranks(values: Array, order: Array) -> Array:
+    """Equal values share one. `order` sorts them."""
+    ranks = np.zeros(values.size)
+    ranks[order[1:]] = np.cumsum(np.diff(values[order]) > 0)
+    return ranks
+
+
+def _jumpiness(ranks: Array) -> float:
+    steps = np.diff(ranks)
+    return float(steps @ steps / steps.size / 2 / ranks.var()) if ranks.any() else 1.0
 
 
 def residual(expected: Array, found: Array) -> Array:

@@ -1,6 +1,7 @@
 """Recognising a few values of the reference in a dump, whatever was done to the values."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -40,6 +41,10 @@ class Finder:
         """The index to start from, where runs lie along one side of a grid."""
         return lead
 
+    def _wanted(self, probe: Array) -> Array:
+        """What the dump should hold for these indices."""
+        return np.asarray(self.values[probe])
+
     def _tests(self, wanted: Array) -> Array:
         """Rows of positions in a probe. A glance at each row rules out many places."""
         raise NotImplementedError
@@ -58,14 +63,14 @@ class Finder:
         if misfit > min(0.005 * len(probe), 0.1):  # A short run fits loosely by chance.
             raise LostTrackError
         self._allowed = 3 * misfit + 0.01
-        chance = (3 * misfit + 0.02) ** (len({*self.values[probe]}) - 2)
+        chance = (3 * misfit + 0.02) ** (len({*self._wanted(probe)}) - 2)
         if chance * places.size * strides.size < 1e-3:  # It is worth following further.
             self.effort, self._reserve = self.effort + self._reserve, self._reserve // 2
         return start, stride
 
     def reach(self, probes: Array, guesses: Array, offsets: Array) -> Array:
         """For each row of guessed addresses, how many are right before the first wrong one."""
-        wrong = self._judge(self.values[probes], guesses[..., None] + offsets) > self._allowed
+        wrong = self._judge(self._wanted(probes), guesses[..., None] + offsets) > self._allowed
         self.effort -= _CALL_COST // (1 if wrong[:, 0].all() else 8)
         self.effort -= self.price * wrong.size * offsets.size
         return np.where(wrong.any(axis=1), wrong.argmax(axis=1), len(probes))
@@ -102,7 +107,7 @@ class Finder:
             raise LostTrackError
         starts, strides = (each.ravel() for each in np.broadcast_arrays(starts, strides))
         self.effort -= starts.size + _CALL_COST
-        wanted = self.values[probe]
+        wanted = self._wanted(probe)
         for test in self._tests(wanted):
             if starts.size < 50:
                 break
@@ -125,34 +130,38 @@ class ByLevel(Finder):
 
     def __init__(self, dump: Array, values: Array) -> None:
         levels, counts = np.unique(dump, return_counts=True)
+        rising = np.sort(values)
         pile, spare = counts.argmax(), dump.size - values.size  # A pile of one value is padding,
         if 0 < pile < len(levels) - 1:  # or, away from the ends that a clip leaves, a lost channel.
-            own = np.unique(values, return_counts=True)[1][1:-1].max(initial=1)
+            own = np.diff(np.flatnonzero(np.diff(rising))).max(initial=1)
             spare = max(spare, counts[pile] - max(own, counts[pile - 1], counts[pile + 1]))
         counts[pile] -= min(spare, counts[pile] - 1)
         at = np.linspace(0, 1, min(values.size, 2048))
         ours, theirs = (
-            x[np.rint(at * (x.size - 1)).astype(int)]
-            for x in (np.sort(values), levels.repeat(counts))
+            x[np.rint(at * (x.size - 1)).astype(int)] for x in (rising, levels.repeat(counts))
         )
         # Values that are equal on either side are made equal on both.
-        values, shared = _carry(values, ours, theirs)
-        super().__init__(_carry(dump, theirs, shared)[0], values)
+        self._curve = _curve(ours, theirs)
+        shared = self._curve(ours)
+        super().__init__(_curve(theirs, shared)(dump), values)
         usual = float(np.ptp(np.quantile(shared, [0.01, 0.99])))  # A few may be massive.
         self._spread = min(float(shared.std()), 2 * usual or np.inf)
 
     def leads(self, shape: Shape) -> list[tuple[int, Array]]:
         sample = scattered(self.values.size, 2**14)
-        _, first, counts = np.unique(self.values[sample], return_index=True, return_counts=True)
+        _, first, counts = np.unique(self._wanted(sample), return_index=True, return_counts=True)
         rare = sample[first[counts <= np.median(counts)]]
         leads = []
         for anchor in rare[[-1, 0, len(rare) // 2]]:
-            distance = np.abs(self.dump - self.values[anchor])
+            distance = np.abs(self.dump - self._wanted(anchor))
             near = np.flatnonzero(distance <= 0.1 * self._spread)
-            leads.append(
-                (anchor, near[np.argsort(distance[near])[: max(1024, distance.size // 200)]])
-            )
+            if near.size > (most := max(1024, distance.size // 200)):
+                near = near[np.argpartition(distance[near], most)[:most]]
+            leads.append((anchor, near[np.argsort(distance[near])]))
         return leads
+
+    def _wanted(self, probe: Array) -> Array:
+        return self._curve(self.values[probe])
 
     def _tests(self, wanted: Array) -> Array:
         return np.argsort(-np.abs(wanted - wanted.mean()))[[*range(1, len(wanted)), 0], None]
@@ -167,13 +176,13 @@ class ByLevel(Finder):
         return np.asarray(np.sqrt((squares.sum(axis=-1) - worst) / count) / self._spread)
 
 
-def _carry(values: Array, knots: Array, targets: Array) -> tuple[Array, Array]:
-    """`values`, and `knots` too, through the curve that takes each knot to its mean target."""
+def _curve(knots: Array, targets: Array) -> Callable[[Array], Array]:
+    """The one that takes each knot to its mean target."""
     if np.array_equal(knots, targets):
-        return values, targets
+        return np.asarray
     levels, which = np.unique(knots, return_inverse=True)
     means = np.bincount(which, targets) / np.bincount(which)
-    return np.interp(values, levels, means).astype(np.float32), means[which]
+    return lambda values: np.interp(values, levels, means).astype(np.float32)
 
 
 class ByTrend(Finder):

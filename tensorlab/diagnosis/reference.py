@@ -117,8 +117,9 @@ class Reference:
         )
         sums = np.zeros((6, len(rows)))
         for channels, *both in self.blocks(rows):
-            finite = np.isfinite(both).all(axis=0)
-            e, f = np.where(finite, both - origins[:, channels, None], 0)
+            e, f = map(np.subtract, both, origins[:, channels, None])
+            finite = np.isfinite(e) & np.isfinite(f)
+            e[~finite] = f[~finite] = 0
             sums[:3, channels] += finite.sum(axis=1), e.sum(axis=1), f.sum(axis=1)
             sums[3:, channels] += row_dot(e, e), row_dot(f, f), row_dot(e, f)
         e, f, ee, ff, ef = sums[1:] / np.maximum(sums[0], 1)

@@ -90,7 +90,9 @@ def _screen(
         views[wrapped_around] = y + jumps
     errors = {}
     for limit, view in views.items():
-        left = residual(x, view).reshape(len(group), -1)
+        is_thin = np.isfinite(view[0]).sum() < 3 * len(view[0])  # for a line through each row
+        rows = (each.reshape(len(group), 1 if is_thin else len(x[0]), -1) for each in (x, view))
+        left = residual(*rows).reshape(len(group), -1)
         counts = np.isfinite(left).sum(axis=1)
         errors[limit] = own = np.sqrt(np.square(left).sum(1, where=np.isfinite(left)) / counts)
         # A stage that does little better than none would fit anything.
