@@ -20,9 +20,9 @@ from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, plac
 from tensorlab.diagnosis.doubts import is_doubtful, mends_all, mimics_a_cut
 from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.misses import follows, nearest_curve, nearest_miss, share_right
+from tensorlab.diagnosis.misses import nearest_curve, nearest_miss, share_right
 from tensorlab.diagnosis.omissions import omissions
-from tensorlab.diagnosis.pair import Pair, are_related, disorder
+from tensorlab.diagnosis.pair import Pair, are_related, disorder, is_a_curve
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
@@ -140,8 +140,8 @@ class Matching:
             tried = [each for each in judged if each[0][0] in best]
         elif is_brief:
             tried = [each for each in judged[:1] if are_related(each[1].sample())]
-        elif self.dump.size > LARGE and not self.reference.is_smooth:
-            tried = judged[:1] + [each for each in judged[1:8] if follows(each[1], self.reference)]
+        elif self.dump.size > LARGE and not self.reference.is_picture:
+            tried = judged[:1] + [each for each in judged[1:8] if is_a_curve(each[1].sample())]
         else:
             tried = judged[:8]
         found: list[Match] = []
