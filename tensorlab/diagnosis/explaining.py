@@ -111,7 +111,9 @@ class Explainer:
         lines = [each.fit.form for each in sound if not each.change.words]
         settled = "".join("C" if line.per_channel else pair.axes for line in lines)
         for each in partial_changes(pair, self.tolerance, tries, settled):
-            if (fit := self.fit(each, tries)).is_convincing and mends_all(each, each, fit):
+            fit = self.fit(each, tries)
+            has_steps = each.change.kind == Kind.SCALES and self.dump.itemsize == 1
+            if fit.is_convincing and (has_steps or mends_all(each, each, fit)):
                 return [*sound, replace(plain, fit=fit, change=each.change)]
         is_forced = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
         if sound or not (plain.fit.numbers and is_forced):
@@ -136,7 +138,8 @@ class Explainer:
 
     def _allowed(self, change: Change) -> float:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:
-            return 2 * self.tolerance  # A quantised dump's steps are bent, and look like noise.
+            # Its steps are bent, or differ from slice to slice, and look like noise.
+            return (5 if change.kind == Kind.SCALES else 2) * self.tolerance
         return max(self.tolerance, BLURRED_TOLERANCE * change.is_blurred)
 
     def restores(self, match: Match) -> bool:

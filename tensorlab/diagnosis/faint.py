@@ -183,8 +183,8 @@ def wrong_slices(
             x, y = np.where(np.isfinite(x + y), [x, y], np.nan_to_num(x[:, :1], posinf=0, neginf=0))
         errors, due = np.abs(y - x), x.var(axis=1)
         squares = np.square(errors).mean(axis=1)
-        slips = np.nan_to_num(np.sqrt(squares / np.square(x).mean(axis=1)))
-        is_pushed = _is_pushed(x, y, slips)
+        slips = np.sqrt(squares / np.square(x).mean(axis=1))
+        is_pushed = _is_pushed(y - x, slips)
         if not (wrong := (squares > SLIGHT * due) | is_pushed).any():
             continue
         wrong &= (errors > relative_rounding(y) * np.abs(y)).any(axis=1)
@@ -194,7 +194,8 @@ def wrong_slices(
         shares = np.nan_to_num(slope**2 * due / variance)
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
         # Rounded weights give every slice a slight bias, which shows most where it hardly varies.
-        wrong &= (shares < 0.9) | is_pushed | (slips > min(0.015, 6 * np.median(slips)))
+        is_beyond = slips > min(0.015, 6 * np.median(np.nan_to_num(slips)))
+        wrong &= (shares < 0.9) | is_beyond | is_pushed
         x, y = x[wrong], y[wrong]
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
         # The same values in another order may be related by chance, if they are few.
@@ -208,13 +209,11 @@ def wrong_slices(
             yield axes.index(axis), wrong, shares
 
 
-def _is_pushed(x: Array, y: Array, slips: Array) -> Array:
-    """The rows whose errors all go one way, and are far more of their size than most rows' are."""
-    live = np.sort(slips[x.any(axis=1)])
-    is_pushed = slips > max(30 * live[: (live.size + 1) // 2].max(initial=0), 5e-4)
-    sides = np.sign(y[is_pushed] - x[is_pushed]).sum(axis=1)
-    is_pushed[is_pushed] = np.abs(sides) >= max(0.9 * x.shape[1], 2 * FEWEST)
-    return np.asarray(is_pushed)
+def _is_pushed(errors: Array, slips: Array) -> Array:
+    """The rows whose errors all go one way, and are far more of their size than any other's."""
+    is_one_way = np.abs(np.sign(errors).sum(axis=1)) >= max(0.9 * errors.shape[1], 2 * FEWEST)
+    others = slips[~is_one_way & np.isfinite(slips)]
+    return np.asarray(is_one_way & (slips > max(10 * others.max(), 5e-4) if others.size else False))
 
 
 def _is_biased(x: Array, errors: Array, varied: Array) -> Array:

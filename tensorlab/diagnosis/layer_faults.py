@@ -1,5 +1,7 @@
 """In a noisy port, the faults that are small beside the noise, and that noise does not cause."""
 
+import re
+
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
@@ -26,6 +28,11 @@ def has_fault(found: Diagnosis, score: Score, noise: float) -> bool:
         return score.noise > limit  # Short slices each have a line that suits their noise.
     is_biased = not best.has_own_scale and best.fit.plain_error > limit
     return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)
+
+
+def is_misaddressed(best: Match | None) -> bool:
+    """Whether values were moved or copied, or a row not written. No rounding does that."""
+    return bool(best and (best.moves or re.search(r"lost \(a copy|^row .* lost \(all", best.lost)))
 
 
 def _is_noise(best: Match, noise: float) -> bool:

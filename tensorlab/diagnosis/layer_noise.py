@@ -14,7 +14,13 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
-from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_dead_channel, has_fault
+from tensorlab.diagnosis.layer_faults import (
+    JUMP,
+    beyond,
+    has_dead_channel,
+    has_fault,
+    is_misaddressed,
+)
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import Replay
 from tensorlab.diagnosis.layer_scores import Compared, Score, score
@@ -122,6 +128,8 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             is_named = name in run.outputs and has_fault(layer.diagnosis, found, allowed)
             read = pairs.dumps[name].compare(value := run.values[pairs.chains[name][-1]])
             is_named |= read is not None and has_dead_channel(read, value)
+            is_rise = not is_replayed and found.noise > 1.4 * allowed  # Few can be, in any port.
+            is_named |= is_rise and is_misaddressed(layer.diagnosis.best)
             layer = layer if is_named else replace(layer, status="noisy")
         layers[name] = layer
         if step.reads or found.noise:  # An exact input says nothing of the port's precision.

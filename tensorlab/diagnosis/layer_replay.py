@@ -6,7 +6,7 @@ from statistics import median_low
 
 import numpy as np
 
-from tensorlab.diagnosis.layer_faults import JUMP
+from tensorlab.diagnosis.layer_faults import JUMP, is_misaddressed
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_scores import Score, score
 from tensorlab.diagnosis.layer_values import Run
@@ -60,7 +60,8 @@ class Replay:
     def fault(self, name: str, handed: float) -> Diagnosis | None:
         """One that is too small for a jump, and that no rounding causes.
 
-        Calibration clips a few values on purpose, so a clip must outweigh the noise `handed` in.
+        Quantising clips a few values and flattens faint filters, so such a loss must outweigh the
+        noise `handed` in.
         """
         if name not in self._suspects:
             return None
@@ -68,6 +69,6 @@ class Replay:
         own = diagnose_layout(
             found.ravel(), expected, axes=axes, tolerance=min(3 * self.usual, 0.1)
         )
+        is_lossy = own.best and (Kind.CLIP in own.best.change.kind or " lost (all" in own.best.lost)
         is_felt = self.errors[name] > max(handed, JUMP * self.usual)
-        best = own.best
-        return own if best and (best.moves or (is_felt and Kind.CLIP in best.change.kind)) else None
+        return own if is_misaddressed(own.best) or (is_lossy and is_felt) else None

@@ -4,7 +4,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.faint import FAINT, FEWEST, SLIGHT, sliced_axes
-from tensorlab.diagnosis.fitting import Fit
+from tensorlab.diagnosis.fitting import Fit, relative_rounding
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import divisors
 from tensorlab.diagnosis.reference import by_slice, commonest, lines, row_dot, scattered, thinned
@@ -25,7 +25,7 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
             spans = ranges(planes.reshape(-1, planes.shape[-1]))[1].reshape(len(ours), -1).max(1)
             lost &= spans > spans.max() / 500  # A blank margin is no quantity of its own.
         fates = [(lost, fate)]
-        if not (found or fit.is_close):
+        if not found and fit.max_error:
             fates.append(_repeated(ours, theirs, axis, lost))
         if said := [f"{listed(axis, mask)} lost ({how})" for mask, how in fates if mask.any()]:
             found[axis] = ", ".join(said), arrange(lost | fates[-1][0], axis, shape.axes)
@@ -48,10 +48,10 @@ def _held(pair: Pair) -> tuple[str, Array] | None:
             continue
         x, y = (by_slice(each, at) for each in pair[:2])
         lost = np.r_[False, (y[1:] == y[:-1]).all(axis=1) & (x[1:] != x[:-1]).any(axis=1)]
-        if not (2 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum()):
+        if not (0 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum()):
             continue
-        errors = np.abs(y - x.astype(float))
-        if (errors[lost].max(axis=0) > 4 * errors[~lost].max(axis=0)).any():
+        errors, times = np.abs(y - x.astype(float)), 4 if lost.sum() > 2 else 100
+        if (errors[lost].max(axis=0) > times * errors[~lost].max(axis=0)).any():
             return f"{listed(axis, lost)} lost ({_STALE})", arrange(lost, axis, pair.axes)
     return None
 
@@ -130,12 +130,14 @@ def _repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Ar
     originals, gaps = _originals(y, _errors(x, y, ~flat))
     is_new = ~flat & (~(gaps <= SLIGHT * y.var(axis=1)) | np.isinf(gaps))
     errors = _errors(x, y, is_new)
-    noise = 9 * np.median(errors[is_new])
-    is_right = errors <= np.maximum(SLIGHT * y.var(axis=1), noise)
-    lost = ~is_right & ~flat & (gaps < np.maximum(SLIGHT * errors, np.minimum(noise, errors / 100)))
+    noise = 9 * min(np.median(errors[each]) for each in (is_new, ~flat) if each.any())
+    rounding = np.square(relative_rounding(y) * y).mean(axis=1)
+    is_right = errors <= np.maximum(SLIGHT * y.var(axis=1) + rounding, noise)
+    lost = ~flat & (errors > noise) & (gaps < np.clip(noise, SLIGHT * errors, errors / 100))
     lost[lost] = (np.diff(np.sort(y[lost])) > 0).sum(axis=1) >= np.where(gaps[lost], FEWEST - 1, 3)
-    is_original = np.isin(np.arange(len(y)), originals[lost]) & is_right
-    if not (is_original.any() and (lost | is_right | flat).all()):
+    is_original = np.isin(np.arange(len(y)), originals[lost]) & is_right & ~lost
+    is_clear = is_original.any() and errors[lost].max() > 16 * errors[is_original].max()
+    if not (is_clear and (lost | is_right | flat).all()):  # Rounding makes near rows equal too.
         return np.zeros_like(lost), ""
     if np.array_equal(originals[lost], np.flatnonzero(lost) - 1):
         return lost, _STALE

@@ -63,11 +63,13 @@ class Matching:
             for each in found[:1]
         )
         self.cut_short = self._find_cut() if infer and not is_whole else None
-        if infer and not (found or self.cut_short):
+        if infer and not (self.matches or (self.cut_short and not self.cut_short.fit.numbers)):
             lacks = (
                 each for x in self._usual_orders for each in omissions(self.dump, reference, x)
             )
-            found = unbeaten([match for each in lacks for match in self._propose(*each)])
+            if lacking := [match for each in lacks for match in self._propose(*each)]:
+                found = unbeaten(found + lacking)
+                self.cut_short = self.cut_short if found[0].fit.numbers else None
         self.explanations = [] if self.cut_short else found
         self.complexity = math.inf
         if cut := self.cut_short:  # If what is there is exact, the type is right.
@@ -86,7 +88,7 @@ class Matching:
         """Whether many values are the reference's as they stand, which no wrong type gives."""
         best = self.explanations[0] if self.explanations else self.cut_short or self.closest
         if not best or best.placement.shape != self.reference.shape:
-            return False
+            return bool(best and best.fit.is_convincing and not best.fit.plain_error)
         return share_right(self.reference, best.placed()) > 0.25
 
     @cached_property

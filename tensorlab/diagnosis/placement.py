@@ -84,6 +84,24 @@ class Placement:
         strides = [max(int(np.gcd.reduce(digit)), 1) for _, digit in digits]
         return [Piece(axis, s, d // s) for (axis, d), s in zip(digits, strides, strict=True)]
 
+    @cached_property
+    def insertions(self) -> dict[str, Array]:
+        """For an axis with gaps that are too irregular for a pitch: the slices they come after."""
+        found = {}
+        for axis, table in enumerate(self.tables):
+            steps = np.diff(table)
+            others = (each.stride for each in self.pieces if each.axis != axis)
+            if len(table) < 4 or (step := steps.min()) <= 0:
+                continue
+            if any(step < stride < table[-1] for stride in others):
+                continue  # Another axis lies in its gaps, as it does between packs.
+            is_gap = np.append(steps > step, False)
+            is_two_rows = len(table) == self.shape.size and is_gap[len(table) // 2 - 1]
+            is_even = all(each.is_even for each in self.pieces if each.axis == axis)
+            if not is_even or (is_gap.sum() == 1 and not is_two_rows):
+                found[self.shape.axes[axis]] = is_gap
+        return found
+
     @property
     def numbers(self) -> int:
         """How many numbers it takes to state this."""
@@ -142,7 +160,8 @@ def _digits(table: Array) -> list[Array]:
         return []
     even = int(np.append(steps != steps[0], True).argmax()) + 1
     radices = sorted(divisors(size)[1:], key=lambda radix: -radix if radix <= even else radix)
-    if size % even and even > 3 and (steps > 0).all():  # The last pack may be partly filled.
+    is_packed = len({*np.diff(table[::even])}) == 1
+    if size % even and even > 3 and is_packed and (steps > 0).all():  # The last may be part filled.
         radices.insert(0, even)
     for radix in radices:
         inner, outer = table[:radix] - table[0], table[::radix]

@@ -53,6 +53,9 @@ class Warp(NamedTuple):
                 words += " (as by a resize with other pixel centres)"
             return change._replace(words=words)
         how = "cropped" if margins.min() > -_SLACK else "moved"
+        shown = (np.minimum(last, self.ours) - np.maximum(first, 0)) / self.ours
+        if how == "moved" and shown.prod() < 0.6:
+            return None  # So small a part of a plain picture fits in many places.
         if margins.max() < _SLACK:
             how = "letterboxed" if self._has_bars() else "zoomed out (a crop is missing)"
             if how != "letterboxed" and last[1] - first[1] > 1.9 * self.ours[1]:

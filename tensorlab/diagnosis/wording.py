@@ -28,6 +28,8 @@ def moves(placement: Placement, is_picture: bool, is_split: bool) -> list[str]:
         tables = [piece.picks for piece in pieces] if is_told else [placement.tables[axis]]
         if any((np.diff(table) < 0).any() for table in tables):
             found[axes[axis]] = _move(axes[axis], np.argsort(placement.tables[axis]), pieces)
+    for name, mask in placement.insertions.items():
+        found[name] = f"with extra values after {listed(name, mask)}, which displace the rest"
     turned = [axis for axis in "HW" if found.get(axis) == _REVERSED[axis]]
     if turned and "H" in axes and "W" in axes:
         down, across = (placement.tables[axes.index(axis)].max() for axis in "HW")
@@ -111,7 +113,7 @@ def splits(placement: Placement) -> str:
 def gaps(placement: Placement) -> Iterator[str]:
     """The room between values."""
     axes, span, inner = placement.shape.axes, 1, "C"
-    for piece in sorted(placement.pieces, key=lambda each: each.stride):
+    for piece in [] if placement.insertions else sorted(placement.pieces, key=lambda x: x.stride):
         if piece.stride > span and inner == "C" and piece.stride <= 4:
             place = "first" if placement.base % piece.stride else "last"
             yield f"with {piece.stride} channels in place of {span} (alpha or padding {place})"

@@ -1,5 +1,7 @@
 """Pairs that look alike, of which one is a correct port and the other is not."""
 
+import re
+
 import numpy as np
 import pytest
 from faults import judge, make_case, photo, sigmoid, softmax
@@ -126,3 +128,55 @@ def test_no_curve_is_made_up_for_the_noise_of_a_few_scores(activation):
         noisy = logits + random.normal(0, random.choice([0.003, 0.01, 0.03, 0.06]), logits.shape)
         found = diagnose(np.float32(activation(noisy)), np.float32(activation(logits)))
         assert found.ok or found.verdict.startswith("Nothing fits"), seed
+
+
+@pytest.mark.parametrize("is_flat", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "axis", "at"),
+    [((1, 1, 96, 128), 2, 13), ((1, 1, 96, 128), 2, 70), ((1, 40, 64), 1, 8), ((1, 40, 64), 1, 33)],
+)
+def test_a_slice_that_is_written_twice_is_no_pitch(shape, axis, at, is_flat):
+    reference = np.random.default_rng(0).standard_normal(shape, np.float32)
+    dump = np.insert(reference, at, reference.take(at, axis), axis).ravel()
+    found = tl.diagnose_layout(dump, reference.ravel() if is_flat else reference)
+    assert not found.ok
+    assert "with extra values after" in found.verdict
+    assert "pitch" not in found.verdict
+    assert np.array_equal(eval(found.best.fix, {"np": np, "dump": dump}).ravel(), reference.ravel())
+
+
+def test_a_slice_that_is_written_twice_in_the_very_middle_is_no_pitch_either():
+    reference = np.random.default_rng(0).standard_normal((1, 6, 16, 9), np.float32)
+    found = tl.diagnose_layout(reference[:, :, np.r_[:9, 8:16]].ravel(), reference)
+    assert re.search("extra values after row [78]", found.verdict)
+    assert not found.ok
+    two_rows = np.pad(reference.reshape(2, -1), [(0, 0), (0, 16)])
+    assert tl.diagnose_layout(two_rows.ravel(), reference.ravel()).ok
+
+
+@pytest.mark.parametrize("fault", [lambda x: x // 4 * 4, lambda x: x + 0.5])
+def test_keypoints_that_are_all_off_one_way_beside_exact_confidences(fault):
+    random = np.random.default_rng(0)
+    points = np.float32(random.random((1, 20, 17, 3)) * [600, 600, 1])
+    assert not tl.diagnose_layout(np.where([1, 1, 0], fault(points), points), points).ok
+
+
+def depth_map():
+    """Nearly the same from one row to the next, with two objects in it."""
+    random, down = np.random.default_rng(0), np.linspace(0, 1, 96)[:, None]
+    depth = 1 / (0.06 + 0.9 * down) + 0.15 * np.sin(np.arange(128) / 9 + 5 * down) + 0.6
+    depth[30:70, 20:45] = random.normal(2.2, 0.01, (40, 25))
+    depth[50:85, 80:110] = random.normal(1.1, 0.01, (35, 30))
+    return np.float32(depth[None, None])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("row", [25, 47, 60, 95])
+def test_a_row_of_a_smooth_map_that_is_repeated_or_left_out(row, dtype):
+    depth = depth_map()
+    assert tl.diagnose_layout(depth.astype(dtype), depth).ok
+    repeated = depth[:, :, np.r_[:row, row - 1, row + 1 : 96]].astype(dtype)
+    found = tl.diagnose_layout(repeated, depth)
+    assert found.verdict == f"The dump is NCHW, row {row} lost (a copy of the one before)."
+    found = tl.diagnose_layout(np.delete(depth, row - 9, 2).astype(dtype), depth)
+    assert found.verdict == f"The dump is NCHW, row {row - 9} lost (left out)."

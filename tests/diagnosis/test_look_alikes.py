@@ -140,3 +140,14 @@ def test_one_activation_in_place_of_another_is_no_resize(channels, side, other):
     x = np.float32(np.einsum("hwcij,ocij->ohw", windows, weights)[None] + 0.3)
     found = tl.diagnose_layout(other(x), x / (1 + np.exp(-x)))
     assert found.verdict.startswith("Nothing fits. The order looks like NCHW")
+
+
+@pytest.mark.parametrize("edge", [np.s_[..., -1], np.s_[:, :, -1]])
+def test_a_noisy_feature_map_with_a_blank_edge_is_not_resized(edge):
+    windows = sliding_window_view(photo(34, 34) / 85 - 1.2, (3, 3), (0, 1))
+    weights, noise = np.random.default_rng(0).normal(0, 0.3, (2, 16, 3, 3, 3))
+    x, y = (np.einsum("hwcij,ocij->ohw", windows, w)[None] for w in (weights, weights + noise / 16))
+    y[edge] = 0
+    told = tl.diagnose_layout(np.float32(y), np.float32(x)).verdict
+    assert "31 lost (all 0)" in told
+    assert "resized" not in told

@@ -452,3 +452,15 @@ def test_slices_that_were_left_out_in_the_middle_are_named_with_the_channels_las
     reference = normal(2, 12, 5, 6)
     told = verdict(np.moveaxis(np.delete(reference, [5, 6], 1), 1, -1), reference)
     assert told == "The dump is NHWC, channel 5 to 6 lost (left out)."
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_the_second_of_two_classes_alone_is_no_narrower_type_and_no_negative_scale(dtype):
+    scores = softmax(normal(1, 600, 2))
+    assert verdict(scores[..., 1].astype(dtype), scores).endswith("W index 0 lost (left out).")
+
+
+def test_one_box_that_repeats_the_one_before_is_lost():
+    boxes = normal(1, 4420, 4)
+    told = verdict(put(boxes, np.s_[:, 2209], boxes[:, 2208]), boxes)
+    assert told == "The dump is NCHW, channel 2209 lost (a copy of the one before)."

@@ -1,5 +1,7 @@
 """Shared models, ported by rounding each result as a short type would."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -46,10 +48,12 @@ def test_a_correct_port_in_bfloat16_is_not_blamed(tmp_path, data_dir):
     [
         ("ultraface_rfb320", 26, lambda x: np.roll(x, 1, 3), "by 1, wrapping around"),
         ("mobilenet_v2_035", 29, lambda x: x.clip(x.min() / 2, x.max() / 2), "clipped"),
+        ("mobilenet_v2_035", 6, lambda x: x * (np.arange(32) < 31)[:, None], "31 lost (all 0)"),
+        ("mobilenet_v2_035", 19, lambda x: x[:, np.r_[:11, 10, 12 : x.shape[1]]], "a copy of"),
         ("mobilenet_v2_035", 29, np.asarray, None),
     ],
 )
-def test_a_move_or_a_clip_is_blamed_though_the_error_does_not_jump(
+def test_a_move_or_a_loss_is_blamed_though_the_error_does_not_jump(
     tmp_path, data_dir, model, number, fault, words
 ):
     graph = onnx.load(source := data_dir / "models" / f"{model}.onnx").graph
@@ -64,7 +68,7 @@ def test_a_move_or_a_clip_is_blamed_though_the_error_does_not_jump(
         return eight_bits(fault(x) if name == broken else x) if name in rounded else x
 
     found = ported(tmp_path, source, inputs, change, ops)
-    assert found.suspects[:1] == [broken] * bool(words)  # A Transpose may come after it.
+    assert (broken in found.suspects) == bool(words)  # A Pad or a Transpose may be one too.
     assert words in found.first.diagnosis.verdict if words else found.ok
 
 
@@ -116,3 +120,13 @@ def test_the_small_outputs_of_a_correct_detector_are_not_blamed(tmp_path, data_d
     found = ported(tmp_path, source, inputs, lambda _, x: change(x), ["Relu"], weigh)
     assert found.ok
     assert any("Rounding leaves obj_8" in note for note in found.notes) == (change is eight_bits)
+
+
+def test_real_weights_with_a_scale_for_each_filter_are_explained(data_dir):
+    graph = onnx.load(data_dir / "models" / "super_resolution.onnx").graph
+    weights = map(onnx.numpy_helper.to_array, graph.initializer)
+    for each in [each for each in weights if each.shape[1:] == (64, 3, 3)]:
+        scales = np.abs(each).max(axis=(1, 2, 3), keepdims=True) / 127
+        found = tl.diagnose_layout(np.int8(np.round(each / scales)), each)
+        assert re.match(r"The dump is NCHW, scaled by \S+ to \S+ along N", found.verdict)
+        assert (np.abs(found.best.restore() - each) < 0.6 * scales).all()
