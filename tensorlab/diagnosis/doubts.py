@@ -22,7 +22,7 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
         return True
     if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
         return True
-    if _is_disguise(match) or hides_an_exp(match):
+    if _has_lines_to_spare(match) or _is_disguise(match) or hides_an_exp(match):
         return True
     return any(_is_as_good(rival, match) for rival in rivals)
 
@@ -112,6 +112,17 @@ def _is_idle(match: Match) -> bool:
         return not match.change.is_lossy and bool(errors[0] < 3 * errors[1])
     is_spoilt = (before == right) & ~np.isclose(after, right, 1e-3, 0)
     return len(np.unique(right[is_spoilt])) > max(16, right.size / 100)
+
+
+def _has_lines_to_spare(match: Match) -> bool:
+    """A channel of a few values fits some line. So it must do so closely, and most must need it."""
+    fit = match.fit
+    if not fit.form.per_channel or fit.compared > 4 * len(fit.scale):
+        return False
+    is_plain = np.isclose(fit.scale, 1, atol=0.01) & (
+        np.abs(fit.offset) < match.reference.spread / 100
+    )
+    return bool(is_plain.mean() > 0.9 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
 
 
 def _is_loose(match: Match) -> bool:

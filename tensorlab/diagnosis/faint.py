@@ -141,7 +141,8 @@ def _strays(expected: Array, found: Array) -> Array:
     step = grid_step(np.unique(thinned(expected)))  # Two quantised ports differ by a step or two.
     noise = max(errors.max(where=is_close, initial=0), _faint(expected) / 10, step / 40)
     wrong = ~is_close & (errors > 100 * noise)
-    is_grave = (errors[wrong] > np.where(sizes[wrong] % 1, sizes[wrong] / 10, 0.5)).any()
+    share = 0.1 if np.mean(errors > 0) > 0.01 else 0.002  # Less is a fault if all else is exact.
+    is_grave = (errors[wrong] > np.where(sizes[wrong] % 1, share * sizes[wrong], 0.5)).any()
     is_few = np.count_nonzero(sizes[is_close]) >= max(wrong.sum(), 3)
     is_apart = errors[wrong].min(initial=np.inf) > 10 * errors[~wrong].max(initial=0)
     return np.asarray(~is_close & (errors > 10 * noise) & (is_grave and is_few and is_apart))
@@ -229,7 +230,9 @@ def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
     is_slight = is_clear & (bias < 9 * SLIGHT * due)
     rows, signs = x[is_slight], np.sign(errors[is_slight])
     sides = np.sign(rows - np.median(rows, axis=1, keepdims=True))
-    is_clear[is_slight] = (np.abs(np.mean([signs, signs * sides], axis=-1)) > 0.2).any(axis=0)
+    live = np.count_nonzero(signs, axis=1)  # A ReLU's zeros have no error.
+    least = np.minimum(x.shape[1] / 5, live / 5 + 3 * live**0.5)
+    is_clear[is_slight] = (np.abs(np.sum([signs, signs * sides], axis=-1)) > least).any(axis=0)
     return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
 
 

@@ -90,12 +90,13 @@ class Placement:
         found = {}
         for axis, table in enumerate(self.tables):
             steps = np.diff(table)
-            others = (each.stride for each in self.pieces if each.axis != axis)
-            if len(table) < 4 or (step := steps.min()) <= 0:
+            if not steps.size or (step := steps.min()) <= 0:
                 continue
+            others = [each.stride for each in self.pieces if each.axis != axis]
             if any(step < stride < table[-1] for stride in others):
                 continue  # Another axis lies in its gaps, as it does between packs.
-            is_gap = np.append(steps > step, False)
+            is_cramped = len(table) == 2 and any(step < stride < 2 * step for stride in others)
+            is_gap = np.append((steps > step) | is_cramped, False)  # A pitch pads the last too.
             is_two_rows = len(table) == self.shape.size and is_gap[len(table) // 2 - 1]
             is_even = all(each.is_even for each in self.pieces if each.axis == axis)
             if not is_even or (is_gap.sum() == 1 and not is_two_rows):

@@ -73,7 +73,10 @@ def _in_words(
     if wrong.sum() < FEWEST:
         is_void = not fills.any() or len(fills) == 1 < wrong.sum()
         is_cut = np.abs(expected[wrong]).min() > np.abs(found).max()
-        return anywhere if fate and (is_void or is_cut) else ("", False)
+        axis, touched = narrowest(wrong, axes)
+        is_one = touched.sum() == 1 < wrong.sum()  # as a box is
+        alone = f"in {listed(axis, touched)}" * bool(is_one), False
+        return anywhere if fate and (is_void or is_cut) else alone
     if np.median(np.append((np.abs(found / expected - 1) > 0.5)[~wrong & (expected != 0)], 0)):
         return "", False  # The others are wrong too, for their size.
     axis, touched = narrowest(wrong, axes)

@@ -180,3 +180,34 @@ def test_a_row_of_a_smooth_map_that_is_repeated_or_left_out(row, dtype):
     assert found.verdict == f"The dump is NCHW, row {row} lost (a copy of the one before)."
     found = tl.diagnose_layout(np.delete(depth, row - 9, 2).astype(dtype), depth)
     assert found.verdict == f"The dump is NCHW, row {row - 9} lost (left out)."
+
+
+def test_a_slight_scale_in_a_column_that_is_mostly_zeros():
+    sparse = np.float32(np.random.default_rng(0).normal(-1.3, 1, (1, 256, 4, 4)).clip(0))
+    found = tl.diagnose_layout(np.float16(sparse * [1, 1, 1, 1.05]), sparse)
+    assert "scaled by 1.05 in W index 3" in found.verdict
+
+
+def test_the_first_of_two_scores_written_twice_is_no_alpha():
+    scores = np.random.default_rng(0).random((1, 500, 2), np.float32)
+    found = tl.diagnose_layout(scores[..., [0, 0, 1]].ravel(), scores)
+    assert "extra values after W index 0" in found.verdict
+    assert not found.ok
+
+
+def test_two_values_that_are_slightly_wrong_where_all_others_are_only_rounded():
+    logits = np.float32(np.random.default_rng(0).normal([1.4, -1.4], 0.3, (1, 3600, 2)))
+    dump = logits.copy()
+    dump[0, 1230] *= 1.02
+    assert tl.diagnose_layout(np.float16(logits), logits).ok
+    assert "2 values in channel 1230 wrong" in tl.diagnose_layout(np.float16(dump), logits).verdict
+
+
+@pytest.mark.parametrize("wrong", [lambda boxes: boxes[-1], lambda boxes: 3 * boxes[0]])
+def test_one_wrong_box_is_pointed_out_and_gets_no_scale_for_each_box(wrong):
+    boxes = np.float32(np.sort(np.random.default_rng(0).random((1, 400, 4))))
+    dump = boxes.copy()
+    dump[0, 0] = wrong(boxes[0])
+    told = tl.diagnose_layout(dump, boxes).verdict
+    assert "in channel 0" in told
+    assert "by channel" not in told

@@ -129,4 +129,4 @@ def test_real_weights_with_a_scale_for_each_filter_are_explained(data_dir):
         scales = np.abs(each).max(axis=(1, 2, 3), keepdims=True) / 127
         found = tl.diagnose_layout(np.int8(np.round(each / scales)), each)
         assert re.match(r"The dump is NCHW, scaled by \S+ to \S+ along N", found.verdict)
-        assert (np.abs(found.best.restore() - each) < 0.6 * scales).all()
+        assert (np.abs(found.best.restore() - each) < scales).all()  # Its scales are fitted.
