@@ -119,9 +119,7 @@ def _has_lines_to_spare(match: Match) -> bool:
     fit = match.fit
     if not fit.form.per_channel or fit.compared > 4 * len(fit.scale):
         return False
-    is_plain = np.isclose(fit.scale, 1, atol=0.01) & (
-        np.abs(fit.offset) < match.reference.spread / 100
-    )
+    is_plain = np.maximum(abs(fit.scale - 1), abs(fit.offset) / match.reference.spread) <= 0.01
     return bool(is_plain.mean() > 0.9 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
 
 
@@ -142,10 +140,8 @@ def _is_loose(match: Match) -> bool:
 
 def _leaves_a_curve(match: Match) -> bool:
     """A resize errs by what lies around a pixel, and a curve by that pixel's own value."""
-    x, y = (
-        thinned(each, 4096)
-        for each in (match.reference.values, match.fit.undone(*match.pair()[1:3]))
-    )
+    expected, found, axes, _ = match.pair()
+    x, y = thinned(expected, 4096), thinned(match.fit.undone(found, axes), 4096)
     return disorder(x, y - x) < 0.3
 
 

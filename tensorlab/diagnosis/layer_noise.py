@@ -128,7 +128,7 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             is_named = name in run.outputs and has_fault(layer.diagnosis, found, allowed)
             read = pairs.dumps[name].compare(value := run.values[pairs.chains[name][-1]])
             is_named |= read is not None and has_dead_channel(read, value)
-            is_rise = not is_replayed and found.noise > 1.4 * allowed  # Few can be, in any port.
+            is_rise = not is_replayed and found.noise > 1.4 * allowed  # by 3 dB, which is rare
             is_named |= is_rise and is_misaddressed(layer.diagnosis.best)
             layer = layer if is_named else replace(layer, status="noisy")
         layers[name] = layer

@@ -53,9 +53,8 @@ class Replay:
         """Those that add the most beyond their own rounding."""
         due = {name: each.rounding or self.usual or 1 for name, each in self._scores.items()}
         excess = {name: self.errors[name] / due[name] for name in due}
-        return [
-            n for n in sorted(excess, key=lambda n: -excess[n])[:_MOST_DIAGNOSED] if excess[n] > 2
-        ]
+        worst = sorted(excess, key=lambda name: -excess[name])[:_MOST_DIAGNOSED]
+        return [name for name in worst if excess[name] > 2]
 
     def fault(self, name: str, handed: float) -> Diagnosis | None:
         """One that is too small for a jump, and that no rounding causes.
@@ -66,9 +65,8 @@ class Replay:
         if name not in self._suspects:
             return None
         expected, found, axes, _ = self._results[name]
-        own = diagnose_layout(
-            found.ravel(), expected, axes=axes, tolerance=min(3 * self.usual, 0.1)
-        )
+        tolerance = min(3 * self.usual, 0.1)
+        own = diagnose_layout(found.ravel(), expected, axes=axes, tolerance=tolerance)
         is_lossy = own.best and (Kind.CLIP in own.best.change.kind or " lost (all" in own.best.lost)
         is_felt = self.errors[name] > max(handed, JUMP * self.usual)
         return own if is_misaddressed(own.best) or (is_lossy and is_felt) else None

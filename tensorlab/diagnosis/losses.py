@@ -3,15 +3,15 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
-from tensorlab.diagnosis.faint import FAINT, FEWEST, SLIGHT, sliced_axes
-from tensorlab.diagnosis.fitting import Fit, relative_rounding
+from tensorlab.diagnosis.copies import held, repeated
+from tensorlab.diagnosis.faint import FAINT, FEWEST, sliced_axes
+from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import divisors
-from tensorlab.diagnosis.reference import by_slice, commonest, lines, row_dot, scattered, thinned
+from tensorlab.diagnosis.reference import by_slice, commonest, lines, scattered
 from tensorlab.diagnosis.wording import listed
 
 _LONGEST_RECORD = 128
-_STALE = "a copy of the one before"
 
 
 def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
@@ -26,11 +26,11 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
             lost &= spans > spans.max() / 500  # A blank margin is no quantity of its own.
         fates = [(lost, fate)]
         if not found and fit.max_error:
-            fates.append(_repeated(ours, theirs, axis, lost))
+            fates.append(repeated(ours, theirs, axis, lost))
         if said := [f"{listed(axis, mask)} lost ({how})" for mask, how in fates if mask.any()]:
             found[axis] = ", ".join(said), arrange(lost | fates[-1][0], axis, shape.axes)
     if not found:
-        return _zeroed(pair) or _held(pair) or _lost_lanes(pair, fit)
+        return _zeroed(pair) or held(pair) or _lost_lanes(pair, fit)
     # A lost row takes a sparse channel with it, and the other way round.
     counts = {axis: np.sum(mask & (pair.expected != 0)) for axis, (_, mask) in found.items()}
     axis = next(axis for axis in found if 1.5 * counts[axis] >= max(counts.values()))
@@ -39,21 +39,6 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
         (rows, down), (columns, across) = found["H"], found["W"]  # as by too small a dispatch
         return f"{rows} and {columns}", down | across
     return words, gone
-
-
-def _held(pair: Pair) -> tuple[str, Array] | None:
-    """One run of short slices that repeat the one before, and not through rounding."""
-    for at, (axis, extent) in enumerate(zip(pair.axes, pair.found.shape, strict=True)):
-        if not 1 < pair.found.size / extent < FEWEST:
-            continue
-        x, y = (by_slice(each, at) for each in pair[:2])
-        lost = np.r_[False, (y[1:] == y[:-1]).all(axis=1) & (x[1:] != x[:-1]).any(axis=1)]
-        if not (0 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum()):
-            continue
-        errors, times = np.abs(y - x.astype(float)), 4 if lost.sum() > 2 else 100
-        if (errors[lost].max(axis=0) > times * errors[~lost].max(axis=0)).any():
-            return f"{listed(axis, lost)} lost ({_STALE})", arrange(lost, axis, pair.axes)
-    return None
 
 
 def _lost_lanes(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
@@ -121,49 +106,6 @@ def _still_follow(expected: Array, found: Array) -> Array:
     disorder = np.square(np.diff(ranks)).mean(axis=1) / 2 / ranks.var(axis=1)
     slope = lines(np.arange(x.shape[1]), ranks)[0][:, 0]
     return np.asarray(has_levels & ((abs(slope) > 0.8) | (disorder < 1 - 3 / x.shape[1] ** 0.5)))
-
-
-def _repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Array, str]:
-    """The rows that repeat another, unlike the reference's; if the others are right or `flat`."""
-    some = scattered(found.shape[1], 256)
-    x, y = expected[:, some].astype(float), found[:, some].astype(float)
-    originals, gaps = _originals(y, _errors(x, y, ~flat))
-    is_new = ~flat & (~(gaps <= SLIGHT * y.var(axis=1)) | np.isinf(gaps))
-    errors = _errors(x, y, is_new)
-    noise = 9 * min(np.median(errors[each]) for each in (is_new, ~flat) if each.any())
-    rounding = np.square(relative_rounding(y) * y).mean(axis=1)
-    is_right = errors <= np.maximum(SLIGHT * y.var(axis=1) + rounding, noise)
-    lost = ~flat & (errors > noise) & (gaps < np.clip(noise, SLIGHT * errors, errors / 100))
-    lost[lost] = (np.diff(np.sort(y[lost])) > 0).sum(axis=1) >= np.where(gaps[lost], FEWEST - 1, 3)
-    is_original = np.isin(np.arange(len(y)), originals[lost]) & is_right & ~lost
-    is_clear = is_original.any() and errors[lost].max() > 16 * errors[is_original].max()
-    if not (is_clear and (lost | is_right | flat).all()):  # Rounding makes near rows equal too.
-        return np.zeros_like(lost), ""
-    if np.array_equal(originals[lost], np.flatnonzero(lost) - 1):
-        return lost, _STALE
-    return lost, f"a copy of {listed(axis, is_original)}"
-
-
-def _errors(x: Array, y: Array, trusted: Array) -> Array:
-    """Each row's mean square, about the line through those `trusted`. Integers have a scale."""
-    scale, offset, _ = lines(thinned(x[trusted], 2**14), thinned(y[trusted], 2**14))
-    return np.asarray(np.square(y - scale * x - offset).mean(axis=1))
-
-
-def _originals(rows: Array, errors: Array) -> tuple[Array, Array]:
-    """What each row may be a copy of, and the mean square of their difference.
-
-    That is the one before, unless the row is among the worst, and far more like a better one.
-    """
-    before = np.arange(len(rows)) - 1
-    gaps = np.r_[np.inf, np.square(np.diff(rows, axis=0)).mean(axis=1)]
-    worst = np.argsort(-errors)[: 2**19 // len(rows) + 1]
-    distances = row_dot(rows, rows) - 2 * rows[worst] @ rows.T  # less the row's own square
-    nearest = np.where(errors < errors[worst, None], distances, np.inf).argmin(axis=1)
-    far = np.square(rows[worst] - rows[nearest]).mean(axis=1)
-    is_far = (errors[nearest] < errors[worst]) & (far < gaps[worst] / 4)
-    before[worst[is_far]], gaps[worst[is_far]] = nearest[is_far], far[is_far]
-    return before, gaps
 
 
 def ranges(rows: Array) -> tuple[Array, Array]:

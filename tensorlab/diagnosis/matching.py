@@ -63,13 +63,10 @@ class Matching:
             for each in found[:1]
         )
         self.cut_short = self._find_cut() if infer and not is_whole else None
-        if infer and not (self.matches or (self.cut_short and not self.cut_short.fit.numbers)):
-            lacks = (
-                each for x in self._usual_orders for each in omissions(self.dump, reference, x)
-            )
-            if lacking := [match for each in lacks for match in self._propose(*each)]:
-                found = unbeaten(found + lacking)
-                self.cut_short = self.cut_short if found[0].fit.numbers else None
+        is_plain_cut = self.cut_short and not self.cut_short.fit.numbers
+        if infer and not (self.matches or is_plain_cut) and (omitted := self._omitted()):
+            found = unbeaten(found + omitted)
+            self.cut_short = self.cut_short if found[0].fit.numbers else None
         self.explanations = [] if self.cut_short else found
         self.complexity = math.inf
         if cut := self.cut_short:  # If what is there is exact, the type is right.
@@ -226,6 +223,10 @@ class Matching:
         """The reference's own order of the axes, and that with the channels last."""
         axes = self.reference.shape.axes
         return [*dict.fromkeys([axes, "".join(sorted(axes, key="C".__eq__))])]
+
+    def _omitted(self) -> list[Match]:
+        ways = (omissions(self.dump, self.reference, order) for order in self._usual_orders)
+        return [match for each in itertools.chain(*ways) for match in self._propose(*each)]
 
     def _regrouped(self) -> list[Match]:
         shape, found = self.reference.shape, []

@@ -152,9 +152,9 @@ def blurred(pair: Pair) -> Pair:
 
 def _differs_only_outside(ours: Array, theirs: Array) -> bool:
     """Another padding changes the border, and another rule of resizing changes the middle too."""
-    x, y = (each[len(each) // 4 : -len(each) // 4, 3:-3] for each in (ours, theirs))
     if ours.shape != theirs.shape:
         return False
+    x, y = (each[len(each) // 4 : -len(each) // 4, 3:-3] for each in (ours, theirs))
     is_mostly_outside = (ours - theirs)[1:-1, 1:-1].var() < (ours - theirs).var() / 2
     return bool(is_mostly_outside or np.abs(x - y).max() < 0.003 * x.std())
 

@@ -1,0 +1,70 @@
+"""Which slices were lost to a copy of another? A wrong index or a stale buffer leaves those."""
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, arrange
+from tensorlab.diagnosis.faint import FEWEST, SLIGHT
+from tensorlab.diagnosis.fitting import relative_rounding
+from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.reference import by_slice, lines, row_dot, scattered, thinned
+from tensorlab.diagnosis.wording import listed
+
+_STALE = "a copy of the one before"
+
+
+def repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Array, str]:
+    """The rows that repeat another, unlike the reference's; if the others are right or `flat`."""
+    some = scattered(found.shape[1], 256)
+    x, y = expected[:, some].astype(float), found[:, some].astype(float)
+    originals, gaps = _originals(y, _errors(x, y, ~flat))
+    is_new = ~flat & (~(gaps <= SLIGHT * y.var(axis=1)) | np.isinf(gaps))
+    errors = _errors(x, y, is_new)
+    noise = 9 * min(np.median(errors[each]) for each in (is_new, ~flat) if each.any())
+    rounding = np.square(relative_rounding(y) * y).mean(axis=1)
+    is_right = errors <= np.maximum(SLIGHT * y.var(axis=1) + rounding, noise)
+    lost = ~flat & (errors > noise) & (gaps < np.clip(noise, SLIGHT * errors, errors / 100))
+    lost[lost] = (np.diff(np.sort(y[lost])) > 0).sum(axis=1) >= np.where(gaps[lost], FEWEST - 1, 3)
+    is_original = np.isin(np.arange(len(y)), originals[lost]) & is_right & ~lost
+    is_clear = is_original.any() and errors[lost].max() > 16 * errors[is_original].max()
+    if not (is_clear and (lost | is_right | flat).all()):  # Rounding makes near rows equal too.
+        return np.zeros_like(lost), ""
+    if np.array_equal(originals[lost], np.flatnonzero(lost) - 1):
+        return lost, _STALE
+    return lost, f"a copy of {listed(axis, is_original)}"
+
+
+def _errors(x: Array, y: Array, trusted: Array) -> Array:
+    """Each row's mean square, about the line through those `trusted`. Integers have a scale."""
+    scale, offset, _ = lines(thinned(x[trusted], 2**14), thinned(y[trusted], 2**14))
+    return np.asarray(np.square(y - scale * x - offset).mean(axis=1))
+
+
+def _originals(rows: Array, errors: Array) -> tuple[Array, Array]:
+    """What each row may be a copy of, and the mean square of their difference.
+
+    That is the one before, unless the row is among the worst, and far more like a better one.
+    """
+    before = np.arange(len(rows)) - 1
+    gaps = np.r_[np.inf, np.square(np.diff(rows, axis=0)).mean(axis=1)]
+    worst = np.argsort(-errors)[: 2**19 // len(rows) + 1]
+    distances = row_dot(rows, rows) - 2 * rows[worst] @ rows.T  # less the row's own square
+    nearest = np.where(errors < errors[worst, None], distances, np.inf).argmin(axis=1)
+    far = np.square(rows[worst] - rows[nearest]).mean(axis=1)
+    is_far = (errors[nearest] < errors[worst]) & (far < gaps[worst] / 4)
+    before[worst[is_far]], gaps[worst[is_far]] = nearest[is_far], far[is_far]
+    return before, gaps
+
+
+def held(pair: Pair) -> tuple[str, Array] | None:
+    """One run of short slices that repeat the one before, and not through rounding."""
+    for at, (axis, extent) in enumerate(zip(pair.axes, pair.found.shape, strict=True)):
+        if not 1 < pair.found.size / extent < FEWEST:
+            continue
+        x, y = (by_slice(each, at) for each in pair[:2])
+        lost = np.r_[False, (y[1:] == y[:-1]).all(axis=1) & (x[1:] != x[:-1]).any(axis=1)]
+        if not (0 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum()):
+            continue
+        errors, times = np.abs(y - x.astype(float)), 4 if lost.sum() > 2 else 100
+        if (errors[lost].max(axis=0) > times * errors[~lost].max(axis=0)).any():
+            return f"{listed(axis, lost)} lost ({_STALE})", arrange(lost, axis, pair.axes)
+    return None
