@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from faults import judge, make_case, make_head, photo, sigmoid, softmax
 from PIL import Image
+from stored_faults import make_stored
 
 import tensorlab as tl
 
@@ -464,3 +465,9 @@ def test_one_box_that_repeats_the_one_before_is_lost():
     boxes = normal(1, 4420, 4)
     told = verdict(put(boxes, np.s_[:, 2209], boxes[:, 2208]), boxes)
     assert told == "The dump is NCHW, channel 2209 lost (a copy of the one before)."
+
+
+def test_a_relu_on_three_noisy_values_is_still_named():
+    outcome, found = judge(make_stored(1001230))
+    assert "below 0 (as by a ReLU)" in found.verdict
+    assert outcome == "explained"
