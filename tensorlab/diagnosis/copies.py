@@ -64,6 +64,8 @@ def held(pair: Pair) -> tuple[str, Array] | None:
         lost = np.r_[False, (y[1:] == y[:-1]).all(axis=1) & (x[1:] != x[:-1]).any(axis=1)]
         if not (0 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum()):
             continue
+        if np.mean(x[lost] == x[np.roll(lost, -1)]) >= 0.5:
+            continue  # They are much alike anyway, and one stuck lane would make them equal.
         errors, times = np.abs(y - x.astype(float)), 4 if lost.sum() > 2 else 100
         if (errors[lost].max(axis=0) > times * errors[~lost].max(axis=0)).any():
             return f"{listed(axis, lost)} lost ({_STALE})", arrange(lost, axis, pair.axes)

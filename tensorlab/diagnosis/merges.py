@@ -76,6 +76,7 @@ def _range_in_words(expected: Array, found: Array, level: float, least: float = 
         return ""
     digits = 2 if max(-low, high) < 100 and high - low > 0.2 * abs(high) else 4
     part = percent(share) if share < 0.99 else "over 99%"
-    return (
-        f"{RANGE} {low:.{digits}g} to {high:.{digits}g} lost ({part} of all became {level + 0:.4g})"
-    )
+    is_clip = high == expected.max() and abs(level - low) < (high - low) / 50
+    is_clip |= low == expected.min() and abs(level - high) < (high - low) / 50
+    fate = f"{part} of all became {level + 0:.4g}" + ", as by a clip" * bool(is_clip)
+    return f"{RANGE} {low:.{digits}g} to {high:.{digits}g} lost ({fate})"

@@ -37,9 +37,9 @@ def lost_plateaus(pair: Pair) -> tuple[str, Array] | None:
     else:
         limits = {side: y[run].mean() for side, run in runs.items()}
         low, high = limits.get("below", -np.inf), limits.get("above", np.inf)
-        said = [f"{side} {limit:.4g}" for side, limit in limits.items()]
-        is_relu = abs(low) < min(0.003 * x.std(), -0.1 * x[0])
-        words = clip_in_words(["below 0 (as by a ReLU)"] * bool(is_relu) + said[int(is_relu) :])
+        words = clip_in_words([f"{side} {limit:.4g}" for side, limit in limits.items()])
+        if "above" not in runs and abs(low) < min(0.003 * x.std(), -0.1 * x[0]):
+            words = "an extra ReLU, so that all detail below 0 is lost"
     is_within = (low <= pair.expected) & (pair.expected <= high)
     if "between" not in runs:
         return words, ~is_within

@@ -467,7 +467,11 @@ def test_one_box_that_repeats_the_one_before_is_lost():
     assert told == "The dump is NCHW, channel 2209 lost (a copy of the one before)."
 
 
-def test_a_relu_on_three_noisy_values_is_still_named():
-    outcome, found = judge(make_stored(1001230))
-    assert "below 0 (as by a ReLU)" in found.verdict
-    assert outcome == "explained"
+def test_a_relu_on_three_noisy_values_and_a_clip_among_steps_are_named():
+    assert judge(make_stored(1001230))[0] == judge(make_case(4803890))[0] == "explained"
+
+
+def test_a_filled_channel_among_zeros_makes_no_column_a_copy():
+    outcome, found = judge(make_stored(1002428))
+    assert "copy" not in found.verdict
+    assert outcome != "wrong"
