@@ -78,5 +78,7 @@ def _range_in_words(expected: Array, found: Array, level: float, least: float = 
     part = percent(share) if share < 0.99 else "over 99%"
     is_clip = high == expected.max() and abs(level - low) < (high - low) / 50
     is_clip |= low == expected.min() and abs(level - high) < (high - low) / 50
-    fate = f"{part} of all became {level + 0:.4g}" + ", as by a clip" * bool(is_clip)
-    return f"{RANGE} {low:.{digits}g} to {high:.{digits}g} lost ({fate})"
+    fate = f"{part} of all became {level + 0:.4g}"
+    return f"{RANGE} {low:.{digits}g} to {high:.{digits}g} lost ({fate})" + " to a clip" * bool(
+        is_clip
+    )
