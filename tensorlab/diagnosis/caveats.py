@@ -3,7 +3,7 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FAINT, FEWEST, noisy_slices, sampled_slices
+from tensorlab.diagnosis.faint import FAINT, FEWEST, noisy_slices, outliers, sampled_slices
 from tensorlab.diagnosis.fitting import Comparison
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.reference import by_slice, thinned
@@ -74,8 +74,14 @@ def _swamped(match: Match) -> str:
         is_varied = (np.diff(np.sort(x)) > FAINT * np.ptp(x, 1)[:, None]).sum(axis=1) >= 4 * FEWEST
         if (is_coarse := is_varied & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():
             return f" But much of the detail in {listed(axis, is_coarse)} is lost to rounding."
+    ways = np.sign(ours - theirs)[ours != theirs]
+    is_cast = any(np.mean(ways == way) > 0.95 for way in (1, np.sign(ours[ours != theirs])))
+    if is_cast and match.is_quantised and ways.size > 4 * FEWEST:
+        return " But it was rounded down, as by a cast, and not to the nearest step."
     if noisy := noisy_slices(*both, axes, 30):
         return f" But its error lies in {noisy}, where a fault or a loss may hide under it."
+    if outliers(*both).any():
+        return f" But one value is off by {match.fit.max_error:.2g}, far more than any other."
     is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
     if is_swamped.sum() < max(min(FEWEST, ours.size / 3), ours.size / 10, 2):
         return ""

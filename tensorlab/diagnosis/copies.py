@@ -5,6 +5,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.faint import FEWEST, SLIGHT
 from tensorlab.diagnosis.fitting import relative_rounding
+from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import by_slice, lines, row_dot, scattered, thinned
 from tensorlab.diagnosis.wording import listed
@@ -55,7 +56,7 @@ def _originals(rows: Array, errors: Array) -> tuple[Array, Array]:
     return before, gaps
 
 
-def held(pair: Pair) -> tuple[str, Array] | None:
+def held(pair: Pair) -> Loss | None:
     """One run of short slices that repeat the one before, and not through rounding."""
     for at, (axis, extent) in enumerate(zip(pair.axes, pair.found.shape, strict=True)):
         if not 1 < pair.found.size / extent < FEWEST:
@@ -68,5 +69,6 @@ def held(pair: Pair) -> tuple[str, Array] | None:
             continue  # They are much alike anyway, and one stuck lane would make them equal.
         errors, times = np.abs(y - x.astype(float)), 4 if lost.sum() > 2 else 100
         if (errors[lost].max(axis=0) > times * errors[~lost].max(axis=0)).any():
-            return f"{listed(axis, lost)} lost ({_STALE})", arrange(lost, axis, pair.axes)
+            words = f"{listed(axis, lost)} lost ({_STALE})"
+            return Loss(words, Harm.ERASED, arrange(lost, axis, pair.axes))
     return None

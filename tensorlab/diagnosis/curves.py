@@ -89,12 +89,15 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     sums = unit_axes(pair.expected, along) if (is_unit := 0 <= low <= high <= 1) else []
     if is_unit:
         yield from _swaps(pair, sample, along, sums)
+    # Noise would hide the second bend of the one. With a free line, the other is then a mere clip.
+    is_scaled = np.nanmax(np.abs(sample(None).found - 0.5), initial=0) > 0.6
+    is_vague = {"ReLU6": high <= 6.3, "hard sigmoid": is_scaled and not low < -3 < 3 < high}
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             inverse, extra, missing = _extra_and_missing(
                 pair, name, codes, axis, mean, is_unit=is_unit
             )
-            if name != "ReLU6" or high > 6.3:  # Short of that, noise hides it from a ReLU.
+            if not is_vague.get(name):
                 yield extra
             yield missing
             if name in _TEMPERED:

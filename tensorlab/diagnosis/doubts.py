@@ -229,7 +229,8 @@ def hides_an_exp(match: Match) -> bool:
     """
     dump = match.reading.of(match.dump)
     is_open = dump.dtype.kind in "iu" or (dump.itemsize == 2 and not match.change.words)
-    if not (is_open and dump.itemsize in (2, 4) and match.placement.shape == match.reference.shape):
+    is_open &= dump.itemsize in (2, 4) and not match.fit.plain_error < 0.01
+    if not (is_open and match.placement.shape == match.reference.shape):
         return False
     x, y = match.pair().sampled_rows()
     bits = np.nan_to_num(y).astype(dump.dtype).view(f"u{dump.itemsize}")

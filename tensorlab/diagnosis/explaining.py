@@ -17,6 +17,7 @@ from tensorlab.diagnosis.doubts import (
 )
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
+from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.limits import hides_a_clip
 from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
@@ -49,12 +50,12 @@ class Explainer:
             fit = replace(fit, is_close=True, is_convincing=True)
             return [replace(each, fit=fit, change=sure.change) for each in alike]
         if slices := lost_slices(pair, match.fit):
-            lost, gone = slices  # The rest must still agree.
+            gone = slices.gone  # The rest must still agree.
             may_be_beside = match.placement.levels_beside(self.dump) > 3  # in supposed padding
             if may_be_beside and (match.inferred or gone.mean() >= 0.5):
                 return []
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
-            match = replace(match, lost=lost, fit=self.fit(pair, tries, gone))
+            match = replace(match, lost=slices, fit=self.fit(pair, tries, gone))
             is_open = not (pair.change.words or may_be_beside)
             if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
                 self.lacking.append(match)
@@ -87,8 +88,8 @@ class Explainer:
             if not (best.lost or best.change.words):
                 mended = pair._replace(found=best.mended())
                 faint = faint_faults(*mended[:3])  # A lost slice fills a range of its own.
-                plateaus = None if " lost" in faint else lost_plateaus(mended)
-                best = replace(best, lost=plateaus[0] if plateaus else faint)
+                is_erased = faint and Harm.ERASED in faint.harm
+                best = replace(best, lost=faint if is_erased else lost_plateaus(mended) or faint)
             return [replace(best, layout=each.layout) for each in alike]
         return [] if pair.change.words else self._beside_bulk(alike, whole, tries)
 
@@ -97,10 +98,10 @@ class Explainer:
         bulk = lost_bulk(pair) or lost_plateaus(pair)
         if not bulk or alike[0].placement.levels_beside(self.dump) > 3:
             return []
-        lost, gone = bulk  # The rest is one row, since most channels may have nothing left.
+        gone = bulk.gone  # The rest is one row, since most channels may have nothing left.
         fit = self.fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
         is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
-        found = [replace(each, lost=lost, fit=fit) for each in alike]
+        found = [replace(each, lost=bulk, fit=fit) for each in alike]
         return found if is_proven and not is_doubtful(found[0], []) else []
 
     def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:

@@ -7,6 +7,7 @@ import numpy as np
 from tensorlab.core.layouts.dtypes import numpy_dtype
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.fitting import grid_step, relative_rounding
+from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.reference import by_slice, commonest, lines, roughness, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted
@@ -17,38 +18,37 @@ FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
 _MOST_PEAKS = 64
 _MOST_COORDINATES = 16  # of a box and its landmarks
 SLIGHT = 0.02**2  # of a slice's variance
-HIDDEN = " (which larger values hide)"
-BULK = "all but the"
 
 
-def faint_faults(expected: Array, found: Array, axes: str) -> str:
-    """In words: a part that is wrong by its own measure, as scores can be beside boxes."""
+def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
+    """A part that is wrong by its own measure, as scores can be beside boxes."""
     # Every row of a table has a wrong column in it, but is mostly right.
     faults = [*wrong_slices(expected, found, axes)]
     plain = [
         (axis, mask, shares) for axis, mask, shares in faults if np.median(shares[mask]) <= 0.5
     ]
     for axis, wrong, shares in plain or faults:
-        fate = "wrong" if shares[wrong].any() else "lost or misplaced"
-        return f"{listed(axes[axis], wrong)} {fate}{HIDDEN}"
+        if shares[wrong].any():
+            return Loss(f"{listed(axes[axis], wrong)} wrong", Harm.BENT).hidden()
+        return Loss(f"{listed(axes[axis], wrong)} lost or misplaced", Harm.ERASED).hidden()
     if _are_indices(expected, found):
-        words = wrong_values(np.abs(found - expected.astype(float)) >= 0.5, expected, found, axes)
-        return f"{words} (and whole numbers must be exact){_carrier(expected, found)}" * bool(words)
-    words = _faint_bulk(expected, found) or faint_range(expected, found)
-    if not words:
-        wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
-        words = wrong_values(wrong, expected, found, axes) or _misplaced(expected, found)
-    return f"{words}{HIDDEN}" if words else _lone_slices(expected, found, axes)
+        return _wrong_indices(expected, found, axes)
+    if loss := _faint_bulk(expected, found) or _faint_range(expected, found):
+        return loss.hidden()
+    wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
+    if wrong.any() or (wrong := outliers(expected, found)).sum() > 1:  # One may be a long tail.
+        return wrong_values(wrong, expected, found, axes).hidden()
+    return _misplaced(expected, found) or _lone_slices(expected, found, axes)
 
 
-def _lone_slices(expected: Array, found: Array, axes: str) -> str:
+def _lone_slices(expected: Array, found: Array, axes: str) -> Loss | None:
     """Noise does not spare all the others, unless both sides were rounded alike."""
     sample = thinned(found)
     is_rounded = relative_rounding(sample[None]) or grid_step(np.unique(sample))
     if is_rounded or not (sample % 1).any():
-        return ""
+        return None
     noisy = noisy_slices(expected, found, axes, 3000)
-    return f"{noisy} slightly wrong (where the others are exact)" * bool(noisy)
+    return Loss(f"{noisy} slightly wrong (where the others are exact)") if noisy else None
 
 
 def noisy_slices(expected: Array, found: Array, axes: str, times: float) -> str:
@@ -62,12 +62,12 @@ def noisy_slices(expected: Array, found: Array, axes: str, times: float) -> str:
     return ""
 
 
-def _misplaced(expected: Array, found: Array) -> str:
+def _misplaced(expected: Array, found: Array) -> Loss | None:
     """No noise gives the very same values in other places."""
     x, y = thinned(expected), thinned(found)
     x, y = np.array([x, y])[:, np.abs(y - x) > _faint(expected)]
     is_same = (x % 1).any() and np.allclose(np.sort(x), np.sort(y), rtol=1e-6, atol=0)
-    return "some values misplaced" * bool(is_same)
+    return Loss("some values misplaced").hidden() if is_same else None
 
 
 def _are_indices(expected: Array, found: Array) -> bool:
@@ -92,12 +92,16 @@ def _are_indices(expected: Array, found: Array) -> bool:
     return bool(is_mask or (is_rough and (is_renumbered or expected.itemsize > 1)))
 
 
-def _carrier(expected: Array, found: Array) -> str:
-    """The float that, on their way, would have rounded these whole numbers just so."""
+def _wrong_indices(expected: Array, found: Array, axes: str) -> Loss | None:
+    """With the float that, on their way, would have rounded them just so."""
+    if not (wrong := np.abs(found - expected.astype(float)) >= 0.5).any():
+        return None
+    words, harm, _ = wrong_values(wrong, expected, found, axes)
+    words += " (and whole numbers must be exact)"
     for name in "float32", "float16", "bfloat16":
         if np.array_equal(expected.astype(float).astype(numpy_dtype(name)).astype(float), found):
-            return f", as if they had passed through {name}"
-    return ""
+            return Loss(f"{words}, as if they had passed through {name}", harm)
+    return Loss(words, harm)
 
 
 def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
@@ -116,20 +120,20 @@ def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
     return wrong
 
 
-def _faint_bulk(expected: Array, found: Array) -> str:
+def _faint_bulk(expected: Array, found: Array) -> Loss | None:
     """A few values may tower over the rest, as a sure class or a massive activation does."""
     sizes = np.nan_to_num(np.abs(expected.astype(float)), posinf=0)
     is_peak = sizes > sizes.max() / 10
     while (is_next := ~is_peak & (sizes > sizes[is_peak].min(initial=np.inf) / 10)).any():
         if (is_peak := is_peak | is_next).sum() > _MOST_PEAKS:
-            return ""
+            return None
     is_rest = ~is_peak & (sizes > 0) & np.isfinite(found)
     if is_rest.sum() < FEWEST * is_peak.sum() or not is_peak.any():
-        return ""
+        return None
     rest, errors = expected[is_rest].astype(float), (found - expected.astype(float))[is_rest]
     is_wrong = np.sqrt(np.square(errors).mean()) > max(rest.std() / 4, FAINT / 10 * sizes.max())
     peaks = "largest value" if is_peak.sum() == 1 else f"{is_peak.sum()} largest values"
-    return f"{BULK} {peaks} wrong" * bool(is_wrong)
+    return Loss(f"all but the {peaks} wrong", Harm.BULK) if is_wrong else None
 
 
 def _strays(expected: Array, found: Array) -> Array:
@@ -148,18 +152,32 @@ def _strays(expected: Array, found: Array) -> Array:
     return np.asarray(~is_close & (errors > 10 * noise) & (is_grave and is_few and is_apart))
 
 
-def wrong_values(wrong: Array, expected: Array, found: Array, axes: str) -> str:
-    """In words: how many the mask marks, where they are, and what became of them."""
-    if not wrong.any():
-        return ""
+def outliers(expected: Array, found: Array) -> Array:
+    """A few values that err far more than any other, where the noise has a short tail."""
+    errors = np.nan_to_num(np.abs(found - expected.astype(float)), posinf=0)
+    if errors.size < 128 or errors.max() < 0.02 * np.nanstd(thinned(expected)):
+        return np.asarray(False)
+    worst = np.argpartition(-errors, 48, axis=None)[:48]
+    worst = worst[np.argsort(-errors.flat[worst])]
+    falling, sizes = errors.flat[worst], np.abs(expected.flat[worst].astype(float))
+    count = np.flatnonzero(falling[:16] > 3 * falling[1:17]).max(initial=-1) + 1  # before a gap
+    noise = falling[count]
+    due = noise * np.fmax(sizes[:count] / np.median(sizes[count:]), 1)  # It may grow with a value.
+    is_fault = (falling[:count] > 3 * due).any() and noise < 3 * falling[-1]
+    return np.asarray((errors > noise) & is_fault)
+
+
+def wrong_values(wrong: Array, expected: Array, found: Array, axes: str) -> Loss:
+    """How many the mask marks, where they are, and what became of them."""
     axis, touched = narrowest(wrong, axes)
     where = f" in {listed(axis, touched)}" if touched.mean() <= 0.5 else ""
+    some, fills = f"{counted(int(wrong.sum()), 'value')}{where}", np.unique(found[wrong])
+    if not fills.any():
+        return Loss(f"{some} lost to zero", Harm.ERASED)
+    if len(fills) == 1 < len(np.unique(expected[wrong])):
+        return Loss(f"{some} lost to {fills[0]:.4g}", Harm.ERASED)
     largest = np.abs(found[wrong] - expected[wrong].astype(float)).max()
-    fills = np.unique(found[wrong])
-    fate = f"wrong by up to {largest:.3g}" if fills.any() else "lost to zero"
-    if fills.any() and len(fills) == 1 < len(np.unique(expected[wrong])):
-        fate = f"lost to {fills[0]:.4g}"
-    return f"{counted(int(wrong.sum()), 'value')}{where} {fate}"
+    return Loss(f"{some} wrong by up to {largest:.3g}")
 
 
 def narrowest(wrong: Array, axes: str) -> tuple[str, Array]:
@@ -236,7 +254,7 @@ def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
     return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
 
 
-def faint_range(expected: Array, found: Array) -> str:
+def _faint_range(expected: Array, found: Array) -> Loss | None:
     """Noise swamps the smallest values too, but it is no larger there than elsewhere."""
     x, y, faint = thinned(expected), thinned(found), _faint(expected)
     sizes, errors = np.abs([x, y - x])[:, np.isfinite(x + y) & (x != 0)]
@@ -248,8 +266,8 @@ def faint_range(expected: Array, found: Array) -> str:
     # Noise may grow with the values, so a large part need stand out only from the next ones.
     others = rest[: max(end // 8, 4 * FEWEST)] if off.size > sizes.size / 5 else rest
     if min(off.size, others.size) < FEWEST or np.median(off) <= 10 * others.mean():
-        return ""
-    return f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost"
+        return None
+    return Loss(f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost", Harm.ERASED)
 
 
 def sampled_slices(

@@ -14,15 +14,10 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
-from tensorlab.diagnosis.layer_faults import (
-    JUMP,
-    beyond,
-    has_dead_channel,
-    has_fault,
-    is_misaddressed,
-)
+from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import Replay
+from tensorlab.diagnosis.layer_scars import scar
 from tensorlab.diagnosis.layer_scores import Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
@@ -41,6 +36,7 @@ class Layer:
 
     `status` is "same", "stored differently", "noisy", "cut short" or "differs". `error` is a
     fraction of the value's spread. The figures are NaN where the dump fits no layout's size.
+    `scar` tells why a layer differs whose error does not jump.
     """
 
     name: str
@@ -52,6 +48,7 @@ class Layer:
     sqnr_db: float = math.nan
     error: float = math.nan
     follows_fault: bool = False
+    scar: str = ""
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
@@ -68,6 +65,8 @@ class Layer:
             return "no more noise than is to be expected"
         if self.status == "differs" and self.follows_fault:
             return "follows a layer that differs"
+        if self.scar:
+            return self.scar
         found = self.diagnosis
         if not found.best:
             return "nothing fits"
@@ -117,8 +116,9 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
         is_replayed = COARSE <= noise < math.inf and not origin and name in replay.errors
         is_jump = _is_jump(name, found, allowed, replay if is_replayed else None)
         is_drift = COARSE <= allowed < math.inf and not is_jump and found.sqnr_db >= LEAST_SQNR_DB
-        if is_replayed and is_drift and (fault := replay.fault(name, noise)):
-            layer = replace(layer, status="differs", explain=partial(_given, fault))
+        is_open = is_drift and not origin
+        if is_open and (scarred := _scarred(layer, pairs, run, replay if is_replayed else None)):
+            layer = scarred
         elif layer.status != "differs":
             origin = name if is_jump and found.noise >= COARSE else origin
         elif is_drift and origin:
@@ -126,16 +126,25 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
         elif is_drift and (behind or due) and name not in pairs.misplaced:
             # What an output has lost matters to its user, however small the error.
             is_named = name in run.outputs and has_fault(layer.diagnosis, found, allowed)
-            read = pairs.dumps[name].compare(value := run.values[pairs.chains[name][-1]])
-            is_named |= read is not None and has_dead_channel(read, value)
-            is_rise = not is_replayed and found.noise > 1.4 * allowed  # by 3 dB, which is rare
-            is_named |= is_rise and is_misaddressed(layer.diagnosis.best)
             layer = layer if is_named else replace(layer, status="noisy")
         layers[name] = layer
         if step.reads or found.noise:  # An exact input says nothing of the port's precision.
             most = max(found.noise, noise if noise < math.inf else 0)
             handed[name] = Handed(math.inf if layer.status == "differs" else most, origin)
     return list(layers.values())
+
+
+def _scarred(layer: Layer, pairs: Pairs, run: Run, replay: Replay | None) -> Layer | None:
+    """Its diagnosis is against the replay, which has none of the noise that reached it."""
+    value = run.values[pairs.chains[layer.name][-1]]
+    replayed = replay.results[layer.name] if replay else value
+    read, explain = pairs.dumps[layer.name].compare(value), layer.explain
+    if not (read and (words := scar(read, value, replayed))):
+        return None
+    if replay:
+        dump, noise = read.ordered.ravel(), min(3 * replay.usual, 0.1)
+        explain = partial(diagnose_layout, dump, replayed, axes=read.axes, tolerance=noise)
+    return replace(layer, status="differs", scar=words, explain=explain)
 
 
 def _is_jump(name: str, found: Score, allowed: float, replay: Replay | None) -> bool:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.layer_files import Folder
 from tensorlab.diagnosis.layer_noise import Layer, judge_layers
 from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
 from tensorlab.diagnosis.layer_values import Run, folder_run, model_run
 from tensorlab.diagnosis.layout import TOLERANCE, check_tolerance
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.merges import RANGE
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.files import FilePath, as_path
 from tensorlab.words import counted, first_few
@@ -154,17 +154,21 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
             f"The fault may also be in {counted(len(suspects) - 1, 'earlier value')} with no dump, "
             f"from {suspects[0]} on. Dump those to narrow it down."
         )
+    if differing and (first := differing[0]).scar:
+        notes.append(
+            f"The error does not jump at {first.name}, but no noise does this: {first.scar}."
+        )
     if noisy := [layer for layer in layers if layer.status == "noisy" and layer.error < 1]:
         worst = min(noisy, key=lambda layer: layer.sqnr_db)
         notes.append(
             f"Noise builds up with no jump in {counted(len(noisy), 'layer')}, down to an SQNR of "
             f"{worst.sqnr_db:.1f} dB at {worst.name}. A fault under that noise would not show."
-            + " With no graph, only the last is checked for lost channels."
+            + " With no graph, only the last is checked for faint losses."
             * (not worst.op)
         )
     for layer in (each for each in noisy if each.name in run.outputs):
-        if (best := layer.diagnosis.best) and best.lost.startswith(RANGE):
-            notes.append(f"Rounding leaves {layer.name} with {best.lost}.")
+        if (best := layer.diagnosis.best) and best.lost and Harm.RANGE in best.harm:
+            notes.append(f"Rounding leaves {layer.name} with {best.lost.words}.")
     gaps = {
         "These have no dump": [name for name in run.required if name not in checked],
         "These files fit no value": pairs.unmatched,

@@ -7,6 +7,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FAINT, FEWEST
 from tensorlab.diagnosis.fitting import brief
+from tensorlab.diagnosis.harm import clip_in_words, snapped
 from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_inside, residual
 from tensorlab.diagnosis.reference import (
     constant,
@@ -47,11 +48,8 @@ def clipped(pair: Pair) -> Iterator[Pair]:
         is_pile |= past[0].size == 2 and 20 * np.ptp(unscaled[past]) < np.ptp(x[past])
         least = 0.003 * spread if is_pile else 0.03 * np.hypot(spread, x[past] - middle)
         if (excess[past] > least).any():
-            limit, own = np.median(unscaled[past]), np.median(y[past])
-            if abs(limit) < min(0.003 * spread + noise, 0.1 * np.abs(x[past]).max()):
-                limit = 0
-            is_relu = sign < 0 and not limit and Kind.MIX not in pair.change.kind
-            where = f"{side} {limit:.4g}" + " (as by a ReLU)" * is_relu
+            limit = snapped(np.median(unscaled[past]), x[past], 0.003 * spread + noise)
+            where, own = f"{side} {limit:.4g}", np.median(y[past])
             doubt = 0.01 * spread + 2 * y[past].std() / abs(scale).mean()
             if unscaled[past].std() > doubt or end.max() - sign * limit > 4 * (doubt + noise):
                 limit, where = (own - offset) / scale, f"{side} the dump's {own:.4g}"
@@ -60,15 +58,12 @@ def clipped(pair: Pair) -> Iterator[Pair]:
             where += " (but for a faint trace)" * (is_soft and past[0].size > FEWEST / 2)
             if np.nansum(abs(unscaled - limit) - abs(unscaled - x), where=cut) < 0:
                 x, said = np.where(cut, limit, x), [*said, where]
-    change = Change(clip_in_words(said), "x", 1, Kind.CLIP, is_lossy=True)
+    words = clip_in_words(said, may_be_relu=Kind.MIX not in pair.change.kind)
+    change = Change(words, "x", 1, Kind.CLIP, is_lossy=True)
     if pair.change.is_blurred:
         change, said = change._replace(numbers=-0.1), said * _piles_up(pair)
     if said:
         yield pair.after(change, _from_rows(x, pair))
-
-
-def clip_in_words(limits: list[str]) -> str:
-    return f"clipped, so that all detail {' and '.join(limits)} is lost"
 
 
 def leaves_a_trace(expected: Array, found: Array) -> bool:

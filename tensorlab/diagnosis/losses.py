@@ -6,6 +6,7 @@ from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.copies import held, repeated
 from tensorlab.diagnosis.faint import FAINT, FEWEST, sliced_axes
 from tensorlab.diagnosis.fitting import Fit
+from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import divisors
 from tensorlab.diagnosis.reference import by_slice, commonest, lines, scattered
@@ -14,9 +15,9 @@ from tensorlab.diagnosis.wording import listed
 _LONGEST_RECORD = 128
 
 
-def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
-    """In words and as a mask: the channels, rows or items that no longer tell anything."""
-    shape, found = Shape(pair.found.shape, pair.axes), dict[str, tuple[str, Array]]()
+def lost_slices(pair: Pair, fit: Fit) -> Loss | None:
+    """The channels, rows or items that no longer tell anything."""
+    shape, found = Shape(pair.found.shape, pair.axes), dict[str, Loss]()
     for axis in sliced_axes(shape):
         ours, theirs = (by_slice(each, shape.axes.index(axis)) for each in pair[:2])
         lost, fate = _flattened(ours, theirs, fit)
@@ -28,20 +29,20 @@ def lost_slices(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
         if not found and fit.max_error:
             fates.append(repeated(ours, theirs, axis, lost))
         if said := [f"{listed(axis, mask)} lost ({how})" for mask, how in fates if mask.any()]:
-            found[axis] = ", ".join(said), arrange(lost | fates[-1][0], axis, shape.axes)
+            gone = arrange(lost | fates[-1][0], axis, shape.axes)
+            found[axis] = Loss(", ".join(said), Harm.ERASED, gone)
     if not found:
         return _zeroed(pair) or held(pair) or _lost_lanes(pair, fit)
     # A lost row takes a sparse channel with it, and the other way round.
-    counts = {axis: np.sum(mask & (pair.expected != 0)) for axis, (_, mask) in found.items()}
+    counts = {axis: np.sum(loss.gone & (pair.expected != 0)) for axis, loss in found.items()}
     axis = next(axis for axis in found if 1.5 * counts[axis] >= max(counts.values()))
-    words, gone = found[axis]
-    if axis in "HW" and {*found} >= {*"HW"} and not fit.is_close and gone.mean() <= 0.5:
-        (rows, down), (columns, across) = found["H"], found["W"]  # as by too small a dispatch
-        return f"{rows} and {columns}", down | across
-    return words, gone
+    if axis in "HW" and {*found} >= {*"HW"} and not fit.is_close and found[axis].gone.mean() <= 0.5:
+        rows, columns = found["H"], found["W"]  # as by too small a dispatch
+        return Loss(f"{rows.words} and {columns.words}", rows.harm, rows.gone | columns.gone)
+    return found[axis]
 
 
-def _lost_lanes(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
+def _lost_lanes(pair: Pair, fit: Fit) -> Loss | None:
     """A last axis may hold records, such as boxes with a score that their one scale erases."""
     if not pair.found.ndim or (fit.is_close and not fit.has_steps):
         return None
@@ -52,12 +53,12 @@ def _lost_lanes(pair: Pair, fit: Fit) -> tuple[str, Array] | None:
         if not lost.any() or np.mean(theirs == commonest(theirs)) > 0.5 + lost.mean() / 2:
             continue  # In a sparse dump, some place is always empty.
         if len(np.unique(pair.found.reshape(-1, period)[:, lost])) <= 2:
-            places = listed("W", lost).removeprefix("W ")
-            return f"{places} of every {period} lost ({fate})", np.tile(lost, length // period)
+            words = f"{listed('W', lost).removeprefix('W ')} of every {period} lost ({fate})"
+            return Loss(words, Harm.ERASED, np.tile(lost, length // period))
     return None
 
 
-def _zeroed(pair: Pair) -> tuple[str, Array] | None:
+def _zeroed(pair: Pair) -> Loss | None:
     """Slices of a few values can be zero by chance, but then some other value would be too."""
     is_zero = pair.found == 0
     if is_zero.all() or not is_zero.any() or not pair.expected.all():
@@ -67,7 +68,8 @@ def _zeroed(pair: Pair) -> tuple[str, Array] | None:
         rows = by_slice(is_zero, at)
         lost = np.asarray(rows.all(axis=1))
         if 1 < rows.shape[1] < FEWEST and np.array_equal(lost, rows.any(axis=1)):
-            return f"{listed(axis, lost)} lost (all 0)", arrange(lost, axis, pair.axes)
+            words = f"{listed(axis, lost)} lost (all 0)"
+            return Loss(words, Harm.ERASED, arrange(lost, axis, pair.axes))
     return None
 
 

@@ -14,6 +14,7 @@ from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.curves import normalisation
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
+from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Kind, Pair, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
@@ -37,7 +38,7 @@ class Match:
     inferred: Placement | None = None
     is_split: bool = False  # whether no layout orders the values as `inferred` does
     change: Change = UNCHANGED
-    lost: str = ""
+    lost: Loss | None = None
 
     def __repr__(self) -> str:
         return f"<Match: {self.description}>"
@@ -81,9 +82,12 @@ class Match:
     def faults(self) -> list[str]:
         """What happened to the values, apart from how they are stored."""
         line = [words + self._cause_of_line for words in self.fit.words()]
-        return [
-            *filter(None, [self.reading.words, *self.moves, self.change.words, *line, self.lost])
-        ]
+        lost = self.lost.words if self.lost else ""
+        return [*filter(None, [self.reading.words, *self.moves, self.change.words, *line, lost])]
+
+    @property
+    def harm(self) -> Harm:
+        return self.lost.harm if self.lost else Harm.OTHER
 
     @cached_property
     def _cause_of_line(self) -> str:

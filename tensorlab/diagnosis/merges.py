@@ -3,17 +3,16 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FAINT, FEWEST, HIDDEN, narrowest, wrong_values
+from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_values
 from tensorlab.diagnosis.fitting import Fit, relative_rounding
+from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import commonest, lines, thinned
 from tensorlab.words import percent
 
-RANGE = "the values from"
 
-
-def lost_bulk(pair: Pair) -> tuple[str, Array] | None:
-    """In words and as a mask: a range that became the commonest value, with no fit to go by."""
+def lost_bulk(pair: Pair) -> Loss | None:
+    """A range that became the commonest value, with no fit to go by."""
     expected, found = _finite_sample(pair)
     level = commonest(found) if found.size else 0
     merged = expected[found == level]
@@ -21,15 +20,15 @@ def lost_bulk(pair: Pair) -> tuple[str, Array] | None:
         return None
     if np.unique(found[found != level], return_counts=True)[1].max() > merged.size / 2:
         return None  # Rounding gathers as many at other levels.
-    words = _range_in_words(expected, found, level, least=0.8)
-    return (words, pair.found == level) if words else None
+    loss = _merged(expected, found, level, least=0.8)
+    return loss and loss._replace(gone=pair.found == level)
 
 
-def lost_range(pair: Pair, fit: Fit) -> str:
-    """In words: values that became one, and are many or stand out from the others' error."""
+def lost_range(pair: Pair, fit: Fit) -> Loss | None:
+    """Values that became one, and are many or stand out from the others' error."""
     expected, found = _finite_sample(pair)
     if not found.size:
-        return ""
+        return None
     scale, offset = np.median(fit.scale), np.median(fit.offset)
     rounding = relative_rounding(found[None]) * np.abs(found / scale)
     errors = np.maximum(np.abs((found - offset) / scale - expected) - rounding, 0)
@@ -42,7 +41,7 @@ def lost_range(pair: Pair, fit: Fit) -> str:
         if fit.has_steps and np.ptp(merged) < np.abs(merged).min() / 20:
             continue  # They are all still right to a few hundredths, as a sigmoid's ones are.
         if (distance > FAINT * span).sum() >= max(0.3 * found.size, 4 * FEWEST):
-            return _range_in_words(expected, found, level)
+            return _merged(expected, found, level)
         if fit.form.per_channel:
             continue
         nearest = np.argsort(np.abs(found - level))[merged.size :]
@@ -56,9 +55,10 @@ def lost_range(pair: Pair, fit: Fit) -> str:
             reach = noise + rounding[is_merged][0]
             wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)
             if (touched := narrowest(wrong, pair.axes)[1]).sum() == 1 < touched.size:
-                return wrong_values(wrong, *pair[:3]) + HIDDEN
-            return _range_in_words(expected, found, level, 0.5) or wrong_values(wrong, *pair[:3])
-    return ""
+                return wrong_values(wrong, *pair[:3]).hidden()
+            told = _merged(expected, found, level, least=0.5)
+            return told or (wrong_values(wrong, *pair[:3]) if wrong.any() else None)
+    return None
 
 
 def _finite_sample(pair: Pair) -> Array:
@@ -66,19 +66,17 @@ def _finite_sample(pair: Pair) -> Array:
     return np.asarray(both[:, np.isfinite(both).all(axis=0)])
 
 
-def _range_in_words(expected: Array, found: Array, level: float, least: float = 0) -> str:
+def _merged(expected: Array, found: Array, level: float, least: float = 0) -> Loss | None:
     """The range of the values that became `level`, if at `least` that share of the range did."""
     is_merged = found == level
     low, high, share = expected[is_merged].min(), expected[is_merged].max(), is_merged.mean()
     distance = np.abs(expected - np.median(expected[is_merged]))  # Many were right to be there.
     is_outer = (low <= expected) & (expected <= high) & (distance >= distance[is_merged].max() / 4)
     if is_merged[is_outer].mean() < least:
-        return ""
+        return None
     digits = 2 if max(-low, high) < 100 and high - low > 0.2 * abs(high) else 4
     part = percent(share) if share < 0.99 else "over 99%"
     is_clip = high == expected.max() and abs(level - low) < (high - low) / 50
     is_clip |= low == expected.min() and abs(level - high) < (high - low) / 50
-    fate = f"{part} of all became {level + 0:.4g}"
-    return f"{RANGE} {low:.{digits}g} to {high:.{digits}g} lost ({fate})" + " to a clip" * bool(
-        is_clip
-    )
+    fate = f"lost ({part} of all became {level + 0:.4g})" + " to a clip" * bool(is_clip)
+    return Loss(f"the values from {low:.{digits}g} to {high:.{digits}g} {fate}", Harm.RANGE)

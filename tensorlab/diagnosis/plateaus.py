@@ -7,8 +7,8 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FAINT, FEWEST
-from tensorlab.diagnosis.limits import clip_in_words, least_step, leaves_a_trace
-from tensorlab.diagnosis.merges import RANGE
+from tensorlab.diagnosis.harm import Harm, Loss, clip_in_words, snapped
+from tensorlab.diagnosis.limits import least_step, leaves_a_trace
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import lines, scattered
 
@@ -16,8 +16,8 @@ _BLUR = 6  # Noise spreads a value over so many standard deviations. A narrower 
 _OUTERMOST = 256
 
 
-def lost_plateaus(pair: Pair) -> tuple[str, Array] | None:
-    """In words and as a mask: the ranges that became one level, at either end or else between."""
+def lost_plateaus(pair: Pair) -> Loss | None:
+    """The ranges that became one level, at either end or else between."""
     x, found = _in_rising_order(pair)
     if x.size < 2 * FEWEST:
         return None
@@ -31,21 +31,19 @@ def lost_plateaus(pair: Pair) -> tuple[str, Array] | None:
             return None
         is_spared = np.ones(x.size, bool)
         is_spared[np.r_[*runs.values()]] = False
-    if run := runs.get("between"):
-        low, high = x[run][[0, -1]]
-        words = f"{RANGE} {low:.4g} to {high:.4g} lost (all became about {found[run].mean():.4g})"
-    else:
-        limits = {side: y[run].mean() for side, run in runs.items()}
-        low, high = limits.get("below", -np.inf), limits.get("above", np.inf)
-        words = clip_in_words([f"{side} {limit:.4g}" for side, limit in limits.items()])
-        if "above" not in runs and abs(low) < min(0.003 * x.std(), -0.1 * x[0]):
-            words = "an extra ReLU, so that all detail below 0 is lost"
+    if not (run := runs.get("between")):
+        ends = {side: snapped(y[at].mean(), x[at], 0.003 * x.std()) for side, at in runs.items()}
+        words = clip_in_words([f"{side} {limit:.4g}" for side, limit in ends.items()])
+        low, high = ends.get("below", -np.inf), ends.get("above", np.inf)
+        return Loss(words, Harm.ERASED, ~((low <= pair.expected) & (pair.expected <= high)))
+    low, high = x[run][[0, -1]]
+    words = (
+        f"the values from {low:.4g} to {high:.4g} lost (all became about {found[run].mean():.4g})"
+    )
     is_within = (low <= pair.expected) & (pair.expected <= high)
-    if "between" not in runs:
-        return words, ~is_within
     # Faint scores that changed places seem level too, if the sample misses the few sure ones.
     ours, theirs = (np.nanstd(each[is_within], dtype=float) for each in pair[:2])
-    return (words, is_within) if theirs < 0.8 * abs(scale) * ours else None
+    return Loss(words, Harm.RANGE, is_within) if theirs < 0.8 * abs(scale) * ours else None
 
 
 def _runs(x: Array, y: Array) -> dict[str, slice]:

@@ -111,9 +111,9 @@ def splits(placement: Placement) -> str:
 
 
 def gaps(placement: Placement) -> Iterator[str]:
-    """The room between values."""
+    """The room between values, as far out as the first axis with an insertion."""
     axes, span, inner = placement.shape.axes, 1, "C"
-    for piece in [] if placement.insertions else sorted(placement.pieces, key=lambda x: x.stride):
+    for piece in sorted(placement.pieces, key=lambda each: each.stride):
         if piece.stride > span and inner == "C" and piece.stride <= 4:
             place = "first" if placement.base % piece.stride else "last"
             yield f"with {piece.stride} channels in place of {span} (alpha or padding {place})"
@@ -121,6 +121,8 @@ def gaps(placement: Placement) -> Iterator[str]:
             unit = "planes" if axes[piece.axis] in "NC" and "H" in axes else "rows"
             yield f"with {unit} of {span} padded to a pitch of {piece.stride}"
         span, inner = piece.stride * (int(piece.picks.max()) + 1), axes[piece.axis]
+        if inner in placement.insertions:
+            return
 
 
 def listed(axis: str, mask: Array) -> str:

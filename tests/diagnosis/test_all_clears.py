@@ -211,3 +211,52 @@ def test_one_wrong_box_is_pointed_out_and_gets_no_scale_for_each_box(wrong):
     told = tl.diagnose_layout(dump, boxes).verdict
     assert "in channel 0" in told
     assert "by channel" not in told
+
+
+@pytest.mark.parametrize(
+    "store",
+    [lambda x: x + 0.004 * np.random.default_rng(1).normal(size=x.shape), lambda x: x.round(2)],
+    ids=["noise", "steps"],
+)
+def test_a_few_values_that_stand_out_from_the_noise_though_within_the_tolerance(store):
+    logits = np.float32(np.random.default_rng(0).normal([1.4, -1.4], 0.3, (1, 3600, 2)))
+    dump = store(logits)
+    assert "But" not in tl.diagnose_layout(dump, logits).verdict
+    dump[0, 1230, 0] += 0.08
+    assert "But one value is off by 0.0" in tl.diagnose_layout(dump, logits).verdict
+    dump[0, 1230, 1] -= 0.07
+    found = tl.diagnose_layout(dump, logits)
+    assert "2 values in channel 1230 wrong" in found.verdict
+    assert not found.ok
+
+
+def test_the_noise_on_a_few_massive_values_is_in_proportion():
+    random = np.random.default_rng(0)
+    values = random.standard_normal((1, 64, 96), np.float32)
+    values[0, 0, :4] = 60, -80, 90, 70
+    found = tl.diagnose_layout(values * (1 + 0.002 * random.normal(size=values.shape)), values)
+    assert found.verdict.startswith("The dump is NCHW.")
+    assert found.ok
+
+
+@pytest.mark.parametrize("to", [np.rint, np.floor, np.trunc])
+def test_steps_that_a_cast_rounded_down_are_storage_but_are_told(to):
+    values = np.random.default_rng(0).standard_normal((1, 8, 12, 14), np.float32)
+    found = tl.diagnose_layout(to(values * 32) / 32, values)
+    assert found.ok
+    assert ("rounded down" in found.verdict) == (to is not np.rint)
+
+
+def test_a_sure_class_in_float16_is_not_taken_for_the_bits_of_an_exp():
+    for seed in range(40):
+        scores = np.random.default_rng(seed).normal(0, 3, (1, 1000))
+        scores[0, :2] += 14, 12
+        assert tl.diagnose_layout(np.float16(softmax(scores)), np.float32(softmax(scores))).ok
+
+
+def test_a_row_that_is_written_twice_does_not_hide_the_pitch():
+    reference = np.random.default_rng(0).standard_normal((1, 1, 16, 9), np.float32)
+    dump = np.pad(reference[0, 0, np.r_[:5, 4:16]], [(0, 0), (0, 3)]).ravel()
+    verdict = tl.diagnose_layout(dump, reference).verdict
+    assert "a pitch of 12" in verdict
+    assert "extra values after row" in verdict

@@ -725,3 +725,32 @@ def test_numbered_dumps_of_a_value_and_of_its_transposition_are_not_crossed(tmp_
     found = diagnose_layers(theirs, ours)
     assert [layer.file.stem for layer in found.layers] == [f"blob_{n}" for n in range(5)]
     assert found.ok
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (np.asarray, ""),
+        (lambda x: x * (np.arange(48) != 47)[:, None], "row 47 lost (flat)"),
+        (lambda x: x[:, np.r_[:63, 0]], "channel 63 holds what channel 0 should"),
+        (lambda x: x[:, np.r_[1, 0, 2:64]], "values misplaced (channel"),
+        (lambda x: x[..., np.r_[0, :47]], "values misplaced (W index"),
+        (lambda x: x.clip(max=1.3), "clipped"),
+    ],
+)
+def test_against_a_folder_a_mark_that_no_noise_leaves_needs_no_jump(tmp_path, fault, words):
+    """An earlier dump is so noisy that no later error is twice its own."""
+    random, turns = np.random.default_rng(0), np.linspace(0, 6, 48)
+    down, across = random.uniform(0, 7, (2, 5, 1, 64, 1, 1))
+    values = np.float32(np.sin(turns[:, None] + down) + np.sin(turns + across))
+    right, port = {}, {}
+    for at, noise in enumerate([0.05, 0.15, 0.05, 0.05, 0.05]):
+        noisy = values[at] + random.normal(0, noise, values[at].shape)
+        right[f"{at}_x"] = values[at]
+        port[f"{at}_x"] = np.float32(np.rint((fault(noisy) if at == 3 else noisy) * 16) / 16)
+    found = diagnose_layers(write(tmp_path / "port", port), write(tmp_path / "reference", right))
+    assert found.ok == (not words)
+    if words:
+        assert found.first.name == "3_x"
+        assert words in found.first.summary
+        assert words in " ".join(found.notes)

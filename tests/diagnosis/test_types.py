@@ -234,6 +234,14 @@ def test_noise_hides_no_slight_clip_and_makes_no_relu6_of_a_relu(seed):
     assert judge(make_stored(seed))[0] == "explained"
 
 
+@pytest.mark.parametrize("low", [0, -2, -5])
+def test_a_scaled_clip_at_three_is_a_hard_sigmoid_only_if_both_bends_show(low):
+    x = np.random.default_rng(0).uniform(low, 7, (1, 6, 9, 7)).astype("float32")
+    verdict = tl.diagnose_layout(np.int8(np.rint(x.clip(-3, 3) * 40)), x).verdict
+    assert ("hard sigmoid" if low < -3 else "clipped") in verdict
+    assert "hard sigmoid" in tl.diagnose_layout((x / 6 + 0.5).clip(0, 1), x).verdict
+
+
 @pytest.mark.parametrize("seed", FEW)
 def test_noise_in_a_few_values_neither_adds_a_fault_nor_hides_one(seed):
     assert judge(make_stored(seed))[0] == "explained"

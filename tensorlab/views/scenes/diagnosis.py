@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
-from tensorlab.diagnosis.faint import HIDDEN
+from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.layer_noise import Layer
 from tensorlab.diagnosis.layers import LayerDiagnosis
 from tensorlab.diagnosis.layout import Diagnosis
@@ -124,7 +124,7 @@ def _draw_pictures(
         title += "" if shown.is_split else f", from {shown.layout}"
         panels[title] = restored = plane(shown.mended())
     panels["Reference"] = reference
-    if shown and (shown.lost.endswith(HIDDEN) or (shown.lost and shown.is_quantised)):
+    if shown and (Harm.HIDDEN in shown.harm or (shown.lost and shown.is_quantised)):
         panels["Relative difference"] = _relative_errors(restored, reference)
     elif shown and shown is found.closest:
         panels["Size of the difference"] = _errors(restored, reference)
@@ -178,7 +178,9 @@ def _pixels(values: Array, low: float, high: float) -> Array:
         stops = np.linspace(0, 1, len(SCALE))
         colours = np.dstack([np.interp(levels, stops, part) for part in np.transpose(SCALE)])
     pixels: Array = np.rint(colours).astype(np.uint8)
-    pixels[~np.isfinite(np.atleast_3d(values)).all(axis=2)] = _NOT_A_NUMBER
+    is_there = np.isfinite(np.atleast_3d(values))
+    is_telling = is_there.any(axis=(0, 1)) | ~is_there.any()  # A missing colour is left dark.
+    pixels[~is_there[..., is_telling].all(axis=2)] = _NOT_A_NUMBER
     return pixels
 
 

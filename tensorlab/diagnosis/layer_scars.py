@@ -1,0 +1,62 @@
+"""Marks that no noise leaves in a layer, however little they add to its error."""
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.faint import FEWEST, sampled_slices, sliced_axes
+from tensorlab.diagnosis.layer_scores import Compared
+from tensorlab.diagnosis.limits import least_step
+from tensorlab.diagnosis.reference import by_slice, row_dot, thinned
+from tensorlab.diagnosis.wording import listed
+
+_MOST_COMPARED = 64  # slices, each with all the others
+
+
+def scar(read: Compared, value: Array, replayed: Array) -> str:
+    """In words. Moves show best against the layer as `replayed` on the port's own inputs."""
+    arrays = value, read.ordered, replayed
+    value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
+    return (
+        _dead(value, found, read.axes) or _moved(replayed, found, read.axes) or _cut(value, found)
+    )
+
+
+def _dead(value: Array, found: Array, axes: str) -> str:
+    """Slices that are flat, and should vary by far more than noise moves the others."""
+    for axis in sliced_axes(Shape(value.shape, axes)):
+        ours, theirs = (by_slice(each, axes.index(axis)) for each in (value, found))
+        errors = (theirs - ours).var(axis=1)
+        is_flat = theirs.var(axis=1) <= ours.var(axis=1) / 100
+        if is_flat.all() or not (is_dead := errors > 4 * errors[~is_flat].max()).any():
+            continue
+        # One scale for all the weights can leave a filter or two with only their bias.
+        is_void = np.abs(theirs[is_dead]).mean() < errors[is_dead].mean() ** 0.5 / 100
+        if is_void or errors.mean() > ours.var() / 100:
+            return f"{listed(axis, is_dead)} lost (flat)"
+    return ""
+
+
+def _moved(value: Array, found: Array, axes: str) -> str:
+    """One slice is far more like another of the reference's, or most are somewhat."""
+    rounding = least_step(thinned(found, 4096)) ** 2 / 12
+    for axis, *both in sampled_slices(value, found, axes):
+        x, y = (each - each.mean(axis=1, keepdims=True) for each in both)
+        errors = row_dot(y - x, y - x) * ((np.diff(np.sort(y)) > 0).sum(axis=1) >= FEWEST)
+        if x.shape[1] < 4 * FEWEST or not errors.any():
+            continue
+        worst = np.argsort(-errors)[: min(_MOST_COMPARED, np.count_nonzero(errors))]
+        distances = row_dot(x, x) - 2 * y[worst] @ x.T + row_dot(y, y)[worst, None]
+        gains = errors[worst] / np.maximum(distances.min(axis=1), rounding * x.shape[1])
+        if gains.max() > 16 or (len(worst) > 3 and np.median(gains) > 1.5):
+            own, other = worst[gains.argmax()], distances[gains.argmax()].argmin()
+            here, there = (listed(axis, np.arange(len(x)) == each) for each in (own, other))
+            return f"values misplaced ({here} holds what {there} should)"
+    return ""
+
+
+def _cut(value: Array, found: Array) -> str:
+    """Quantising clips a few values, so the clip must outweigh all the other error."""
+    low, high = found.min(), found.max()
+    excess, errors = (np.square(value - each) for each in (value.clip(low, high), found))
+    is_cut = np.count_nonzero(excess) >= FEWEST and excess.sum() > 0.6 * errors.sum()
+    return f"clipped, so that all detail outside {low:.3g} to {high:.3g} is lost" * bool(is_cut)
