@@ -87,6 +87,9 @@ def match_any_axes(
     if plain.matches and not plain.matches[0].faults and plain.matches[0].error < 0.003:
         return plain, [doubt]
     again = _match_any_type(dump, picture, tolerance)
-    if plain.matches and not (again.explanations and again.explanations[0].faults):
-        return plain, [doubt]
+    other = next((each for each in again.explanations[:1] if each.faults), None)
+    for match in plain.matches[:1]:
+        is_stored = match.status != "differs"  # A pack of channels would pass for tiles of rows.
+        if not other or (is_stored and other.moves and other.error > match.error / 2):
+            return plain, [doubt]
     return again, [f"The reference looks like a picture, and is taken as axes={axes!r}."]

@@ -3,7 +3,14 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FAINT, FEWEST, noisy_slices, outliers, sampled_slices
+from tensorlab.diagnosis.faint import (
+    FAINT,
+    FEWEST,
+    noisy_slices,
+    outliers,
+    sampled_slices,
+    wrong_values,
+)
 from tensorlab.diagnosis.fitting import Comparison
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.reference import by_slice, thinned
@@ -49,7 +56,7 @@ def _beyond(match: Match, dump: Array, axis: int) -> str:
 def caveat(match: Match) -> str:
     """What may be a fault and may be none, so that the dump stays ok."""
     is_inexact = match.fit.max_error and match.placement.shape == match.reference.shape
-    return (_swamped(match) if is_inexact else "") or _left_over(match)
+    return (_swamped(match) if is_inexact else "") + _left_over(match)
 
 
 def _left_over(match: Match) -> str:
@@ -74,18 +81,25 @@ def _swamped(match: Match) -> str:
         is_varied = (np.diff(np.sort(x)) > FAINT * np.ptp(x, 1)[:, None]).sum(axis=1) >= 4 * FEWEST
         if (is_coarse := is_varied & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():
             return f" But much of the detail in {listed(axis, is_coarse)} is lost to rounding."
-    ways = np.sign(ours - theirs)[ours != theirs]
-    is_cast = any(np.mean(ways == way) > 0.95 for way in (1, np.sign(ours[ours != theirs])))
-    if is_cast and match.is_quantised and ways.size > 4 * FEWEST:
+    if match.is_quantised and _is_cast(ours, theirs, match.fit.max_error):
         return " But it was rounded down, as by a cast, and not to the nearest step."
     if noisy := noisy_slices(*both, axes, 30):
         return f" But its error lies in {noisy}, where a fault or a loss may hide under it."
-    if outliers(*both).any():
-        return f" But one value is off by {match.fit.max_error:.2g}, far more than any other."
+    if (is_far := outliers(*both)).any():
+        return f" But it has {wrong_values(is_far, *both, axes).words}, far beyond its noise."
     is_swamped = (np.abs(theirs - ours) > np.abs(ours) / 2) & (ours != 0)
     if is_swamped.sum() < max(min(FEWEST, ours.size / 3), ours.size / 10, 2):
         return ""
     return (
         f" But {percent(is_swamped.mean())} of its values, up to {abs(ours[is_swamped]).max():.2g}"
         " in size, drown in their rounding or noise."
+    )
+
+
+def _is_cast(expected: Array, found: Array, step: float) -> bool:
+    """Whether values went down, or towards zero. Any rounding takes the faint ones to zero."""
+    is_moved = (expected != found) & (np.abs(found) > step)
+    falls, sides = np.sign([expected - found, expected])[:, is_moved]
+    return bool(
+        max(np.sum(falls == 1), np.sum(falls == sides)) > max(0.95 * falls.size, 4 * FEWEST)
     )

@@ -131,6 +131,11 @@ def _before_a_line(
         before = evaluate(inverse, x) if is_steep else _input(code, inverse, x)
         if line := _line(before, evaluate(seen, y), axes):
             words, undo = f"{missing.change.words}, and then {line[0]}", compose(code, line[2])
+            if not (
+                inverse
+                or (np.abs(residual(*np.reshape([y, evaluate(undo, y)], (2, 1, -1)))) > 0.03).any()
+            ):
+                continue  # No value lies past the bend.
             numbers = 3 - is_common / 2 + 2 * (len(by_channel(x, axes)) - 1)
             curve = Curve(Change(words, undo, numbers, is_undone=True), axis=axis)
             yield curve._replace(code=compose(line[1], inverse), seen=seen) if is_steep else curve
@@ -161,17 +166,20 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     """
     low, high = (float(end(pair.found)) for end in (np.min, np.max))
     is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
-    is_squeezed, is_tiny = is_unit and 0 < low < high < min(3 * low, 1), pair.found.size < 24
+    is_squeezed, is_tiny = 0 < low < high < min(3 * low, 1), pair.found.size < 24
     if not (pair.found.size > 1 and low < high and (is_squeezed or is_tiny)):
         return
     rounding = max(3 * relative_rounding(pair.found.reshape(1, -1)), 1e-6)
-    step = np.clip(np.diff(np.unique(pair.found)).min(), rounding * high, high / 80)
+    step = np.clip(
+        np.diff(np.unique(pair.found)).min(), rounding * high, high / 80 if is_unit else rounding
+    )
     slack, step = (0.005, step) if pair.found.size > 2 else (rounding, rounding)
     mean = pair.expected.mean(dtype=float)
+    may_be_logits = is_tiny and pair.found.dtype.kind not in "iu"  # Bytes would saturate it.
     along = [at for at, extent in enumerate(pair.found.shape) if extent > 1]
     for name, axis in [("sigmoid", None), *(("softmax", at) for at in along)]:
         _, *both = _extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=is_unit)
-        for after in (curve.apply(pair) for curve in both[: 1 + is_tiny]):
+        for after in (curve.apply(pair) for curve in both[: 1 + may_be_logits]):
             errors = after.expected - after.found
             limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
             if (np.abs(errors) <= limit).all() and errors.std() < after.expected.std() / 2:

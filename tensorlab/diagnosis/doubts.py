@@ -16,13 +16,17 @@ _FLOAT16_ONE = 0x3C00
 
 
 def is_doubtful(match: Match, rivals: list[Match]) -> bool:
+    if match.fit.form.per_channel and len(match.fit.scale) < len(match.reference.rows):
+        return True  # Some channels were left out, and any would fit in the place of the others.
     if match.change.is_blurred and _is_loose(match):
         return True
     if match.change.kind == Kind.RESAMPLING and _leaves_a_curve(match):
         return True
     if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
         return True
-    if _has_lines_to_spare(match) or _is_disguise(match) or hides_an_exp(match):
+    if _has_lines_to_spare(match) or _joins_two_levels(match):
+        return True
+    if _is_disguise(match) or hides_an_exp(match):
         return True
     return any(_is_as_good(rival, match) for rival in rivals)
 
@@ -123,6 +127,14 @@ def _has_lines_to_spare(match: Match) -> bool:
     return bool(is_plain.mean() > 0.9 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
 
 
+def _joins_two_levels(match: Match) -> bool:
+    """Some line goes through a peak and a rest that a short float has flattened."""
+    if match.fit.numbers < 2 or match.change.words or match.is_quantised:
+        return False
+    ours, theirs = (len(np.unique(thinned(each, 4096))) for each in match.pair()[:2])
+    return theirs < min(4 * FEWEST, ours / 16)
+
+
 def _is_loose(match: Match) -> bool:
     """A blur leaves so little to check that a few free numbers fit much."""
     fit, kind = match.fit, match.change.kind
@@ -149,13 +161,13 @@ def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:
     """Between -1 and 1, a sigmoid is within 1% of this line. Past that, it is no sigmoid."""
     is_like = np.isclose([2.1 * fit.scale, fit.offset], 0.5, atol=0.03).all(axis=0)
     is_narrow = np.fmax.reduce(np.abs(rows), axis=1) < 1.5
-    return fit.error > NEGLIGIBLE and bool((is_like & is_narrow).any())
+    return fit.error > NEGLIGIBLE and bool((np.resize(is_like, len(rows)) & is_narrow).any())
 
 
 def _is_disguise(match: Match) -> bool:
     """Whether the scale is just what another fault would leave."""
     fit, kind, values = match.fit, match.change.kind, match.reference.values
-    if Kind.WRAP in kind and match.reading.dtype in ("int8", "uint8", "int16", "uint16"):
+    if Kind.WRAP in kind and "int" in match.reading.dtype:
         return True  # The other sign is the simpler account.
     if match.reading.is_other_sign and fit.scale.max() < 0:
         return True  # One large value alone fits with either sign.
@@ -191,7 +203,9 @@ def _is_disguise(match: Match) -> bool:
             return True  # It is a softmax, which divides each channel's exp by its sum.
         if match.change.undo.startswith("np.log(x)") and sum(n > 1 for n in values.shape) == 2:
             return True  # Where a channel is one row, the scale would hide that sum.
-    is_small = fit.form.per_channel or (np.nanmax(np.abs(values)) <= 1 and match.error > 0.002)
+    is_small = fit.form.per_channel or (
+        np.nanmax(np.abs(values)) <= 1 and (match.error > 0.002 or match.lost)
+    )
     if is_small and mimics_a_sigmoid(fit, match.reference.rows):
         return True
     scale, offset = np.median(fit.scale), float(np.median(fit.offset))

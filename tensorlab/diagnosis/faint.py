@@ -155,7 +155,8 @@ def _strays(expected: Array, found: Array) -> Array:
 def outliers(expected: Array, found: Array) -> Array:
     """A few values that err far more than any other, where the noise has a short tail."""
     errors = np.nan_to_num(np.abs(found - expected.astype(float)), posinf=0)
-    if errors.size < 128 or errors.max() < 0.02 * np.nanstd(thinned(expected)):
+    spread = np.nan_to_num(thinned(expected), posinf=0, neginf=0).std()
+    if errors.size < 128 or errors.max() < 0.02 * spread:
         return np.asarray(False)
     worst = np.argpartition(-errors, 48, axis=None)[:48]
     worst = worst[np.argsort(-errors.flat[worst])]

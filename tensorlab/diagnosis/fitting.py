@@ -158,8 +158,17 @@ class Comparison:
             may_be_close = self._rounding or raw <= self._tolerance + NEGLIGIBLE
             if may_be_close and error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
                 fit = self.measure(form)
-                best = fit if fit.is_convincing or self._is_telling(fit) else best
+                is_proven = fit.is_convincing or self._is_telling(fit)
+                best = fit if is_proven and not self._suits_a_peak(fit) else best
         return best
+
+    def _suits_a_peak(self, fit: Fit) -> bool:
+        """A slight line may take the noise off one large value, and do the others no good."""
+        if fit.form.per_channel or fit.plain_error > 1e-3:
+            return False
+        x, y = thinned(self._reference.rows), thinned(self._rows)
+        gains = np.abs(y - x) - np.abs((y - fit.offset[0]) / fit.scale[0] - x)
+        return bool(np.sum(gains > 0) < 4 * np.sum(gains < 0))
 
     def _is_telling(self, fit: Fit) -> bool:
         """A classifier's few scores seldom agree by chance in every digit, or in every byte."""

@@ -37,6 +37,7 @@ def clipped(pair: Pair) -> Iterator[Pair]:
     errors = np.abs(unscaled - x)[:, ::step][is_spared]
     noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
     is_exact = noise < FAINT * spread
+    slack = 0.003 * spread + noise
     noise = max(noise, least_step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
     said: list[str] = []
     for side, sign in ("below", -1), ("above", 1):
@@ -48,7 +49,7 @@ def clipped(pair: Pair) -> Iterator[Pair]:
         is_pile |= past[0].size == 2 and 20 * np.ptp(unscaled[past]) < np.ptp(x[past])
         least = 0.003 * spread if is_pile else 0.03 * np.hypot(spread, x[past] - middle)
         if (excess[past] > least).any():
-            limit = snapped(np.median(unscaled[past]), x[past], 0.003 * spread + noise)
+            limit = snapped(np.median(unscaled[past]), x[past], slack)
             where, own = f"{side} {limit:.4g}", np.median(y[past])
             doubt = 0.01 * spread + 2 * y[past].std() / abs(scale).mean()
             if unscaled[past].std() > doubt or end.max() - sign * limit > 4 * (doubt + noise):
@@ -192,7 +193,8 @@ def rounded(pair: Pair) -> Iterator[Pair]:
         yield from _thresholded(pair)
     expected = expected[np.isfinite(expected)]
     is_merged = len(np.unique(expected)) > 2 * len(np.unique(found))  # Labels have no steps.
-    if pair.change.is_blurred or not is_merged or (step := least_step(found)) == np.inf:
+    is_hidden = pair.change.is_blurred or pair.change.is_undone  # The dump's own steps are bent.
+    if is_hidden or not is_merged or (step := least_step(found)) == np.inf:
         return
     if step > 0.7 * expected.std():
         words = f"quantised to steps of {step:.3g}, so coarse that most detail is lost"

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind
@@ -47,10 +49,17 @@ def is_settled(found: list[Match]) -> bool:
     """Whether no other order could do better. In a ramp, a negative scale can pass for a mirror."""
     if not found or found[0].fit.scale.min() < 0 or Kind.PART in found[0].change.kind:
         return False
+    if found[0].change.is_undone and found[0].change.numbers > 8:
+        return False  # To shift a bell is to give each of its slices a scale.
     if found[0].lost and found[0].fit.compared == found[0].placement.shape.size:
         return False  # Small values that seem lost may only have changed places.
-    if found[0].change.is_blurred:  # Neighbours that changed places would look resized too.
-        return Kind.RESAMPLING not in found[0].change.kind
+    if found[
+        0
+    ].change.is_blurred:  # Neighbours that changed places look resized, as does a row twice.
+        is_one_off = (
+            np.abs(np.subtract(found[0].placement.shape, found[0].reference.shape)).sum() == 1
+        )
+        return not (is_one_off or Kind.RESAMPLING in found[0].change.kind)
     is_exact = found[0].error < 10 * NEGLIGIBLE or bool(
         found[0].fit.rounding or found[0].change.words
     )

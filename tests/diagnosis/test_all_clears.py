@@ -223,7 +223,7 @@ def test_a_few_values_that_stand_out_from_the_noise_though_within_the_tolerance(
     dump = store(logits)
     assert "But" not in tl.diagnose_layout(dump, logits).verdict
     dump[0, 1230, 0] += 0.08
-    assert "But one value is off by 0.0" in tl.diagnose_layout(dump, logits).verdict
+    assert "But it has 1 value in" in tl.diagnose_layout(dump, logits).verdict
     dump[0, 1230, 1] -= 0.07
     found = tl.diagnose_layout(dump, logits)
     assert "2 values in channel 1230 wrong" in found.verdict

@@ -2,9 +2,10 @@
 
 import re
 
+import ml_dtypes
 import numpy as np
 import pytest
-from faults import photo
+from faults import photo, sigmoid, softmax
 from matplotlib import cbook
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
@@ -151,3 +152,81 @@ def test_a_noisy_feature_map_with_a_blank_edge_is_not_resized(edge):
     told = tl.diagnose_layout(np.float32(y), np.float32(x)).verdict
     assert "31 lost (all 0)" in told
     assert "resized" not in told
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 18, 4), (1, 21, 19, 3), (2, 1, 6, 16)])
+def test_bytes_in_packs_are_neither_tiles_of_a_picture_nor_wider_integers(shape):
+    values = np.random.default_rng(0).normal(2, 3, shape).clip(0, 6).astype("float32")
+    found = tl.diagnose_layout(
+        tl.NC4HW4.pack(np.int8(np.rint(values * 42.5) - 128)).ravel(), values
+    )
+    assert found.ok
+    assert found.best.layout == tl.NC4HW4
+
+
+@pytest.mark.parametrize("axis", [2, 3])
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_photograph_with_one_row_or_column_twice_is_not_resized(axis, dtype):
+    picture = photo(33, 38).transpose(2, 0, 1)[None] / 255
+    dump = np.insert(picture, 22, picture.take(22, axis), axis).astype(dtype)
+    assert "with extra values after" in tl.diagnose_layout(dump.ravel(), picture).verdict
+
+
+def test_a_shifted_bell_has_no_scale_for_each_column():
+    rows, columns = np.ogrid[-15.3:16, -7.6:13]
+    bell = np.float32(np.exp(-(rows**2 + columns**2) / 8))[None, None]
+    assert tl.diagnose_layout(np.roll(bell, 1, 3).ravel(), bell).best.faults == [
+        "shifted along W by 1, wrapping around"
+    ]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_offset_in_bfloat16_is_no_missing_relu6(seed):
+    values = np.random.default_rng(seed).normal(2, 4, (4, 1, 14, 5)).clip(0, 6).astype("float32")
+    dump = (values - 8.3).astype(ml_dtypes.bfloat16).astype("float32")
+    (fault,) = tl.diagnose_layout(dump, values).best.faults
+    assert fault.startswith("offset by -8.")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", ml_dtypes.bfloat16])
+def test_a_softmax_of_small_values_is_no_scale_of_a_thousandth(dtype):
+    embedding = np.random.default_rng(0).normal(0, 0.03, (1, 1000)).astype("float32")
+    verdict = tl.diagnose_layout(np.float32(softmax(embedding).astype(dtype)), embedding).verdict
+    assert "an extra softmax" in verdict
+    assert "scaled" not in verdict
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_rounding_of_one_peak_is_no_scale_and_no_type(seed):
+    scores = np.random.default_rng(seed).normal(0, 1, (1, 1000)) + 14 * (np.arange(1000) == 9)
+    sure = np.float32(softmax(scores))
+    assert "scaled" not in tl.diagnose_layout(np.float16(sure[0, :-1]), sure).verdict
+    verdict = tl.diagnose_layout(np.float16(sigmoid(sure) * 1.1), sure).verdict
+    assert verdict.startswith("Nothing fits")
+    assert "read as" not in verdict
+
+
+def test_quantised_probabilities_are_not_taken_for_logits():
+    pair = tl.diagnose_layout(np.uint8([[0, 255]]), np.float32([[6e-8, 1]]))
+    assert "softmax" not in pair.verdict
+    for seed in range(10):
+        scores = np.random.default_rng(seed).normal(0, 1, (4, 100))
+        scores[:, :3] += 17, 13, 11
+        sure = np.float32(softmax(scores))
+        dump = np.int16(np.rint(sure / sure.max() * 32767))
+        assert "softmax" not in tl.diagnose_layout(dump, sure).verdict
+
+
+def test_a_clip_near_zero_in_a_few_values_keeps_its_limit():
+    for seed in range(10):
+        values = np.random.default_rng(seed).normal(0, 0.2, (1, 29)).astype("float32")
+        (fault,) = tl.diagnose_layout(np.float16(values.clip(max=0.002)), values).best.faults
+        assert float(re.search(r"above (\S+) is lost", fault)[1]) == pytest.approx(0.002, abs=2e-4)
+
+
+@pytest.mark.parametrize("scale", [0.5, np.reshape([2, 3, 5], (3, 1))])
+def test_a_channel_left_out_of_scaled_scores(scale):
+    scores = np.random.default_rng(0).random((1, 4, 90), np.float32)
+    found = tl.diagnose_layout(np.uint8(np.rint(scores[:, 1:] * scale * 50)).ravel(), scores)
+    assert not found.ok
+    assert "lost" in found.verdict
