@@ -100,6 +100,4 @@ def _is_cast(expected: Array, found: Array, step: float) -> bool:
     """Whether values went down, or towards zero. Any rounding takes the faint ones to zero."""
     is_moved = (expected != found) & (np.abs(found) > step)
     falls, sides = np.sign([expected - found, expected])[:, is_moved]
-    return bool(
-        max(np.sum(falls == 1), np.sum(falls == sides)) > max(0.95 * falls.size, 4 * FEWEST)
-    )
+    return any(np.sum(falls == way) > max(0.95 * falls.size, 4 * FEWEST) for way in (1, sides))

@@ -89,7 +89,7 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     sums = unit_axes(pair.expected, along) if (is_unit := 0 <= low <= high <= 1) else []
     if is_unit:
         yield from _swaps(pair, sample, along, sums)
-    # Noise would hide the second bend of the one. With a free line, the other is then a mere clip.
+    # With one bend in sight, a ReLU6 is a ReLU, and a hard sigmoid with a scale is a mere clip.
     is_scaled = np.nanmax(np.abs(sample(None).found - 0.5), initial=0) > 0.6
     is_vague = {"ReLU6": high <= 6.3, "hard sigmoid": is_scaled and not low < -3 < 3 < high}
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
@@ -131,11 +131,9 @@ def _before_a_line(
         before = evaluate(inverse, x) if is_steep else _input(code, inverse, x)
         if line := _line(before, evaluate(seen, y), axes):
             words, undo = f"{missing.change.words}, and then {line[0]}", compose(code, line[2])
-            if not (
-                inverse
-                or (np.abs(residual(*np.reshape([y, evaluate(undo, y)], (2, 1, -1)))) > 0.03).any()
-            ):
-                continue  # No value lies past the bend.
+            bend = residual(y.reshape(1, -1), evaluate(undo, y).reshape(1, -1))
+            if not (inverse or (np.abs(bend) > 0.03).any()):
+                continue  # No value lies where it is flat, so the line alone will do.
             numbers = 3 - is_common / 2 + 2 * (len(by_channel(x, axes)) - 1)
             curve = Curve(Change(words, undo, numbers, is_undone=True), axis=axis)
             yield curve._replace(code=compose(line[1], inverse), seen=seen) if is_steep else curve
@@ -166,13 +164,13 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     """
     low, high = (float(end(pair.found)) for end in (np.min, np.max))
     is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
-    is_squeezed, is_tiny = 0 < low < high < min(3 * low, 1), pair.found.size < 24
+    is_tiny = pair.found.size < 24
+    is_squeezed = (is_unit or not is_tiny) and 0 < low < high < min(3 * low, 1)
     if not (pair.found.size > 1 and low < high and (is_squeezed or is_tiny)):
         return
     rounding = max(3 * relative_rounding(pair.found.reshape(1, -1)), 1e-6)
-    step = np.clip(
-        np.diff(np.unique(pair.found)).min(), rounding * high, high / 80 if is_unit else rounding
-    )
+    widest = high / 80 if is_unit else rounding
+    step = np.clip(np.diff(np.unique(pair.found)).min(), rounding * high, widest)
     slack, step = (0.005, step) if pair.found.size > 2 else (rounding, rounding)
     mean = pair.expected.mean(dtype=float)
     may_be_logits = is_tiny and pair.found.dtype.kind not in "iu"  # Bytes would saturate it.

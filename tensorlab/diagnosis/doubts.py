@@ -203,10 +203,8 @@ def _is_disguise(match: Match) -> bool:
             return True  # It is a softmax, which divides each channel's exp by its sum.
         if match.change.undo.startswith("np.log(x)") and sum(n > 1 for n in values.shape) == 2:
             return True  # Where a channel is one row, the scale would hide that sum.
-    is_small = fit.form.per_channel or (
-        np.nanmax(np.abs(values)) <= 1 and (match.error > 0.002 or match.lost)
-    )
-    if is_small and mimics_a_sigmoid(fit, match.reference.rows):
+    is_small = np.nanmax(np.abs(values)) <= 1 and (match.error > 0.002 or match.lost)
+    if (is_small or fit.form.per_channel) and mimics_a_sigmoid(fit, match.reference.rows):
         return True
     scale, offset = np.median(fit.scale), float(np.median(fit.offset))
     if _is_bits_of_floats(match, offset):

@@ -9,7 +9,7 @@ from tensorlab.core.layouts.shape import Array
 
 
 class Harm(Flag):
-    """Noise causes some of these too, and a layer is not blamed for that."""
+    """What kind of loss it is, so that no code has to read the words."""
 
     OTHER = 0
     ERASED = auto()  # Slices or single values tell nothing any more.

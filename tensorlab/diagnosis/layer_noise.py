@@ -107,7 +107,7 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             handed |= {name: max(behind)} if behind else {}
             continue
         noise, origin = max(behind, default=Handed())
-        layer, found = _judge(pairs, name, run, noise, tolerance)
+        layer, found, dump = _judge(pairs, name, run, noise, tolerance)
         due = found.rounding
         is_first = step.op in WEIGHTED and noise < COARSE <= found.noise < math.inf
         if is_first and not any(match.faults for match in layer.diagnosis.matches):
@@ -116,9 +116,11 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
         is_replayed = COARSE <= noise < math.inf and not origin and name in replay.errors
         is_jump = _is_jump(name, found, allowed, replay if is_replayed else None)
         is_drift = COARSE <= allowed < math.inf and not is_jump and found.sqnr_db >= LEAST_SQNR_DB
-        is_open = is_drift and not origin
-        if is_open and (scarred := _scarred(layer, pairs, run, replay if is_replayed else None)):
-            layer = scarred
+        value = run.values[pairs.chains[name][-1]]
+        again = replay.results[name] if is_replayed else value  # with none of the noise handed in
+        if dump and is_drift and not origin and (words := scar(dump, value, again)):
+            explain = _against(dump, again, replay.usual) if is_replayed else layer.explain
+            layer = replace(layer, status="differs", scar=words, explain=explain)
         elif layer.status != "differs":
             origin = name if is_jump and found.noise >= COARSE else origin
         elif is_drift and origin:
@@ -134,17 +136,9 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
     return list(layers.values())
 
 
-def _scarred(layer: Layer, pairs: Pairs, run: Run, replay: Replay | None) -> Layer | None:
-    """Its diagnosis is against the replay, which has none of the noise that reached it."""
-    value = run.values[pairs.chains[layer.name][-1]]
-    replayed = replay.results[layer.name] if replay else value
-    read, explain = pairs.dumps[layer.name].compare(value), layer.explain
-    if not (read and (words := scar(read, value, replayed))):
-        return None
-    if replay:
-        dump, noise = read.ordered.ravel(), min(3 * replay.usual, 0.1)
-        explain = partial(diagnose_layout, dump, replayed, axes=read.axes, tolerance=noise)
-    return replace(layer, status="differs", scar=words, explain=explain)
+def _against(read: Compared, replayed: Array, usual: float) -> Callable[[], Diagnosis]:
+    dump, tolerance = read.ordered.ravel(), min(3 * usual, 0.1)
+    return partial(diagnose_layout, dump, replayed, axes=read.axes, tolerance=tolerance)
 
 
 def _is_jump(name: str, found: Score, allowed: float, replay: Replay | None) -> bool:
@@ -166,7 +160,8 @@ def _noise_of_weights(own: dict[str, float], run: Run) -> float:
 
 def _judge(
     pairs: Pairs, name: str, run: Run, handed: float, tolerance: float
-) -> tuple[Layer, Score]:
+) -> tuple[Layer, Score, Compared | None]:
+    """With the dump in the value's order, unless that is unusual or only a level or two is left."""
     dump, chain = pairs.dumps[name], pairs.chains[name]
     value = run.values[chain[-1]]
     ordered, flat, axes = (read := dump.compare(value)) or (None, None, None)
@@ -179,13 +174,13 @@ def _judge(
     op = " + ".join(filter(None, (run.steps[each].op for each in chain)))
     layer = Layer(name, op, dump.file, "differs", explain, *found[:3], handed == math.inf)
     if ordered is not None and chain[-1] not in run.outputs and _is_rounded_flat(ordered, value):
-        return replace(layer, status="noisy"), found._replace(noise=0.0)
+        return replace(layer, status="noisy"), found._replace(noise=0.0), None
     if is_known and handed >= COARSE and found.noise > tolerance + 2 * found.rounding:
-        return layer, found
+        return layer, found, read
 
     diagnosis = explain()
     if diagnosis.ok and found.noise > tolerance:  # The layout is none of the usual ones.
-        found = score(masked(diagnosis.restore()), value)
+        found, read = score(masked(diagnosis.restore()), value), None
     status = diagnosis.status
     if (
         status == "differs"
@@ -195,7 +190,7 @@ def _judge(
     elif status == "differs" and read and handed < COARSE and chain[-1] not in run.outputs:
         status = "noisy" if _is_float_noise(read, value, handed, may_be_output=not op) else status
     layer = Layer(name, op, dump.file, status, partial(_given, diagnosis), *found[:3])
-    return layer, found._replace(noise=0.0) if status in ("noisy", "cut short") else found
+    return layer, found._replace(noise=0.0) if status in ("noisy", "cut short") else found, read
 
 
 def _working_size(run: Run, name: str, value: Array) -> float:

@@ -57,6 +57,8 @@ def _moved(value: Array, found: Array, axes: str) -> str:
 def _cut(value: Array, found: Array) -> str:
     """Quantising clips a few values, so the clip must outweigh all the other error."""
     low, high = found.min(), found.max()
-    excess, errors = (np.square(value - each) for each in (value.clip(low, high), found))
-    is_cut = np.count_nonzero(excess) >= FEWEST and excess.sum() > 0.6 * errors.sum()
+    is_past = np.abs(value - found) > (high - low) / 128  # by more than a step or two
+    is_past &= found == value.clip(low, high)
+    errors = np.square(value - found)
+    is_cut = FEWEST <= is_past.sum() < found.size / 2 and errors[is_past].sum() > 0.6 * errors.sum()
     return f"clipped, so that all detail outside {low:.3g} to {high:.3g} is lost" * bool(is_cut)

@@ -754,3 +754,22 @@ def test_against_a_folder_a_mark_that_no_noise_leaves_needs_no_jump(tmp_path, fa
         assert found.first.name == "3_x"
         assert words in found.first.summary
         assert words in " ".join(found.notes)
+
+
+@pytest.mark.parametrize(
+    ("curve", "store"),
+    [
+        (lambda x: x, lambda x: (np.rint(x * 32) / 32).transpose(0, 3, 1, 2).ravel()),
+        (lambda x: 1 / (1 + np.exp(-40 * x)), lambda x: np.rint(x * 256).clip(0, 255) / 256),
+        (lambda x: 1 - np.abs(x) / 2000, lambda x: np.rint(x * 128) / 128),
+    ],
+    ids=["an unusual order", "a gate that stops a step short of one", "a saturated gate"],
+)
+def test_storage_leaves_no_such_mark(tmp_path, curve, store):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(3, 1, 16, 12, 12)) * np.geomspace(0.6, 1.5, 16)[:, None, None]
+    values = np.float32([values[0], curve(values[1]), values[2]])
+    right = {f"{at}_x": each for at, each in enumerate(values)}
+    port = {name: np.rint(each * 24) / 24 for name, each in right.items()}
+    port["1_x"] = store(values[1])
+    assert diagnose_layers(write(tmp_path / "port", port), write(tmp_path / "reference", right)).ok
