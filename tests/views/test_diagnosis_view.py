@@ -60,8 +60,9 @@ def test_three_channels_are_drawn_in_their_own_colours():
 
 def test_a_colour_that_was_left_out_is_dark_and_the_others_still_show():
     photo = np.random.default_rng(0).integers(0, 256, (1, 20, 30, 3), dtype=np.uint8)
-    restored = pictures(diagnosis_view(diagnose_layout(photo[..., :2], photo, axes="NHWC")))[1]
-    assert np.array_equal(restored, photo[0] * [1, 1, 0])
+    view = diagnosis_view(diagnose_layout(photo[..., :2], photo, axes="NHWC"))
+    assert np.array_equal(pictures(view)[1], photo[0] * [1, 1, 0])
+    assert "blue missing" in text(view)
 
 
 def test_each_tied_explanation_can_be_chosen():

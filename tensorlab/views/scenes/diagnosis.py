@@ -137,8 +137,12 @@ def _draw_pictures(
     images, notes = {}, []
     for place, (title, values) in enumerate(panels.items()):
         low, high = _limits(reference if is_alike and place == 1 else values)
+        gaps = ""
+        if values.ndim == 3 and 0 < (is_gone := np.isnan(values).all(axis=(0, 1))).sum() < 3:
+            values = np.where(is_gone, low, values)  # All would be orange.
+            gaps = f"; {' and '.join(np.compress(is_gone, ['red', 'green', 'blue']))} missing"
+        gaps += "" if np.isfinite(values).all() else "; orange: missing, masked or NaN"
         images[title] = _pixels(values, low, high)
-        gaps = "" if np.isfinite(values).all() else "; orange: missing, masked or NaN"
         notes.append(f"colours: {low + 0:.4g} to {high + 0:.4g}{gaps}")
     abreast = max(len(panels), 3) if scene.width > 600 else 2
     pictures(scene, images, ((scene.width + 14) / abreast - 14, _TALLEST), notes)
@@ -178,9 +182,7 @@ def _pixels(values: Array, low: float, high: float) -> Array:
         stops = np.linspace(0, 1, len(SCALE))
         colours = np.dstack([np.interp(levels, stops, part) for part in np.transpose(SCALE)])
     pixels: Array = np.rint(colours).astype(np.uint8)
-    is_there = np.isfinite(np.atleast_3d(values))
-    is_telling = is_there.any(axis=(0, 1)) | ~is_there.any()  # A missing colour is left dark.
-    pixels[~is_there[..., is_telling].all(axis=2)] = _NOT_A_NUMBER
+    pixels[~np.isfinite(np.atleast_3d(values)).all(axis=2)] = _NOT_A_NUMBER
     return pixels
 
 
