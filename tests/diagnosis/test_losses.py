@@ -471,6 +471,12 @@ def test_a_relu_on_three_noisy_values_and_a_clip_among_steps_are_named():
     assert judge(make_stored(1001230))[0] == judge(make_case(4803890))[0] == "explained"
 
 
+def test_what_bytes_round_to_zero_after_an_exp_is_lost_but_not_to_a_clip():
+    outcome, found = judge(make_stored(1202860))
+    assert outcome == "explained"
+    assert "lost" in found.verdict
+
+
 def test_a_filled_channel_among_zeros_makes_no_column_a_copy():
     outcome, found = judge(make_stored(1002428))
     assert "copy" not in found.verdict
