@@ -102,8 +102,9 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             yield missing
             if name in _TEMPERED:
                 yield from _after_a_line(extra, inverse, sample(axis), mean)
+            is_a_relu = high < {"ReLU6": 6, "hard sigmoid": 1}.get(name, -np.inf)  # after a line
             # The least probabilities are an exp, a sigmoid or a softplus of something too.
-            if (axis in sums and inverse) or (axis is None and not sums):
+            if ((axis in sums and inverse) or (axis is None and not sums)) and not is_a_relu:
                 yield from _before_a_line(missing, inverse, sample, mean, name in _TEMPERED)
 
 

@@ -229,7 +229,7 @@ FEW = [400264, 400352, 401621, 500313, 500892, 500942, 502257, 502676, 504035, 5
 FEW += [504902, 505563]
 
 
-@pytest.mark.parametrize("seed", [702747, 705593])
+@pytest.mark.parametrize("seed", [702747, 705593, 1100365, 1300625])
 def test_noise_hides_no_slight_clip_and_makes_no_relu6_of_a_relu(seed):
     assert judge(make_stored(seed))[0] == "explained"
 
