@@ -47,20 +47,17 @@ def unbeaten(matches: list[Match]) -> list[Match]:
 
 def is_settled(found: list[Match]) -> bool:
     """Whether no other order could do better. In a ramp, a negative scale can pass for a mirror."""
-    if not found or found[0].fit.scale.min() < 0 or Kind.PART in found[0].change.kind:
+    if not found:
         return False
-    if found[0].change.is_undone and found[0].change.numbers > 8:
+    best, fit, change = found[0], found[0].fit, found[0].change
+    if fit.scale.min() < 0 or Kind.PART in change.kind:
+        return False
+    if change.is_undone and change.numbers > 8:
         return False  # To shift a bell is to give each of its slices a scale.
-    if found[0].lost and found[0].fit.compared == found[0].placement.shape.size:
+    if best.lost and fit.compared == best.placement.shape.size:
         return False  # Small values that seem lost may only have changed places.
-    if found[
-        0
-    ].change.is_blurred:  # Neighbours that changed places look resized, as does a row twice.
-        is_one_off = (
-            np.abs(np.subtract(found[0].placement.shape, found[0].reference.shape)).sum() == 1
-        )
-        return not (is_one_off or Kind.RESAMPLING in found[0].change.kind)
-    is_exact = found[0].error < 10 * NEGLIGIBLE or bool(
-        found[0].fit.rounding or found[0].change.words
-    )
-    return is_exact or not found[0].reference.is_smooth
+    if change.is_blurred:  # Neighbours that changed places look resized, as does a row twice.
+        is_one_off = np.abs(np.subtract(best.placement.shape, best.reference.shape)).sum() == 1
+        return not (is_one_off or Kind.RESAMPLING in change.kind)
+    is_exact = best.error < 10 * NEGLIGIBLE or bool(fit.rounding or change.words)
+    return is_exact or not best.reference.is_smooth
