@@ -36,6 +36,7 @@ class Case:
     faults: list = field(default_factory=list)
     says: list = field(default_factory=list)
     may: set = field(default_factory=set)
+    slack: float = 0.1  # by how much of the spread a fix may miss
 
 
 @functools.cache
@@ -269,7 +270,7 @@ def judge(case):
     is_right &= not (found.ok and case.says)
     for match in found.matches:
         error = eval(match.fix, {"np": np, "dump": case.dump}) - case.reference
-        is_right &= bool(np.sqrt(np.mean(error**2)) < 0.1 * case.reference.std())
+        is_right &= bool(np.sqrt(np.mean(error**2)) < case.slack * case.reference.std())
     if found.closest and found.closest.change.words:  # It is laid back, though some is lost.
         with np.errstate(all="ignore"):
             mended = eval(found.closest.fix, {"np": np, "dump": case.dump})
