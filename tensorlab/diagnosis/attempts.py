@@ -90,6 +90,7 @@ def match_any_axes(
     other = next((each for each in again.explanations[:1] if each.faults), None)
     for match in plain.matches[:1]:
         is_stored = match.status != "differs"  # A pack of channels would pass for tiles of rows.
-        if not other or (is_stored and other.moves and other.error > match.error / 2):
+        error = match.fit.max_error
+        if not other or (is_stored and other.moves and 2 * other.fit.max_error > error):
             return plain, [doubt]
     return again, [f"The reference looks like a picture, and is taken as axes={axes!r}."]

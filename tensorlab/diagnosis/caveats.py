@@ -27,6 +27,9 @@ def surplus(match: Match, shape: tuple[int, ...]) -> str:
         return ""
     if dump.size == ours.size + 1 == match.placement.end + 1 > 2 and dump[-1]:
         return " But that value is no zero, as if the model had one more class."
+    gap = match.placement.end - match.addressing.size
+    if 3 * gap == dump.size and np.abs(dump[:gap] * 1.0 - dump[gap:-gap]).mean() < dump.std() / 20:
+        return " But that padding is a copy, as if the first half was written twice."
     is_larger = len(shape) == len(ours) > 1 and min(np.subtract(shape, ours)) >= 0
     if is_larger and shape != tuple(ours) and match.placement.levels_beside(dump) > 1:
         return f" But its shape is {shape}, with values that the reference, {ours}, lacks."

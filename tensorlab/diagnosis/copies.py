@@ -7,7 +7,7 @@ from tensorlab.diagnosis.faint import FEWEST, SLIGHT
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import Pair
-from tensorlab.diagnosis.reference import by_slice, lines, row_dot, scattered, thinned
+from tensorlab.diagnosis.reference import by_slice, gaps_between, lines, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 
 _STALE = "a copy of the one before"
@@ -48,7 +48,7 @@ def _originals(rows: Array, errors: Array) -> tuple[Array, Array]:
     before = np.arange(len(rows)) - 1
     gaps = np.r_[np.inf, np.square(np.diff(rows, axis=0)).mean(axis=1)]
     worst = np.argsort(-errors)[: 2**19 // len(rows) + 1]
-    distances = row_dot(rows, rows) - 2 * rows[worst] @ rows.T  # less the row's own square
+    distances = gaps_between(rows[worst], rows)
     nearest = np.where(errors < errors[worst, None], distances, np.inf).argmin(axis=1)
     far = np.square(rows[worst] - rows[nearest]).mean(axis=1)
     is_far = (errors[nearest] < errors[worst]) & (far < gaps[worst] / 4)

@@ -48,6 +48,8 @@ ACTIVATIONS = {
     "hard swish": ("x * np.clip(x / 6 + 0.5, 0, 1)", ""),
     "hard sigmoid": ("np.clip(x / 6 + 0.5, 0, 1)", ""),
 } | {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a)) for a in (0.01, 0.1, 0.2)}
+# Unless the inputs lie on both sides of these, a simpler curve with a line is the same thing.
+_BENDS = {"ReLU6": [6], "hard sigmoid": [-3, 3], "ELU": [0], "leaky ReLU of slope 0.1": [0]}
 # The commonest are also tried as an extra with a scale before them, such as a temperature.
 _TEMPERED = ("sigmoid", "tanh", "softmax", "exp", "leaky ReLU of slope 0.1")
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
@@ -81,7 +83,13 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     if pair.change.is_blurred:
         return  # It would take finer detail to tell the others apart.
     ends = [end if (sample(None).expected == end).sum() > 2 else None for end in (low, high)]
-    if np.isfinite(low + high) and (said := [f"{end:.4g}" for end in ends if end is not None]):
+    least, most = (float(end.reduce(pair.found, axis=None)) for end in (np.fmin, np.fmax))
+    is_past = max(low - least, most - high) > (high - low) / 100  # by more than noise
+    if (
+        is_past
+        and np.isfinite(low + high)
+        and (said := [f"{end:.4g}" for end in ends if end is not None])
+    ):
         words, undo = f"a missing clip at {' and '.join(said)}", "np.clip(x, {}, {})".format(*ends)
         yield Curve(Change(words, undo, 1, is_undone=True))
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
@@ -89,29 +97,41 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     sums = unit_axes(pair.expected, along) if (is_unit := 0 <= low <= high <= 1) else []
     if is_unit:
         yield from _swaps(pair, sample, along, sums)
-    # With one bend in sight, a ReLU6 is a ReLU, and a hard sigmoid with a scale is a mere clip.
-    is_scaled = np.nanmax(np.abs(sample(None).found - 0.5), initial=0) > 0.6
-    is_vague = {"ReLU6": high <= 6.3, "hard sigmoid": is_scaled and not low < -3 < 3 < high}
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             inverse, extra, missing = _extra_and_missing(
                 pair, name, codes, axis, mean, is_unit=is_unit
             )
-            if not is_vague.get(name):
+            bends = np.array(_BENDS.get(name, []), float)
+            if _spans(np.r_[low, high], bends) or (bends.size > 1 and -0.1 < least < most < 1.1):
                 yield extra
             yield missing
             if name in _TEMPERED:
-                yield from _after_a_line(extra, inverse, sample(axis), mean)
-            is_a_relu = high < {"ReLU6": 6, "hard sigmoid": 1}.get(name, -np.inf)  # after a line
+                yield from _after_a_line(extra, inverse, sample(axis), mean, bends)
+            is_bent = not bends.size or high >= evaluate(extra.code, bends).max()
             # The least probabilities are an exp, a sigmoid or a softplus of something too.
-            if ((axis in sums and inverse) or (axis is None and not sums)) and not is_a_relu:
+            if ((axis in sums and inverse) or (axis is None and not sums)) and is_bent:
                 yield from _before_a_line(missing, inverse, sample, mean, name in _TEMPERED)
 
 
-def _after_a_line(extra: Curve, inverse: str, sample: Pair, mean: float) -> Iterator[Curve]:
+def _spans(inputs: Array, bends: Array) -> bool:
+    low, high = (end.reduce(inputs, axis=None) for end in (np.fmin, np.fmax))
+    least = np.where(bends, abs(bends) / 20, (high - low) / 100)
+    return bool((np.minimum(bends - low, high - bends) > least).all())
+
+
+def _after_a_line(
+    extra: Curve, inverse: str, sample: Pair, mean: float, bends: Array
+) -> Iterator[Curve]:
     """The inverse brings a line before the activation to light."""
     before = evaluate(_centred(extra.axis, mean), sample.expected)
-    if line := _line(before, _input(extra.code, inverse, sample.found)):
+    line = _line(before, _input(extra.code, inverse, sample.found))
+    if not line or not _spans(evaluate(line[1], before), bends):
+        return
+    zero, one = evaluate(line[1], np.arange(2))
+    # Before an exp, an offset is a scale after it.
+    is_idle = inverse.startswith("np.log(x)") and abs(one - zero - 1) < 0.03
+    if not (is_idle or np.allclose([zero, one], [1, 0], atol=0.01)):  # as two classes, swapped
         words, undo = f"{line[0]}, and then {extra.change.words}", compose(line[2], inverse)
         change = Change(words, undo, 2.5, Kind.ACTIVATION)
         yield Curve(change, compose(extra.code, line[1]), extra.axis)
@@ -132,8 +152,8 @@ def _before_a_line(
         before = evaluate(inverse, x) if is_steep else _input(code, inverse, x)
         if line := _line(before, evaluate(seen, y), axes):
             words, undo = f"{missing.change.words}, and then {line[0]}", compose(code, line[2])
-            bend = residual(y.reshape(1, -1), evaluate(undo, y).reshape(1, -1))
-            if not (inverse or (np.abs(bend) > 0.03).any()):
+            row = y.reshape(1, -1)
+            if not (inverse or (abs(residual(row, evaluate(undo, y).reshape(1, -1))) > 0.03).any()):
                 continue  # No value lies where it is flat, so the line alone will do.
             numbers = 3 - is_common / 2 + 2 * (len(by_channel(x, axes)) - 1)
             curve = Curve(Change(words, undo, numbers, is_undone=True), axis=axis)
@@ -181,7 +201,8 @@ def foretold(pair: Pair) -> Iterator[Pair]:
         for after in (curve.apply(pair) for curve in both[: 1 + may_be_logits]):
             errors = after.expected - after.found
             limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
-            if (np.abs(errors) <= limit).all() and errors.std() < after.expected.std() / 2:
+            is_even = is_tiny or abs(errors.mean()) < np.mean(limit) / 3  # It has no offset.
+            if (abs(errors) <= limit).all() and is_even and errors.std() < after.expected.std() / 2:
                 yield after
 
 
@@ -190,6 +211,8 @@ def normalisation(pair: Pair, *, per_channel: bool) -> str:
     axes = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
     if len(axes) > 1 and not per_channel:
         return ""  # Each row would have had a number of its own.
+    if pair.expected.min() >= 0 and unit_axes(pair.expected, axes):
+        return ""  # A sure class has a length of one, too.
     for name, axis in itertools.product(["log-softmax", "L2 normalisation"], axes):
         code, sample = ACTIVATIONS[name][0].format(axis=axis), pair.sample(axis)
         for how, before, after in ("an extra", *sample[:2]), ("a missing", *sample[1::-1]):
@@ -223,7 +246,12 @@ def _swaps(pair: Pair, sample: Sampler, along: list[int], sums: list[int]) -> It
         softmax, name = ACTIVATIONS["softmax"][0].format(axis=axis), pair.axes[axis]
         code = compose(softmax, logit)
         change = Change(f"sigmoid in place of softmax along {name}", code, 1, is_undone=True)
-        yield Curve(change, axis=axis)
+        ours, theirs, *_ = sample(axis)
+        totals, shares = theirs.sum(axis), evaluate(code, theirs) / ours
+        is_scale = totals.size > 1 and np.ptp(totals) < totals.mean() / 50
+        # A sure class comes out near one whatever it was, so the others must agree too.
+        if not is_scale and 2 * np.sum(np.abs(shares - 1) < 0.1) > np.sum(theirs > 0):
+            yield Curve(change, axis=axis)
         change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
         yield Curve(change, code, axis)
     for right, wrong in itertools.product(sums, unit_axes(pair.found, along)):

@@ -5,19 +5,21 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.curves import unit_axes
 from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, wrong_slices
-from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, relative_rounding
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Kind, Pair, disorder, is_inside, residual
-from tensorlab.diagnosis.readings import AS_IT_CAME, surest
-from tensorlab.diagnosis.reference import by_slice, lines, thinned
+from tensorlab.diagnosis.pair import Kind, Pair, disorder
+from tensorlab.diagnosis.reference import by_slice, lines, scattered, thinned
+from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 
 BLURRED_TOLERANCE = 0.12
-_FLOAT16_ONE = 0x3C00
 
 
 def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     if match.fit.form.per_channel and len(match.fit.scale) < len(match.reference.rows):
         return True  # Some channels were left out, and any would fit in the place of the others.
+    is_dropped = Kind.MIX in match.change.kind and match.change.is_lossy
+    if is_dropped and match.placement.levels_beside(match.reading.of(match.dump)) > 3:
+        return True  # The colour that seems lost may lie in what was taken for padding.
     if match.change.is_blurred and _is_loose(match):
         return True
     if match.change.kind == Kind.RESAMPLING and _leaves_a_curve(match):
@@ -26,7 +28,7 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
         return True
     if _has_lines_to_spare(match) or _joins_two_levels(match):
         return True
-    if _is_disguise(match) or hides_an_exp(match):
+    if _is_disguise(match) or has_a_doubtful_type(match):
         return True
     return any(_is_as_good(rival, match) for rival in rivals)
 
@@ -60,6 +62,9 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     if after.change.is_blurred or fit.has_steps or not (fit.max_error or fit.numbers):
         return True
     expected, found = after.expected, fit.undone(after.found, after.axes)
+    if fit.offset.any():  # What a short float did to the sum is no fault of the faint values.
+        rounding = relative_rounding(thinned(after.found)[None]) * np.abs(fit.offset / fit.scale)
+        found = np.where(np.abs(found - expected) <= 2 * rounding.max(), expected, found)
     is_exact = Kind.GAMMA in after.change.kind and fit.plain_error < 10 * NEGLIGIBLE
     is_claim = (after.change.words or fit.form.per_channel) and not is_exact
     for axis, wrong, shares in wrong_slices(*before[:3]) if is_claim else []:
@@ -141,13 +146,15 @@ def _is_loose(match: Match) -> bool:
     is_slight = fit.form.scaled and np.allclose(fit.scale, 1, atol=0.1)
     is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
-    is_odd = fit.form.scaled and match.reference.shape.extent("C") > 4  # no photograph
+    is_odd = match.reference.shape.extent("C") > 3  # no photograph
     # Fewer channels tell less, and so do channels that are mixed or have lines of their own.
-    is_weak = match.lost or fit.form.per_channel or kind & Kind.MIX
+    is_weak = match.lost or fit.form.per_channel or kind & Kind.MIX or is_odd or match.is_one_off
     is_rough = is_weak and match.error > BLURRED_TOLERANCE / 2 and Kind.SUBSAMPLING not in kind
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
-    return bool(is_slight or is_free or is_many or is_odd or is_rough or is_far)
+    return bool(
+        is_slight or is_free or is_many or (is_odd and fit.form.scaled) or is_rough or is_far
+    )
 
 
 def _leaves_a_curve(match: Match) -> bool:
@@ -157,42 +164,61 @@ def _leaves_a_curve(match: Match) -> bool:
     return disorder(x, y - x) < 0.3
 
 
-def mimics_a_sigmoid(fit: Fit, rows: Array) -> bool:
-    """Between -1 and 1, a sigmoid is within 1% of this line. Past that, it is no sigmoid."""
-    is_like = np.isclose([2.1 * fit.scale, fit.offset], 0.5, atol=0.03).all(axis=0)
-    is_narrow = np.fmax.reduce(np.abs(rows), axis=1) < 1.5
-    return fit.error > NEGLIGIBLE and bool((np.resize(is_like, len(rows)) & is_narrow).any())
+def mimics_a_curve(fit: Fit, rows: Array, found: Array) -> bool:
+    """Near zero, a sigmoid is within 1% of a multiple of x + 2.1, and an exp of x + 1."""
+    zeros = fit.offset + 128 * (found.dtype == np.int8)
+    if fit.error <= NEGLIGIBLE or (found.itemsize == 1 and np.allclose(zeros, 128, atol=2)):
+        return False  # The middle of a byte is a usual zero point.
+    sizes, ratios = np.fmax.reduce(np.abs(rows), axis=1), np.resize(zeros / fit.scale, len(rows))
+    is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.1, atol=0.15)
+    is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)
+    is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
+    return bool((is_sigmoid & is_unscaled).any() or np.mean(is_sigmoid | is_exp) > 0.5)
+
+
+def hides_a_softmax(before: Pair, after: Pair, fit: Fit) -> bool:
+    """Whether fitted numbers are all that makes the dump's values add up alike along an axis."""
+    found, expected, change = before.found, after.expected, after.change
+    is_lined = (fit.form.shifted or Kind.SCALES in change.kind) and fit.error > NEGLIGIBLE
+    if not (is_lined or (change.words and fit.numbers)):
+        return False
+    axes = [at for at, extent in enumerate(found.shape) if extent > 1]
+    if sums := unit_axes(found, axes):
+        return fit.form.shifted or sums != unit_axes(expected, sums)
+    if fit.error <= NEGLIGIBLE or not (found.dtype.kind in "iu" or found.min() >= 0):
+        return False
+    many = (axis for axis in axes if found.size >= FEWEST * found.shape[axis])
+    both = ([_sums_vary(each, axis) for each in (found, expected)] for axis in many)
+    return any(max(3 * theirs, 0.2) < min(ours, 1) for theirs, ours in both)
+
+
+def _sums_vary(values: Array, axis: int) -> float:
+    """About 1 for independent values."""
+    rows = by_slice(values, axis)
+    rows = rows[:, scattered(rows.shape[1], 64)].astype(float)
+    rows -= rows.mean(axis=1, keepdims=True)
+    sums = rows.sum(axis=0)
+    usual = np.median(np.abs(sums - np.median(sums))) / np.median(rows.std(axis=0))
+    return float(1.5 * usual / len(rows) ** 0.5)
 
 
 def _is_disguise(match: Match) -> bool:
     """Whether the scale is just what another fault would leave."""
     fit, kind, values = match.fit, match.change.kind, match.reference.values
-    if Kind.WRAP in kind and "int" in match.reading.dtype:
-        return True  # The other sign is the simpler account.
-    if match.reading.is_other_sign and fit.scale.max() < 0:
-        return True  # One large value alone fits with either sign.
-    if Kind.GAMMA in kind and match.reading.dtype.startswith("float8"):
-        return True  # To read bytes as floats bends them, much as a gamma does.
-    if Kind.THRESHOLD in kind and match.reading not in (AS_IT_CAME, surest(match.dump)):
-        return True  # Two values are two values in any type.
-    is_free_exp = "np.log(x)" in match.change.undo and match.change.numbers > 2
-    if is_free_exp and match.dump.dtype.kind in "iu" and match.reading.dtype and fit.error > 0.005:
-        return True  # Integers that are read as floats follow an exp, to a few hundredths.
     if not fit.form.scaled:
-        return match.change.is_undone and _is_bits_of_floats(match, 0)
+        return False
     if Kind.STEPS in kind:
         return True  # They were measured in the dump, so no scale can have come after them.
     if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
         return True  # The power is a little off.
     is_rough = match.error > 0.002 and not fit.rounding
     is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
-    if is_bent and (is_rough or fit.form.per_channel) and match.reading.dtype == "bfloat16":
-        return True  # To read float16 so is much like taking it to the power of eight.
     if is_bent and match.error > NEGLIGIBLE:
         some = (some := thinned(values))[np.isfinite(some)]
         if len(np.unique(np.rint(20 * some / np.ptp(some)))) < FEWEST / 2:
             return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
     is_vague = Kind.WRAP in kind or fit.compared < 100
+    is_rough |= Kind.WRAP in kind and match.change.is_lossy and np.nanmin(values) >= 0
     if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
         return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
     if is_bent and fit.form.per_channel:
@@ -203,12 +229,9 @@ def _is_disguise(match: Match) -> bool:
             return True  # It is a softmax, which divides each channel's exp by its sum.
         if match.change.undo.startswith("np.log(x)") and sum(n > 1 for n in values.shape) == 2:
             return True  # Where a channel is one row, the scale would hide that sum.
-    is_small = np.nanmax(np.abs(values)) <= 1 and (match.error > 0.002 or match.lost)
-    if (is_small or fit.form.per_channel) and mimics_a_sigmoid(fit, match.reference.rows):
+    if not is_bent and mimics_a_curve(fit, match.reference.rows, match.reading.of(match.dump)):
         return True
     scale, offset = np.median(fit.scale), float(np.median(fit.offset))
-    if _is_bits_of_floats(match, offset):
-        return True
     if not (sums := unit_axes(values, range(values.ndim))):
         return False
     if not (match.change.words or offset) and match.placement.shape == match.reference.shape:
@@ -216,41 +239,6 @@ def _is_disguise(match: Match) -> bool:
         return bool(abs(scale - 1) > 0.01 and unit_axes(match.placed(), sums))
     # A softmax turns each probability, p, into nearly a multiple of p + 1.
     return bool(match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4))
-
-
-def _is_bits_of_floats(match: Match, offset: float) -> bool:
-    """Wide floats are known by their look. Short ones lie around 1.0, as a zero point may too."""
-    dump, change = match.reading.of(match.dump), match.change
-    if dump.dtype.kind not in "iu":
-        return False
-    if dump.itemsize != 2 and not (match.dump.itemsize == 2 and 0 < dump.max() < 2**16):
-        return dump.itemsize > 2 and surest(dump) != AS_IT_CAME
-    if Kind.ACTIVATION in change.kind and np.isclose(offset, _FLOAT16_ONE, rtol=0.15):
-        return True
-    if not (change.words or match.fit.form.per_channel):
-        return False
-    # Within any power of two, a float's bits rise in a straight line from its exponent's.
-    is_narrow = np.abs(thinned(dump[dump != 0]) - offset).max(initial=0) < 2**11
-    return bool(is_narrow) and 2**11 < offset % 2**15 < 2**15 - 2**11
-
-
-def hides_an_exp(match: Match) -> bool:
-    """A float's bits are a rough logarithm, so they follow what went into an exp.
-
-    The true logarithm then follows it better.
-    """
-    dump = match.reading.of(match.dump)
-    is_open = dump.dtype.kind in "iu" or (dump.itemsize == 2 and not match.change.words)
-    is_open &= dump.itemsize in (2, 4) and not match.fit.plain_error < 0.01
-    if not (is_open and match.placement.shape == match.reference.shape):
-        return False
-    x, y = match.pair().sampled_rows()
-    bits = np.nan_to_num(y).astype(dump.dtype).view(f"u{dump.itemsize}")
-    widened = bits.astype(np.uint32) << (32 - 8 * dump.itemsize)  # as bfloat16 is
-    floats = bits.view(f"f{dump.itemsize}"), widened.view(np.float32)
-    views = np.where(is_inside(y), [y, *np.log(np.abs(floats), dtype=float)], np.nan)
-    own, *logs = np.nan_to_num(np.abs(residual(x, views))).mean(axis=(1, 2))
-    return bool(min(logs) < 0.7 * own)
 
 
 def _is_as_good(rival: Match, match: Match) -> bool:

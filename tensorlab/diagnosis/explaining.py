@@ -11,6 +11,7 @@ from tensorlab.diagnosis.curves import foretold
 from tensorlab.diagnosis.doubts import (
     BLURRED_TOLERANCE,
     fits_noise,
+    hides_a_softmax,
     is_doubtful,
     is_relative_noise,
     mends_all,
@@ -28,6 +29,7 @@ from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.plateaus import lost_plateaus
 from tensorlab.diagnosis.ranking import cost, unbeaten
 from tensorlab.diagnosis.reference import Reference
+from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 from tensorlab.diagnosis.values import changes
 
 
@@ -48,7 +50,8 @@ class Explainer:
             exact = Reference(sure.expected, Shape(sure.expected.shape, pair.axes))
             fit = Comparison(exact, sure.found, self.tolerance, tries).measure(Form())
             fit = replace(fit, is_close=True, is_convincing=True)
-            return [replace(each, fit=fit, change=sure.change) for each in alike]
+            found = [replace(each, fit=fit, change=sure.change) for each in alike]
+            return [] if has_a_doubtful_type(found[0]) else found
         if slices := lost_slices(pair, match.fit):
             gone = slices.gone  # The rest must still agree.
             may_be_beside = match.placement.levels_beside(self.dump) > 3  # in supposed padding
@@ -60,10 +63,12 @@ class Explainer:
             if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
                 self.lacking.append(match)
         options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
-        options *= not hides_a_clip(pair)
+        options *= not (hides_a_clip(pair) or hides_a_softmax(pair, pair, match.fit))
         if not (is_noise or (options and match.fit.is_exact)):
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             allowed, least = self._allowed(pair.change), math.inf
+            is_rounded = match.fit.is_close and match.fit.rounding == "integers"
+            is_rounded = is_rounded and match.fit.max_error * match.fit.scale.max() < 1
             for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
                 is_simpler = all(
                     each.change.numbers < x.change.numbers + x.fit.numbers for x in options
@@ -72,10 +77,13 @@ class Explainer:
                     break
                 if each.change.is_undone and match.fit.is_close and match.is_quantised:
                     continue  # To undo a clip would merely move the end onto a step.
+                if is_rounded and Kind.ACTIVATION in each.change.kind:
+                    continue  # A curve would merely suit the rounding of the commonest value.
                 fit = self.fit(each, tries, gone)
                 if not fit.is_convincing or fits_noise(match.fit, fit):
                     continue
-                if not hides_a_clip(each) and mends_all(pair, each, fit):
+                is_hiding = hides_a_clip(each) or hides_a_softmax(pair, each, fit)
+                if not is_hiding and mends_all(pair, each, fit):
                     options.append(replace(match, fit=fit, change=each.change))
                     least = min(least, error)
         if not (slices or pair.change.words or is_noise):
@@ -90,6 +98,8 @@ class Explainer:
                 faint = faint_faults(*mended[:3])  # A lost slice fills a range of its own.
                 is_erased = faint and Harm.ERASED in faint.harm
                 best = replace(best, lost=faint if is_erased else lost_plateaus(mended) or faint)
+            if best.fit.form.per_channel and Harm.BENT in best.harm and not best.has_own_scale:
+                break  # The scales are those that a clip or a curve leaves in most channels.
             return [replace(best, layout=each.layout) for each in alike]
         return [] if pair.change.words else self._beside_bulk(alike, whole, tries)
 
@@ -101,6 +111,7 @@ class Explainer:
         gone = bulk.gone  # The rest is one row, since most channels may have nothing left.
         fit = self.fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
         is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
+        is_proven &= not hides_a_softmax(pair, pair, fit)
         found = [replace(each, lost=bulk, fit=fit) for each in alike]
         return found if is_proven and not is_doubtful(found[0], []) else []
 
@@ -111,10 +122,14 @@ class Explainer:
             return sound  # Nothing is simpler.
         lines = [each.fit.form for each in sound if not each.change.words]
         settled = "".join("C" if line.per_channel else pair.axes for line in lines)
+        # A bell that an extra row displaces fits too, with a scale for each row.
+        if self.reference.is_smooth and self.dump.size > plain.addressing.size:
+            settled = pair.axes
         for each in partial_changes(pair, self.tolerance, tries, settled):
             fit = self.fit(each, tries)
-            has_steps = each.change.kind == Kind.SCALES and self.dump.itemsize == 1
-            if fit.is_convincing and (has_steps or mends_all(each, each, fit)):
+            has_steps = Kind.SCALES in each.change.kind and self.dump.itemsize == 1
+            is_sound = fit.is_convincing and not hides_a_softmax(pair, each, fit)
+            if is_sound and (has_steps or mends_all(each, each, fit)):
                 return [*sound, replace(plain, fit=fit, change=each.change)]
         is_forced = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
         if sound or not (plain.fit.numbers and is_forced):
@@ -140,7 +155,7 @@ class Explainer:
     def _allowed(self, change: Change) -> float:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:
             # Its steps are bent, or differ from slice to slice, and look like noise.
-            return (5 if change.kind == Kind.SCALES else 2) * self.tolerance
+            return (5 if Kind.SCALES in change.kind else 2) * self.tolerance
         return max(self.tolerance, BLURRED_TOLERANCE * change.is_blurred)
 
     def restores(self, match: Match) -> bool:

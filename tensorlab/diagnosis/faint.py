@@ -207,9 +207,9 @@ def wrong_slices(
         is_pushed = _is_pushed(y - x, slips)
         if not (wrong := (squares > SLIGHT * due) | is_pushed).any():
             continue
-        wrong &= (errors > relative_rounding(y) * np.abs(y)).any(axis=1)
+        wrong &= (errors > np.maximum(relative_rounding(y) * np.abs(y), faint / 4)).any(axis=1)
         step = grid_step(np.unique(thinned(y, 4096)))  # A cast rounds down, which is a bias.
-        wrong &= errors.max(axis=1) > np.where(due**0.5 < 4 * step, 0.6, 1.1) * step
+        wrong &= errors.max(axis=1) > np.where(due**0.5 < 4 * step, 0.75, 1.1) * step
         slope, _, variance = (each[:, 0] for each in lines(x, y))
         shares = np.nan_to_num(slope**2 * due / variance)
         shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0

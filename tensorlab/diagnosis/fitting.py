@@ -96,6 +96,14 @@ class Fit:
         return evaluate(self.undo("x", axes), found)
 
 
+def fill_one_range(rows: Array, zeros: Array) -> bool:
+    """As slices do that were each quantised: from end to end, or as far from their `zeros`."""
+    rows = rows - zeros[:, None].astype(float)
+    rows = rows[np.ptp(rows, axis=1) > 0]
+    reaches = np.ptp(rows, axis=1), np.abs(rows).max(axis=1)
+    return any(each.size and np.ptp(each) <= 2 for each in reaches)
+
+
 def brief(values: Array, each: str) -> str:
     if (values == values[0]).all():
         return f"{values[0]:.4g}"
@@ -136,7 +144,8 @@ class Comparison:
         best = self.measure(Form())
         is_hopeless = self._error(*self._line(_FORMS[-1])) > 0.7 * self._blank(Form())
         simpler = [(0, best.plain_error)]
-        for form in [] if is_hopeless or (best.is_close and best.is_exact) else _FORMS:
+        forms = [each for each in _FORMS if len(self._rows) > 1 or not each.per_channel]
+        for form in [] if is_hopeless or (best.is_close and best.is_exact) else forms:
             numbers = form.numbers(len(self._rows))
             if best.is_close and best.max_error * np.abs(best.scale).max() < 0.51 * self._step:
                 break  # It is all rounding. More numbers would fit that of a common value.
@@ -149,26 +158,31 @@ class Comparison:
             least = min(each for count, each in simpler if count < numbers)
             simpler.append((numbers, error))
             # It must be four standard errors, and far more where few values tell how large one is.
-            is_luck = least < error * math.sqrt(1 + 16 / self._count + (24 / self._count) ** 2)
+            luck = math.sqrt(1 + 16 / self._count + (24 / self._count) ** 2)
+            is_luck = least < error * max(luck, 1.3 * form.per_channel)
             # In a short channel one peak may bear all the noise, and get a scale to itself.
             by_channel = MUCH_BETTER * (1 + 16 * numbers / self._count)
             needed = (by_channel if form.per_channel else gain) * error
+            needed = 1.1 * error if numbers == best.numbers else needed  # an offset, for a scale
             if is_luck or (best.is_close and best.error <= max(needed, NEGLIGIBLE)):
                 continue
             may_be_close = self._rounding or raw <= self._tolerance + NEGLIGIBLE
             if may_be_close and error <= max(MAX_MISFIT, self._tolerance) * self._blank(form):
                 fit = self.measure(form)
                 is_proven = fit.is_convincing or self._is_telling(fit)
-                best = fit if is_proven and not self._suits_a_peak(fit) else best
+                best = fit if is_proven and not self._suits_a_peak(fit, best) else best
         return best
 
-    def _suits_a_peak(self, fit: Fit) -> bool:
-        """A slight line may take the noise off one large value, and do the others no good."""
-        if fit.form.per_channel or fit.plain_error > 1e-3:
+    def _suits_a_peak(self, fit: Fit, simpler: Fit) -> bool:
+        """A line may take the noise or a clip off one large value, and do the others no good."""
+        if fit.form.per_channel:
             return False
         x, y = thinned(self._reference.rows), thinned(self._rows)
-        gains = np.abs(y - x) - np.abs((y - fit.offset[0]) / fit.scale[0] - x)
-        return bool(np.sum(gains > 0) < 4 * np.sum(gains < 0))
+        before, after = (np.abs((y - f.offset[0]) / f.scale[0] - x) for f in (simpler, fit))
+        if simpler.error < 0.005:
+            return bool(np.sum(after < before) < 4 * np.sum(after > before))
+        is_used = np.abs(y) > 0
+        return bool(np.sum((after > 10 * before) & is_used) > is_used.sum() / 2)
 
     def _is_telling(self, fit: Fit) -> bool:
         """A classifier's few scores seldom agree by chance in every digit, or in every byte."""

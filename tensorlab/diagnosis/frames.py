@@ -62,7 +62,8 @@ def _runs_on(colours: Array, width: int) -> bool:
 def _frame(dump: Array, shape: Shape, item: int, lanes: int, pitch: int, rows: int) -> Placement:
     columns, grid = pitch // lanes, dump.reshape(-1, pitch)[:: dump.size // pitch // 64 + 1]
     is_used = (np.nan_to_num(grid) != 0).any(axis=0)
-    is_as_given = {rows, pitch / lanes} == {shape.extent("H"), shape.extent("W")}
+    height, width = map(shape.extent, "HW")
+    is_as_given = pitch == lanes * width or (rows, pitch) == (width, lanes * height)
     if is_used[:lanes].any() and not is_as_given:
         # Zeros after each row are padding. With zeros before it too, they are a letterbox's bars.
         columns = max(min(columns, int(np.flatnonzero(is_used)[-1]) // lanes + 1), 4)

@@ -19,10 +19,12 @@ def has_fault(found: Diagnosis, score: Score, noise: float) -> bool:
     values = found.reference.values
     if score.largest > np.ptp(values[np.isfinite(values)].astype(float)) / 2:
         return True
-    if (best := found.best) is None or (len(best.faults) == 1 and _is_noise(best, noise)):
+    if (best := found.best) is None or (
+        best.lost and len(best.faults) == 1 and _is_noise(best, noise)
+    ):
         return False
     limit = max(JUMP * best.error, 2 * noise)
-    if best.change.kind == Kind.SCALES and best.faults == [best.change.words]:
+    if Kind.SCALES in best.change.kind and best.faults == [best.change.words]:
         return score.noise > limit  # Short slices each have a line that suits their noise.
     is_biased = not best.has_own_scale and best.fit.plain_error > limit
     return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)

@@ -4,9 +4,10 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.faint import FEWEST, sampled_slices, sliced_axes
+from tensorlab.diagnosis.harm import clip_in_words
 from tensorlab.diagnosis.layer_scores import Compared
 from tensorlab.diagnosis.limits import least_step
-from tensorlab.diagnosis.reference import by_slice, row_dot, thinned
+from tensorlab.diagnosis.reference import by_slice, gaps_between, row_dot, thinned
 from tensorlab.diagnosis.wording import listed
 
 _MOST_COMPARED = 64  # slices, each with all the others
@@ -45,7 +46,7 @@ def _moved(value: Array, found: Array, axes: str) -> str:
         if x.shape[1] < 4 * FEWEST or not errors.any():
             continue
         worst = np.argsort(-errors)[: min(_MOST_COMPARED, np.count_nonzero(errors))]
-        distances = row_dot(x, x) - 2 * y[worst] @ x.T + row_dot(y, y)[worst, None]
+        distances = gaps_between(y[worst], x)
         gains = errors[worst] / np.maximum(distances.min(axis=1), rounding * x.shape[1])
         if gains.max() > 16 or (len(worst) > 3 and np.median(gains) > 1.5):
             own, other = worst[gains.argmax()], distances[gains.argmax()].argmin()
@@ -61,4 +62,6 @@ def _cut(value: Array, found: Array) -> str:
     is_past &= found == value.clip(low, high)
     errors = np.square(value - found)
     is_cut = FEWEST <= is_past.sum() < found.size / 2 and errors[is_past].sum() > 0.6 * errors.sum()
-    return f"clipped, so that all detail outside {low:.3g} to {high:.3g} is lost" * bool(is_cut)
+    ends = {f"below {low:.3g}": value < low, f"above {high:.3g}": value > high}
+    limits = [words for words, is_outside in ends.items() if (is_past & is_outside).any()]
+    return clip_in_words(limits) if is_cut else ""

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.faint import FAINT, FEWEST
-from tensorlab.diagnosis.fitting import brief
+from tensorlab.diagnosis.fitting import brief, relative_rounding
 from tensorlab.diagnosis.harm import clip_in_words, snapped
 from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_inside, residual
 from tensorlab.diagnosis.reference import (
@@ -38,11 +38,12 @@ def clipped(pair: Pair) -> Iterator[Pair]:
     noise = 2 * np.median(np.append(errors[np.isfinite(errors)], 0))
     is_exact = noise < FAINT * spread
     slack = 0.003 * spread + noise
-    noise = max(noise, least_step(y[:, ::step]) / 2 / np.median(abs(scale)))  # or a rounding's
+    noise = max(noise, 0.75 * least_step(y[:, ::step]) / np.median(abs(scale)))  # or rounding
     said: list[str] = []
     for side, sign in ("below", -1), ("above", 1):
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
-        excess = np.where(np.isfinite(unscaled), sign * x - end - 1e-5 * np.abs(end) - noise, 0)
+        rounding = max(relative_rounding(y[:, ::step]), 1e-5) * np.abs(end + sign * offset / scale)
+        excess = np.where(np.isfinite(unscaled), sign * x - end - rounding - noise, 0)
         past = np.nonzero(excess > 0.1 * np.fmax.reduce(excess, None, initial=0))
         # One or two values must be far past it, as the noise on a peak is large too.
         is_pile = past[0].size > 2 or (is_exact and (excess > 0).sum() > 1)

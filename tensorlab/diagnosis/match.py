@@ -13,12 +13,12 @@ from tensorlab.diagnosis import wording
 from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.curves import normalisation
 from tensorlab.diagnosis.faint import faint_faults
-from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, fill_one_range
 from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Kind, Pair, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
-from tensorlab.diagnosis.reference import Reference, Reordering, by_slice, thinned
+from tensorlab.diagnosis.reference import Reference, Reordering, thinned
 from tensorlab.diagnosis.vocabulary import engine_names
 
 
@@ -69,6 +69,11 @@ class Match:
             zip(self.placement.shape.axes, map(np.max, self.placement.tables), strict=True)
         )
         return bool(0 < reach.get("H", 0) < reach.get("W", 0)) and not self.faults
+
+    @property
+    def is_one_off(self) -> bool:
+        """Whether it has a single row or column more, or fewer."""
+        return bool(np.abs(np.subtract(self.placement.shape, self.reference.shape)).sum() == 1)
 
     @property
     def addressing(self) -> Addressing:
@@ -139,7 +144,7 @@ class Match:
         """Layout, rounding and fine quantisation are storage. A scale or a loss is a fault."""
         is_scaled = self.fit.numbers and not self.has_own_scale and self._scale_matters
         is_coarse = self.is_quantised and self.error > 0.05 and len(np.unique(self.placed())) <= 32
-        is_changed = self.change.words and not self._is_quantised_by_slice
+        is_changed = self.change.words and Kind.QUANTISED not in self.change.kind
         if is_scaled or is_coarse or is_changed or self.moves or self.lost:
             return "differs"
         is_plain = self.addressing.is_row_major and self.placement.end == self.addressing.size
@@ -152,23 +157,11 @@ class Match:
         dtype = self.reading.of(self.dump).dtype
         is_scaled = dtype.kind in "iu" and (dtype.itemsize <= 2 or self.fit.scale.min() > 100)
         is_scaled &= self.error > NEGLIGIBLE and self.fit.scale.min() > 0
-        if is_scaled and self.fit.form.per_channel:  # Then each channel fills the same range.
-            rows = self.reference.by_channel(self.placed()) - self.fit.offset[:, None].astype(float)
-            rows = rows[np.ptp(rows, axis=1) > 0]
-            reaches = np.ptp(rows, axis=1), np.abs(rows).max(axis=1)
-            is_scaled = any(each.size and np.ptp(each) <= 2 for each in reaches)
+        if is_scaled and self.fit.form.per_channel:
+            is_scaled = fill_one_range(self.reference.by_channel(self.placed()), self.fit.offset)
         # Bytes that were divided by 255 would come back exactly, and so would whole numbers.
         wholes = thinned(self.reference.values) * (255 if dtype == np.uint8 else 1)
         return bool(is_scaled and not np.allclose(wholes, wholes.round(), 1e-6, 0, True))
-
-    @property
-    def _is_quantised_by_slice(self) -> bool:
-        """Each slice along some axis is stretched to the end of the bytes' range."""
-        if self.change.kind != Kind.SCALES or self.reading.of(self.dump).itemsize > 1:
-            return False
-        sizes = np.abs(self.placed().astype(int))
-        ends = (by_slice(sizes, at).max(axis=1) for at, n in enumerate(sizes.shape) if n > 1)
-        return any(each.min() >= 127 and np.ptp(each) <= 1 for each in ends)
 
     @property
     def _scale_matters(self) -> bool:

@@ -21,7 +21,7 @@ from tensorlab.diagnosis.doubts import is_doubtful, mends_all, mimics_a_cut
 from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.misses import nearest_curve, nearest_miss, share_right
-from tensorlab.diagnosis.omissions import omissions
+from tensorlab.diagnosis.omissions import omissions, shortened
 from tensorlab.diagnosis.pair import Pair, are_related, disorder, is_a_curve
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
@@ -64,8 +64,10 @@ class Matching:
         )
         self.cut_short = self._find_cut() if infer and not is_whole else None
         is_plain_cut = self.cut_short and not self.cut_short.fit.numbers
-        if infer and not (self.matches or is_plain_cut) and (omitted := self._omitted()):
-            found = unbeaten(found + omitted)
+        if infer and not (self.matches or is_plain_cut) and (omitted := self._omitted(found)):
+            # A resize is judged on a blur, whose small error is no match for agreement in detail.
+            is_sharp = any(each.error < 0.005 or each.fit.rounding for each in omitted)
+            found = unbeaten([x for x in found if not (is_sharp and x.change.is_blurred)] + omitted)
             self.cut_short = self.cut_short if found[0].fit.numbers else None
         self.explanations = [] if self.cut_short else found
         self.complexity = math.inf
@@ -224,9 +226,13 @@ class Matching:
         axes = self.reference.shape.axes
         return [*dict.fromkeys([axes, "".join(sorted(axes, key="C".__eq__))])]
 
-    def _omitted(self) -> list[Match]:
-        ways = (omissions(self.dump, self.reference, order) for order in self._usual_orders)
-        return [match for each in itertools.chain(*ways) for match in self._propose(*each)]
+    def _omitted(self, found: list[Match]) -> list[Match]:
+        """In the usual orders, and in that of a picture which seems resized."""
+        size, shape = self.dump.size, self.reference.shape
+        places = [at for order in self._usual_orders for at in shortened(size, shape, order)]
+        places += [each.placement for each in found[:1] if each.change.is_blurred]
+        pairs = ((at, pair) for at in places for pair in omissions(*self._pair(at)[:3]))
+        return [match for each in pairs for match in self._propose(*each)]
 
     def _regrouped(self) -> list[Match]:
         shape, found = self.reference.shape, []

@@ -78,7 +78,8 @@ def _merged(expected: Array, found: Array, level: float, least: float = 0) -> Lo
     part = percent(share) if share < 0.99 else "over 99%"
     is_clip = high == expected.max() and abs(level - low) < (high - low) / 50
     is_clip |= low == expected.min() and abs(level - high) < (high - low) / 50
-    is_kept = np.abs(found - expected)[~is_merged] < (high - low) / 20
+    rest = expected[~is_merged]
+    is_kept = np.abs(found[~is_merged] - rest) < (rest.std() / 10 if rest.size else 0)
     is_clip &= is_kept.sum() > 0.7 * is_kept.size  # After a curve, the level is in other units.
     fate = f"lost ({part} of all became {level + 0:.4g})" + " to a clip" * bool(is_clip)
     return Loss(f"the values from {low:.{digits}g} to {high:.{digits}g} {fate}", Harm.RANGE)

@@ -26,7 +26,8 @@ class Kind(Flag):
     WRAP = auto()
     STEPS = auto()  # so coarse that they are a fault
     THRESHOLD = auto()
-    SCALES = auto()  # a line for every slice along an axis, as quantised weights have too
+    SCALES = auto()  # a line for every slice along an axis
+    QUANTISED = auto()  # Those lines fit each slice into a byte, which is no fault.
     PART = auto()  # another order in some slices, where the others may be too faint to tell
     SUBSAMPLING = auto()  # of the colours alone, so that the brightness was checked in detail
 

@@ -15,9 +15,9 @@ from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import nearest_layouts
 from tensorlab.diagnosis.curves import foretold
-from tensorlab.diagnosis.doubts import mimics_a_sigmoid
+from tensorlab.diagnosis.doubts import mimics_a_curve
 from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
-from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form, fill_one_range
 from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, disorder, evaluate
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.reference import Reference, by_slice, thinned
@@ -53,7 +53,7 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
                     continue  # That is the line of the whole.
                 elif are_lined and fit.form.per_channel and 0.9 < mask.mean() < 1:
                     continue  # If nearly all have numbers of their own, the last few do too.
-                elif is_open and not mimics_a_sigmoid(fit, by_slice(cut.expected, axis)):
+                elif is_open and not mimics_a_curve(fit, by_slice(cut.expected, axis), cut.found):
                     yield part.after_line(fit)
 
 
@@ -148,6 +148,9 @@ class Part(NamedTuple):
         scale[self.mask], offset[self.mask] = line.scale, line.offset
         undo = replace(line, scale=scale, offset=offset).undo("x", self.axes)
         kind = Kind.SCALES if is_all and line.scale.min() > 0 else Kind.OTHER
+        is_stretched = kind and found.itemsize == 1 and np.abs(found * 1.0).max() >= 127
+        if is_stretched and fill_one_range(by_slice(found, self.axis), offset):
+            kind |= Kind.QUANTISED
         numbers = line.numbers - 0.1  # simpler than a clip
         change = Change(words, undo, numbers, kind, is_undone=True)
         return Pair(expected, evaluate(undo, found), axes, change)

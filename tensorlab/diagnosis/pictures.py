@@ -12,7 +12,7 @@ from tensorlab.diagnosis.colours import subsampled
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
-from tensorlab.diagnosis.reference import Reference, by_channel, thinned
+from tensorlab.diagnosis.reference import Reference, by_channel, commonest, thinned
 from tensorlab.diagnosis.warp import Warp, interpolated
 
 _BILINEAR = {
@@ -56,11 +56,13 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
             moved = Warp(np.array([[1, -shift[0]], [1, -shift[1]]]), ours.shape, theirs, axes)
             move = moved.as_shift()
             shifted = _proposals(dump, reference, placement, moved.mapping, move)
-            yield shifted
+            yield [(at, _rolled(x, reference.values, at.take(dump), shift)) for at, x in shifted]
             for at, _ in shifted if ours.shape == theirs.shape else []:
                 pair = Pair(reference.values, at.take(dump), axes, move)
                 yield [(at, each) for each in other_bars(pair, ours)]
-        if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
+        is_reshaped = ours.size == theirs.size and {*ours.shape} != {*theirs.shape}  # by no chance
+        is_like = rank < 3 and likeness > 0.7 and not is_reshaped
+        if is_like and (mapping := refine(ours, theirs, mapping)) is not None:
             if not (change := Warp(mapping, ours.shape, theirs, axes).as_resize(ours)):
                 continue
             is_in_place = change.kind == Kind.RESAMPLING
@@ -106,6 +108,16 @@ def _proposals(
             swapped = Placement(placement.shape, tables, placement.base)
             proposals.append((swapped, pair._replace(found=found.take(order, axis))))
     return proposals
+
+
+def _rolled(pair: Pair, expected: Array, found: Array, shift: tuple[int, int]) -> Pair:
+    """If what fell off one edge came in at the other, it is judged with the rest."""
+    if found.shape != expected.shape:
+        return pair
+    rolled = np.roll(expected, shift, [*map(pair.axes.index, "HW")])
+    x, y = (thinned(each[np.isnan(pair.expected)], 1024) for each in (rolled, found))
+    is_there = y.size and disorder(x, np.where(y == commonest(y), np.nan, y)) < 0.1
+    return pair._replace(expected=rolled, found=found) if is_there else pair
 
 
 def _upsamplings(pair: Pair) -> Iterator[Pair]:

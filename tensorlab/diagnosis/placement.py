@@ -15,7 +15,7 @@ import numpy as np
 
 from tensorlab.core.layouts.addressing import Addressing
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.reference import by_slice
+from tensorlab.diagnosis.reference import by_slice, commonest
 
 MOST_BLOCKS = 64  # More than this, in no regular order, is a shuffle and not an explanation.
 _LONGEST_TIDIED = 4096  # A longer axis would take more time than its search did.
@@ -87,18 +87,21 @@ class Placement:
     @cached_property
     def insertions(self) -> dict[str, Array]:
         """For an axis with gaps that are too irregular for a pitch: the slices they come after."""
-        found = {}
+        found = dict[str, Array]()
         for axis, table in enumerate(self.tables):
             steps = np.diff(table)
             if not steps.size or (step := steps.min()) <= 0:
                 continue
             others = [each.stride for each in self.pieces if each.axis != axis]
-            if any(step < stride < table[-1] for stride in others):
-                continue  # Another axis lies in its gaps, as it does between packs.
+            is_even = all(each.is_even for each in self.pieces if each.axis == axis)
+            if any(step < stride < table[-1] for stride in others):  # as between packs
+                usual = step, commonest(steps[steps > steps.max() / 2])
+                is_gap = np.append(~np.isin(steps, usual), False)
+                found |= {self.shape.axes[axis]: is_gap} if is_gap.any() and not is_even else {}
+                continue
             is_cramped = len(table) == 2 and any(step < stride < 2 * step for stride in others)
             is_gap = np.append((steps > step) | is_cramped, False)  # A pitch pads the last too.
             is_two_rows = len(table) == self.shape.size and is_gap[len(table) // 2 - 1]
-            is_even = all(each.is_even for each in self.pieces if each.axis == axis)
             if not is_even or (is_gap.sum() == 1 and not is_two_rows):
                 found[self.shape.axes[axis]] = is_gap
         return found

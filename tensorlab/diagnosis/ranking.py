@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind
@@ -13,7 +11,9 @@ def cost(match: Match) -> float:
     """How much was fitted or excused: the less, the better an explanation."""
     excused = 1 - match.fit.compared / match.placement.shape.size if match.lost else 0
     places = match.inferred.numbers / 100 + 3 * (match.inferred.base > 3) if match.inferred else 0
-    return match.fit.numbers + match.change.numbers + 100 * excused + places + bool(match.lost)
+    is_negated = match.fit.scale.max() < 0  # It also fits two classes that changed places.
+    numbers = match.fit.numbers + match.change.numbers + is_negated / 2
+    return float(numbers + 100 * excused + places + bool(match.lost))
 
 
 def unbeaten(matches: list[Match]) -> list[Match]:
@@ -57,7 +57,6 @@ def is_settled(found: list[Match]) -> bool:
     if best.lost and fit.compared == best.placement.shape.size:
         return False  # Small values that seem lost may only have changed places.
     if change.is_blurred:  # Neighbours that changed places look resized, as does a row twice.
-        is_one_off = np.abs(np.subtract(best.placement.shape, best.reference.shape)).sum() == 1
-        return not (is_one_off or Kind.RESAMPLING in change.kind)
+        return not (best.is_one_off or Kind.RESAMPLING in change.kind)
     is_exact = best.error < 10 * NEGLIGIBLE or bool(fit.rounding or change.words)
     return is_exact or not best.reference.is_smooth

@@ -163,6 +163,11 @@ def row_dot(first: Array, second: Array) -> Array:
     return products
 
 
+def gaps_between(rows: Array, others: Array) -> Array:
+    """The sum of squares of each row less each of the others."""
+    return np.asarray(row_dot(rows, rows)[:, None] - 2 * rows @ others.T + row_dot(others, others))
+
+
 def by_channel(array: Array, axes: str) -> Array:
     """A matrix with one row for each channel."""
     return by_slice(array, axes.index("C")) if "C" in axes else array.reshape(1, -1)

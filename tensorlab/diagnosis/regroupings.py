@@ -48,6 +48,9 @@ def _lag(ours: Array, theirs: Array) -> int:
 
 def _are_all_there(rolled: Array, theirs: Array, is_new: Array) -> bool:
     """Whether the rows that fell off came in at the other end, in any order."""
+    is_alike = 0.7 < theirs[is_new].std() / rolled[is_new].std() * rolled.std() / theirs.std() < 1.4
+    if is_alike and disorder(rolled[is_new], theirs[is_new]) < 0.1:
+        return True  # They are on a curve, which the line below would not follow.
     scale, offset, _ = lines(rolled[~is_new].ravel(), theirs[~is_new].ravel())
     due = rolled * scale + offset
     noise = 3 * np.nan_to_num(due - theirs)[~is_new].std() + 1e-6 * np.nan_to_num(due).std()
@@ -73,7 +76,7 @@ def _pixel_shuffles(pair: Pair) -> Iterator[tuple[str, str, str]]:
 def _rotations(pair: Pair) -> Iterator[tuple[str, str, str]]:
     """A step of a rotary embedding, too many or too few."""
     half, is_odd = divmod(pair.found.shape[-1] if pair.axes else 0, 2)
-    if half > 1 and not is_odd and pair.expected.min() < 0:
+    if half > 1 and not is_odd and pair.expected.min() < 0 < pair.expected.max():
         code = f"np.concatenate([{{}}x[..., {half}:], {{}}x[..., :{half}]], -1)"
         words = f"the halves of {pair.axes[-1]} swapped and one negated (as by rotate_half)"
         for there, back in itertools.permutations([code.format("-", ""), code.format("", "-")]):

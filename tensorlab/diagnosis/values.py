@@ -88,7 +88,7 @@ def _screen(
     views = {rounded: y, clipped: np.where(is_inside(y[0]), y, np.nan)}
     if 0 < np.ptp(jumps) < 20 * np.ptp(np.nan_to_num(y[0])) and not sample.change.is_blurred:
         views[wrapped_around] = y + jumps
-    errors = {}
+    errors, gain = {}, 0.85 if (np.nan_to_num(y[0]) % 1).any() else 0.75  # Rounding bends a little.
     for limit, view in views.items():
         is_thin = np.isfinite(view[0]).sum() < 3 * len(view[0])  # for a line through each row
         rows = (each.reshape(len(group), 1 if is_thin else len(x[0]), -1) for each in (x, view))
@@ -96,7 +96,7 @@ def _screen(
         counts = np.isfinite(left).sum(axis=1)
         errors[limit] = own = np.sqrt(np.square(left).sum(1, where=np.isfinite(left)) / counts)
         # A stage that does little better than none would fit anything.
-        is_felt = np.r_[group[-1].axis is None, own[1:] < 0.85 * own[0]]
+        is_felt = np.r_[group[-1].axis is None, own[1:] < gain * own[0]]
         is_exempt = limit is rounded or sample.change.is_blurred or (is_coarse and limit is clipped)
         is_felt &= (own < 0.9 * errors[rounded]) | is_exempt
         for at in np.flatnonzero(is_felt & (counts >= max(0.9 * counts[0], 8))):

@@ -28,10 +28,13 @@ class Warp(NamedTuple):
             return Change(_shifted(down, right), undo, 2) if down or right else UNCHANGED
         size, undo = "{}×{}".format(*self.theirs.shape), self._undo(0)
         place = f"to {size} from row {-down}, column {-right}"
-        how = "cropped" if any(np.less(self.theirs.shape, self.ours)) else "padded (letterboxed)"
+        is_cropped = any(np.less(self.theirs.shape, self.ours))
+        has_bars = not is_cropped and self._has_bars()
+        how = "cropped" if is_cropped else "padded" if has_bars else "shifted"
+        how += " (letterboxed)" * (has_bars and sum(self.theirs.shape) > sum(self.ours) + 1)
         if (self._margins() > 0).any():
             return Change(f"{how} {place}, so the rest is lost", undo, 2, is_lossy=True)
-        if self._has_bars():
+        if has_bars:
             return Change(f"{how} {place}", undo, 2)
         words = f"{size}, with the reference inside it from row {down}, column {right}"
         return Change(f"{words} (a crop is missing, or the padding is no plain colour)", undo, 2)

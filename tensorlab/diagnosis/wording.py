@@ -45,9 +45,9 @@ def moves(placement: Placement, is_picture: bool, is_split: bool) -> list[str]:
 
 def _start(placement: Placement, is_picture: bool) -> str:
     words, axes = f"starting at element {placement.base:,}", placement.shape.axes
-    if is_picture and min(map(placement.shape.extent, "HW")) > 1:
+    if is_picture and min(map(placement.shape.extent, "HW")) > 1 and not placement.insertions:
         row, column = sorted((np.sort(placement.tables[axes.index(a)]) for a in "HW"), key=max)
-        if column[1] > 4 and placement.base % column[1] == 0:
+        if column[1] > 4 and placement.base % column[1] == 0 and placement.base < column[-1]:
             return f"{words} (whole rows in, as if letterboxed)"
         spare = column[1] - row[-1] - row[1]
         if placement.base > 3 and abs(spare - 2 * placement.base) <= row[1]:

@@ -1,0 +1,98 @@
+"""Bytes follow the reference under more than one type. Is the one that fits to be believed?"""
+
+import numpy as np
+
+from tensorlab.diagnosis.fitting import NEGLIGIBLE
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.pair import Kind, is_inside, residual
+from tensorlab.diagnosis.readings import AS_IT_CAME, quantiles, surest, unlikeness
+from tensorlab.diagnosis.reference import thinned
+
+_FLOAT16_ONE = 0x3C00
+
+
+def has_a_doubtful_type(match: Match) -> bool:
+    if match.reading.dtype and (_passes_for_a_change(match) or _has_no_width(match)):
+        return True
+    is_free = match.fit.form.scaled or match.change.is_undone
+    return (is_free and _is_bits_of_floats(match)) or hides_an_exp(match)
+
+
+def _passes_for_a_change(match: Match) -> bool:
+    """A wrong type bends values, and a fitted change may merely bend them back."""
+    fit, kind, dtype = match.fit, match.change.kind, match.reading.dtype
+    if Kind.WRAP in kind and "int" in dtype:
+        return True  # The other sign is the simpler account.
+    if match.reading.is_other_sign:
+        moves = match.placed().astype(float) - match.placement.take(match.dump)
+        if fit.scale.max() < 0 or (fit.form.shifted and not np.ptp(moves)):
+            return True  # One large value alone fits with either sign, and so does any offset.
+    if Kind.GAMMA in kind and dtype.startswith("float8"):
+        return True  # To read bytes as floats bends them, much as a gamma does.
+    if Kind.THRESHOLD in kind and match.reading != surest(match.dump):
+        return True  # Two values are two values in any type.
+    is_free_exp = "np.log(x)" in match.change.undo and match.change.numbers > 2
+    if is_free_exp and match.dump.dtype.kind in "iu" and fit.error > 0.005:
+        return True  # Integers that are read as floats follow an exp, to a few hundredths.
+    # To read float16 as bfloat16 is much like taking it to the power of eight.
+    is_rough = (fit.error > 0.002 and not fit.rounding) or fit.form.per_channel
+    is_bent = fit.form.scaled and kind & (Kind.GAMMA | Kind.ACTIVATION)
+    return bool(is_bent and is_rough and dtype == "bfloat16")
+
+
+def _has_no_width(match: Match) -> bool:
+    """Whether values were split or joined, and the fit does not show that they had to be."""
+    dump, read, fit = match.dump, match.reading.of(match.dump), match.fit
+    shape = match.reference.shape
+    if read.size > dump.size:  # The upper part of a value follows that value.
+        if fit.error <= NEGLIGIBLE and not match.change.words:
+            return False
+        is_whole = dump.size >= shape.size or match.reading.splits_values(dump)
+        return not fit.is_convincing or bool(is_whole and (fit.numbers or match.change.words))
+    if read.size == dump.size or read.dtype.kind not in "iu" or not fit.form.scaled:
+        return False
+    parts = dump.reshape(read.size, -1).T
+    if sum((each != each[0]).any() for each in parts) == 1:  # The rest is padding.
+        return dump.size == shape.size * (len(parts) if shape.extent("C") == 1 else 1)
+    is_rough = fit.max_error * np.abs(fit.scale).max() > 2
+    return bool(is_rough and unlikeness(quantiles(parts[0]), quantiles(parts[-1])) < 0.1)
+
+
+def _is_bits_of_floats(match: Match) -> bool:
+    """Wide floats are known by their look. Short ones lie around 1.0, as a zero point may too."""
+    dump, change = match.reading.of(match.dump), match.change
+    if dump.dtype.kind not in "iu":
+        return False
+    if dump.itemsize != 2 and not (match.dump.itemsize == 2 and 0 < dump.max() < 2**16):
+        return dump.itemsize > 2 and surest(dump) != AS_IT_CAME
+    is_around_one = np.isclose(np.median(match.fit.offset), _FLOAT16_ONE, rtol=0.15)
+    if Kind.ACTIVATION in change.kind and is_around_one:
+        return True
+    if not (change.words or match.fit.form.per_channel or match.dump.dtype.kind == "f"):
+        return False
+    is_unit = match.dump.dtype.kind == "f" and 0 <= dump.min() <= dump.max() <= _FLOAT16_ONE
+    if is_unit and match.error > 0.002 and not match.fit.rounding:
+        return True  # As they came they may be probabilities, whose bits follow the logits.
+    # Within any power of two, a float's bits rise in a straight line from its exponent's.
+    bits = thinned(dump[dump != 0])
+    return bool(bits.size and np.ptp(bits) < 2**12 and 2**11 < bits[0] % 2**15 < 2**15 - 2**11)
+
+
+def hides_an_exp(match: Match) -> bool:
+    """A float's bits are a rough logarithm, so they follow what went into an exp.
+
+    The true logarithm then follows it better.
+    """
+    dump = match.reading.of(match.dump)
+    is_open = dump.dtype.kind in "iu" or (dump.itemsize == 2 and not match.change.words)
+    is_open &= dump.itemsize in (2, 4) and not match.fit.plain_error < 0.01
+    if not (is_open and match.placement.shape == match.reference.shape):
+        return False
+    pair, gone = match.pair(), match.lost.gone if match.lost else False
+    x, y = pair._replace(expected=np.where(gone, np.nan, pair.expected)).sampled_rows()
+    bits = np.nan_to_num(y).astype(dump.dtype).view(f"u{dump.itemsize}")
+    widened = bits.astype(np.uint32) << (32 - 8 * dump.itemsize)  # as bfloat16 is
+    floats = bits.view(f"f{dump.itemsize}"), widened.view(np.float32)
+    views = np.where(is_inside(y), [y, *np.log(np.abs(floats), dtype=float)], np.nan)
+    own, *logs = np.nan_to_num(np.abs(residual(x, views))).mean(axis=(1, 2))
+    return bool(min(logs) < 0.7 * own)

@@ -1,0 +1,119 @@
+"""Faults in tensors like those that models give, where most values tell little."""
+
+import numpy as np
+import pytest
+from faults import judge, photo, sigmoid
+from output_faults import make_output, softmax
+
+import tensorlab as tl
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
+
+
+def diagnose(dump, reference):
+    return tl.diagnose_layout(dump.ravel(), reference)
+
+
+def in_bytes(x):
+    return np.uint8(np.rint(x / x.max() * 255))
+
+
+@pytest.mark.slow
+def test_random_faults_are_mostly_explained_and_never_wrongly():
+    outcomes = [judge(make_output(seed))[0] for seed in range(100, 200)]
+    assert "wrong" not in outcomes
+    assert outcomes.count("explained") >= 70
+
+
+@pytest.mark.parametrize("axis", [0, 2, 3])
+def test_bytes_with_a_scale_for_each_slice_are_ok_only_if_each_fills_the_range(axis):
+    reference = normal(4, 4, 13, 29).clip(0)
+    peaks = reference.max(tuple({0, 1, 2, 3} - {axis}), keepdims=True)
+    gains = np.linspace(0.5, 1, peaks.size).reshape(peaks.shape)
+    right, wrong = (np.int8(in_bytes(reference * each) - 128.0) for each in (1 / peaks, gains))
+    assert diagnose(right, reference).ok
+    assert not diagnose(wrong, reference).ok
+
+
+@pytest.mark.parametrize(("count", "at"), [(21, 18), (21, 5), (10, 7), (13, 1), (6, 2)])
+def test_a_channel_twice_in_a_pack_is_no_storage(count, at):
+    reference = normal(1, count, 9, 11)
+    found = diagnose(tl.NC4HW4.pack(np.insert(reference, at, reference[:, at], 1)), reference)
+    assert not found.ok
+
+
+@pytest.mark.parametrize("shape", [(2, 1001), (2, 8, 5, 7)])
+def test_the_first_of_two_items_twice_is_no_pitch(shape):
+    reference = normal(*shape)
+    assert "written twice" in diagnose(reference[[0, 0, 1]], reference).verdict
+    assert diagnose(np.stack([reference, 0 * reference], 1), reference).ok
+
+
+def test_a_colour_in_the_fourth_lane_is_not_lost():
+    picture = photo(46, 23).transpose(2, 0, 1)[None]
+    assert "lost" not in diagnose(tl.NC4HW4.pack(picture[:, [0, 0, 1, 2]]), picture).verdict
+
+
+@pytest.mark.parametrize("store", [np.float32, in_bytes, lambda x: np.float16(x + 1)])
+@pytest.mark.parametrize("colours", [[0, 1, 2], [2, 1, 0]])
+def test_a_picture_that_lacks_a_row_is_not_resized(store, colours):
+    picture = photo(47, 57).transpose(2, 0, 1)[None] / 200
+    dump = store(np.delete(picture[:, colours], 26, 2))
+    assert "row 26 lost (left out)" in diagnose(dump, picture).verdict
+
+
+def test_a_loss_is_told_in_what_a_roll_brought_round():
+    picture = photo(40, 48).transpose(2, 0, 1)[None]
+    verdict = diagnose(np.roll(picture * (np.arange(48) != 44), 12, 3), picture).verdict
+    assert "lost (all 0)" in verdict
+
+
+@pytest.mark.parametrize("store", [np.float32, np.float16])
+def test_a_clip_on_the_one_sure_class_is_no_scale_and_no_other_activation(store):
+    reference = softmax(normal(1, 1001) + 12 * (np.arange(1001) == 7))
+    verdict = diagnose(store(reference.clip(max=0.6)), reference).verdict
+    assert "lost" in verdict
+    assert "scaled" not in verdict
+    assert "sigmoid" not in verdict
+
+
+@pytest.mark.parametrize("store", [np.float16, in_bytes])
+def test_a_softmax_of_a_narrow_range_is_no_line_for_each_row(store):
+    depth = np.float32(1 + np.arange(26)[:, None] / 5 + 0.05 * normal(1, 1, 26, 18))
+    verdict = diagnose(store(softmax(depth)), depth).verdict
+    assert "along H" not in verdict
+
+
+def test_a_sigmoid_of_probabilities_in_bytes_is_no_zero_point():
+    reference = sigmoid(normal(1, 8, 20, 20))
+    assert not diagnose(in_bytes(sigmoid(reference)), reference).ok
+    assert diagnose(np.uint8(np.rint(reference * 61 + 128)), reference).ok
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+def test_one_channel_of_integers_in_a_pack_is_no_wider_integer(dtype):
+    reference = np.abs(np.tanh(normal(1, 1, 25, 20)))
+    dump = np.rint(reference * np.iinfo(dtype).max).astype(dtype)
+    found = diagnose(tl.NC4HW4.pack(dump), reference)
+    assert found.ok
+    assert "read as" not in found.verdict
+
+
+def test_two_classes_in_bytes_are_ok_and_swapped_they_are_not_negated():
+    reference = softmax(3 * normal(2, 2, 6, 31), 1)
+    assert diagnose(in_bytes(reference), reference).ok
+    assert "reverse" in diagnose(in_bytes(reference[:, ::-1]), reference).verdict
+
+
+MISTAKEN = [259, 263, 696, 760, 1000, 1032, 1312, 1346, 1686, 1693, 2749, 2767]
+MISTAKEN += [2791, 2847, 3952, 4285, 4294, 4499, 4556, 5070, 5128, 5698, 6799, 6907]
+MISTAKEN += [7102, 7573, 7664, 8015, 8168, 8224, 8230, 8423, 8462, 8821, 9384, 9406]
+MISTAKEN += [9425, 9522, 9727, 9839, 9912, 9955, 11313, 11398, 11477, 11622, 11750, 11876]
+MISTAKEN += [12405, 12613]
+
+
+@pytest.mark.parametrize("seed", MISTAKEN)
+def test_peaks_ramps_and_rounding_lend_no_credit_to_a_wrong_account(seed):
+    assert judge(make_output(seed))[0] != "wrong"
