@@ -103,6 +103,7 @@ SAME = {
 }
 
 
+@np.errstate(over="ignore")
 def store(x, random):
     """As a correct port would: with a float's rounding, a little noise, or in even steps."""
     noise = 1 + random.choice([0, 0, 5e-7, 1e-4, 1e-3]) * random.normal(size=x.shape)

@@ -21,7 +21,7 @@ from tensorlab.diagnosis.pair import (
 )
 from tensorlab.diagnosis.reference import by_channel, constant, lines, seven_digits
 
-_SUM = ".sum({axis}, keepdims=True)"
+SUM = ".sum({axis}, keepdims=True)"
 _EXP = "np.exp(x - x.max({axis}, keepdims=True))"
 _LEAKY, _UNLEAKY = "np.maximum(x, {} * x)", "np.minimum(x, x / {})"
 # Each activation of x and, where there is one, its inverse.
@@ -31,11 +31,11 @@ ACTIVATIONS = {
     "sigmoid": ("1 / (1 + np.exp(-x))", "np.log(x / (1 - x))"),
     "tanh": ("np.tanh(x)", "np.arctanh(x)"),
     "softmax": (
-        f"{_EXP} / {_EXP}{_SUM}",
+        f"{_EXP} / {_EXP}{SUM}",
         "np.log(x) - np.log(x).mean({axis}, keepdims=True) + {mean}",
     ),
     "log-softmax": ("x - np.logaddexp.reduce(x, {axis}, keepdims=True)", ""),
-    "L2 normalisation": (f"x / np.sqrt((x * x){_SUM})", ""),
+    "L2 normalisation": (f"x / np.sqrt((x * x){SUM})", ""),
     "exp": ("np.exp(x)", "np.log(x)"),
     "square root": ("np.sqrt(x)", "np.square(x)"),
     "reciprocal": ("1 / x", "1 / x"),
@@ -82,28 +82,20 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         yield from (Curve(*mix, colours) for mix in mixes(pair, colours))
     if pair.change.is_blurred:
         return  # It would take finer detail to tell the others apart.
-    ends = [end if (sample(None).expected == end).sum() > 2 else None for end in (low, high)]
     least, most = (float(end.reduce(pair.found, axis=None)) for end in (np.fmin, np.fmax))
-    is_past = max(low - least, most - high) > (high - low) / 100  # by more than noise
-    if (
-        is_past
-        and np.isfinite(low + high)
-        and (said := [f"{end:.4g}" for end in ends if end is not None])
-    ):
-        words, undo = f"a missing clip at {' and '.join(said)}", "np.clip(x, {}, {})".format(*ends)
-        yield Curve(Change(words, undo, 1, is_undone=True))
+    if max(low - least, most - high) > (high - low) / 100:  # by more than noise
+        yield from _missing_clip(sample(None).expected, low, high)
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
     along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
     sums = unit_axes(pair.expected, along) if (is_unit := 0 <= low <= high <= 1) else []
-    if is_unit:
-        yield from _swaps(pair, sample, along, sums)
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in along[::-1] if "{axis}" in codes[0] else [None]:
             inverse, extra, missing = _extra_and_missing(
                 pair, name, codes, axis, mean, is_unit=is_unit
             )
             bends = np.array(_BENDS.get(name, []), float)
-            if _spans(np.r_[low, high], bends) or (bends.size > 1 and -0.1 < least < most < 1.1):
+            is_unscaled = bends.size > 1 and -0.1 < least < most < 1.1  # Then one bend will do.
+            if is_unscaled or _spans(np.r_[low, high], bends):
                 yield extra
             yield missing
             if name in _TEMPERED:
@@ -112,6 +104,14 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             # The least probabilities are an exp, a sigmoid or a softplus of something too.
             if ((axis in sums and inverse) or (axis is None and not sums)) and is_bent:
                 yield from _before_a_line(missing, inverse, sample, mean, name in _TEMPERED)
+
+
+def _missing_clip(expected: Array, low: float, high: float) -> Iterator[Curve]:
+    """At the ends where the reference piles up."""
+    ends = [end if (expected == end).sum() > 2 else None for end in (low, high)]
+    if said := [f"{end:.4g}" for end in ends if end is not None]:
+        words, undo = f"a missing clip at {' and '.join(said)}", "np.clip(x, {}, {})".format(*ends)
+        yield Curve(Change(words, undo, 1, is_undone=True))
 
 
 def _spans(inputs: Array, bends: Array) -> bool:
@@ -232,53 +232,9 @@ def _leak(sample: Pair) -> dict[str, tuple[str, str]]:
     return {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a))} if is_leaky else {}
 
 
-def _swaps(pair: Pair, sample: Sampler, along: list[int], sums: list[int]) -> Iterator[Curve]:
-    """Probabilities that were made from the right scores, in another way."""
-    (sigmoid, logit), (tanh, arctanh) = ACTIVATIONS["sigmoid"], ACTIVATIONS["tanh"]
-    change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1, Kind.ACTIVATION)
-    yield Curve(change, compose(tanh, logit))
-    items = (pair.found.reshape(*pair.found.shape[:at], -1) for at in along[:-1])
-    is_joint = any(unit_axes(each, [-1]) for each in items)
-    for axis in sums * is_joint:
-        words = f"a softmax over several axes at once, in place of {pair.axes[axis]} alone"
-        yield Curve(Change(words, "x / x" + _SUM.format(axis=axis), 0.5, is_undone=True), axis=axis)
-    for axis in [] if is_joint else along:
-        softmax, name = ACTIVATIONS["softmax"][0].format(axis=axis), pair.axes[axis]
-        code = compose(softmax, logit)
-        change = Change(f"sigmoid in place of softmax along {name}", code, 1, is_undone=True)
-        ours, theirs, *_ = sample(axis)
-        totals, shares = theirs.sum(axis), evaluate(code, theirs) / ours
-        is_scale = totals.size > 1 and np.ptp(totals) < totals.mean() / 50
-        # A sure class comes out near one whatever it was, so the others must agree too.
-        if not is_scale and 2 * np.sum(np.abs(shares - 1) < 0.1) > np.sum(theirs > 0):
-            yield Curve(change, axis=axis)
-        change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
-        yield Curve(change, code, axis)
-    for right, wrong in itertools.product(sums, unit_axes(pair.found, along)):
-        if right == wrong:
-            yield from _temperature(sample(right), right)
-            continue
-        # The logarithms differ by a number for each row, and one for each column.
-        code = "np.log(x)"
-        for axis in right, wrong:
-            code = compose(f"x - x.mean({axis}, keepdims=True)", code)
-        words = f"softmax along the wrong axis, {pair.axes[wrong]} in place of {pair.axes[right]}"
-        yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
-
-
 def unit_axes(values: Array, along: Iterable[int]) -> list[int]:
     """Those along which the values add up to one."""
     return [axis for axis in along if np.allclose(values.sum(axis), 1, atol=0.01)]
-
-
-def _temperature(sample: Pair, axis: int) -> Iterator[Curve]:
-    code = f"np.log(x / x.max({axis}, keepdims=True))"  # A mask's zeros have no mean.
-    scale = lines(*(evaluate(code, each).ravel() for each in sample[:2]))[0].item()
-    softmax = ACTIVATIONS["softmax"][0].format(axis=axis)
-    words = f"scaled by {scale:.4g} before the softmax along {sample.axes[axis]} (a temperature)"
-    if scale > 0 and abs(scale - 1) > 0.01:
-        undo = compose("x / x" + _SUM.format(axis=axis), f"x ** {1 / scale:.7g}")
-        yield Curve(Change(words, undo, 1), compose(softmax, f"np.log(x) * {scale:.7g}"), axis)
 
 
 def _input(code: str, inverse: str, values: Array) -> Array:

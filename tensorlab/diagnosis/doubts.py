@@ -3,12 +3,12 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.curves import unit_axes
+from tensorlab.diagnosis.disguises import is_disguise
 from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder
-from tensorlab.diagnosis.reference import by_slice, lines, scattered, thinned
+from tensorlab.diagnosis.reference import by_slice, lines, thinned
 from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 
 BLURRED_TOLERANCE = 0.12
@@ -28,7 +28,7 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
         return True
     if _has_lines_to_spare(match) or _joins_two_levels(match):
         return True
-    if _is_disguise(match) or has_a_doubtful_type(match):
+    if is_disguise(match) or has_a_doubtful_type(match):
         return True
     return any(_is_as_good(rival, match) for rival in rivals)
 
@@ -54,7 +54,8 @@ def is_relative_noise(pair: Pair, fit: Fit) -> bool:
 
 def fits_noise(before: Fit, after: Fit) -> bool:
     """Among so many curves and limits, one always suits the noise of a few values a little."""
-    return after.compared < 64 and before.plain_error < (1 + 100 / after.compared) * after.error
+    luck = 1 + 100 / max(after.compared, 1)
+    return after.compared < 64 and before.plain_error < max(luck * after.error, 0.002)
 
 
 def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
@@ -129,7 +130,7 @@ def _has_lines_to_spare(match: Match) -> bool:
     if not fit.form.per_channel or fit.compared > 4 * len(fit.scale):
         return False
     is_plain = np.maximum(abs(fit.scale - 1), abs(fit.offset) / match.reference.spread) <= 0.01
-    return bool(is_plain.mean() > 0.9 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
+    return bool(is_plain.mean() > 0.75 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
 
 
 def _joins_two_levels(match: Match) -> bool:
@@ -143,18 +144,16 @@ def _joins_two_levels(match: Match) -> bool:
 def _is_loose(match: Match) -> bool:
     """A blur leaves so little to check that a few free numbers fit much."""
     fit, kind = match.fit, match.change.kind
-    is_slight = fit.form.scaled and np.allclose(fit.scale, 1, atol=0.1)
+    is_odd = match.reference.shape.extent("C") > 3  # no photograph
+    is_slight = fit.form.scaled and (is_odd or np.allclose(fit.scale, 1, atol=0.1))
     is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
-    is_odd = match.reference.shape.extent("C") > 3  # no photograph
     # Fewer channels tell less, and so do channels that are mixed or have lines of their own.
     is_weak = match.lost or fit.form.per_channel or kind & Kind.MIX or is_odd or match.is_one_off
     is_rough = is_weak and match.error > BLURRED_TOLERANCE / 2 and Kind.SUBSAMPLING not in kind
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
-    return bool(
-        is_slight or is_free or is_many or (is_odd and fit.form.scaled) or is_rough or is_far
-    )
+    return bool(is_slight or is_free or is_many or is_rough or is_far)
 
 
 def _leaves_a_curve(match: Match) -> bool:
@@ -162,83 +161,6 @@ def _leaves_a_curve(match: Match) -> bool:
     expected, found, axes, _ = match.pair()
     x, y = thinned(expected, 4096), thinned(match.fit.undone(found, axes), 4096)
     return disorder(x, y - x) < 0.3
-
-
-def mimics_a_curve(fit: Fit, rows: Array, found: Array) -> bool:
-    """Near zero, a sigmoid is within 1% of a multiple of x + 2.1, and an exp of x + 1."""
-    zeros = fit.offset + 128 * (found.dtype == np.int8)
-    if fit.error <= NEGLIGIBLE or (found.itemsize == 1 and np.allclose(zeros, 128, atol=2)):
-        return False  # The middle of a byte is a usual zero point.
-    sizes, ratios = np.fmax.reduce(np.abs(rows), axis=1), np.resize(zeros / fit.scale, len(rows))
-    is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.1, atol=0.15)
-    is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)
-    is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
-    return bool((is_sigmoid & is_unscaled).any() or np.mean(is_sigmoid | is_exp) > 0.5)
-
-
-def hides_a_softmax(before: Pair, after: Pair, fit: Fit) -> bool:
-    """Whether fitted numbers are all that makes the dump's values add up alike along an axis."""
-    found, expected, change = before.found, after.expected, after.change
-    is_lined = (fit.form.shifted or Kind.SCALES in change.kind) and fit.error > NEGLIGIBLE
-    if not (is_lined or (change.words and fit.numbers)):
-        return False
-    axes = [at for at, extent in enumerate(found.shape) if extent > 1]
-    if sums := unit_axes(found, axes):
-        return fit.form.shifted or sums != unit_axes(expected, sums)
-    if fit.error <= NEGLIGIBLE or not (found.dtype.kind in "iu" or found.min() >= 0):
-        return False
-    many = (axis for axis in axes if found.size >= FEWEST * found.shape[axis])
-    both = ([_sums_vary(each, axis) for each in (found, expected)] for axis in many)
-    return any(max(3 * theirs, 0.2) < min(ours, 1) for theirs, ours in both)
-
-
-def _sums_vary(values: Array, axis: int) -> float:
-    """About 1 for independent values."""
-    rows = by_slice(values, axis)
-    rows = rows[:, scattered(rows.shape[1], 64)].astype(float)
-    rows -= rows.mean(axis=1, keepdims=True)
-    sums = rows.sum(axis=0)
-    usual = np.median(np.abs(sums - np.median(sums))) / np.median(rows.std(axis=0))
-    return float(1.5 * usual / len(rows) ** 0.5)
-
-
-def _is_disguise(match: Match) -> bool:
-    """Whether the scale is just what another fault would leave."""
-    fit, kind, values = match.fit, match.change.kind, match.reference.values
-    if not fit.form.scaled:
-        return False
-    if Kind.STEPS in kind:
-        return True  # They were measured in the dump, so no scale can have come after them.
-    if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
-        return True  # The power is a little off.
-    is_rough = match.error > 0.002 and not fit.rounding
-    is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
-    if is_bent and match.error > NEGLIGIBLE:
-        some = (some := thinned(values))[np.isfinite(some)]
-        if len(np.unique(np.rint(20 * some / np.ptp(some)))) < FEWEST / 2:
-            return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
-    is_vague = Kind.WRAP in kind or fit.compared < 100
-    is_rough |= Kind.WRAP in kind and match.change.is_lossy and np.nanmin(values) >= 0
-    if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
-        return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
-    if is_bent and fit.form.per_channel:
-        rows = match.reference.by_channel(match.placed())
-        if rows.shape[1] < FEWEST:
-            return True  # So few values fit much, with a scale of their own.
-        if np.allclose(rows.sum(axis=1, dtype=float), 1, atol=0.01):
-            return True  # It is a softmax, which divides each channel's exp by its sum.
-        if match.change.undo.startswith("np.log(x)") and sum(n > 1 for n in values.shape) == 2:
-            return True  # Where a channel is one row, the scale would hide that sum.
-    if not is_bent and mimics_a_curve(fit, match.reference.rows, match.reading.of(match.dump)):
-        return True
-    scale, offset = np.median(fit.scale), float(np.median(fit.offset))
-    if not (sums := unit_axes(values, range(values.ndim))):
-        return False
-    if not (match.change.words or offset) and match.placement.shape == match.reference.shape:
-        # Scaled, they would no longer add up to one.
-        return bool(abs(scale - 1) > 0.01 and unit_axes(match.placed(), sums))
-    # A softmax turns each probability, p, into nearly a multiple of p + 1.
-    return bool(match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4))
 
 
 def _is_as_good(rival: Match, match: Match) -> bool:

@@ -8,10 +8,10 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.curves import foretold
+from tensorlab.diagnosis.disguises import hides_a_softmax
 from tensorlab.diagnosis.doubts import (
     BLURRED_TOLERANCE,
     fits_noise,
-    hides_a_softmax,
     is_doubtful,
     is_relative_noise,
     mends_all,
@@ -67,8 +67,6 @@ class Explainer:
         if not (is_noise or (options and match.fit.is_exact)):
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             allowed, least = self._allowed(pair.change), math.inf
-            is_rounded = match.fit.is_close and match.fit.rounding == "integers"
-            is_rounded = is_rounded and match.fit.max_error * match.fit.scale.max() < 1
             for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
                 is_simpler = all(
                     each.change.numbers < x.change.numbers + x.fit.numbers for x in options
@@ -77,8 +75,6 @@ class Explainer:
                     break
                 if each.change.is_undone and match.fit.is_close and match.is_quantised:
                     continue  # To undo a clip would merely move the end onto a step.
-                if is_rounded and Kind.ACTIVATION in each.change.kind:
-                    continue  # A curve would merely suit the rounding of the commonest value.
                 fit = self.fit(each, tries, gone)
                 if not fit.is_convincing or fits_noise(match.fit, fit):
                     continue
@@ -91,7 +87,7 @@ class Explainer:
         for best in unbeaten(options)[:1]:
             if is_doubtful(best, options):
                 break
-            if not best.change.is_lossy and not slices:
+            if not (best.change.is_lossy or best.lost):
                 best = replace(best, lost=lost_range(pair, best.fit))
             if not (best.lost or best.change.words):
                 mended = pair._replace(found=best.mended())
@@ -130,7 +126,9 @@ class Explainer:
             has_steps = Kind.SCALES in each.change.kind and self.dump.itemsize == 1
             is_sound = fit.is_convincing and not hides_a_softmax(pair, each, fit)
             if is_sound and (has_steps or mends_all(each, each, fit)):
-                return [*sound, replace(plain, fit=fit, change=each.change)]
+                is_lined = each.change.kind == Kind.SCALES  # The lines may have hidden a loss.
+                lost = lost_slices(each, fit) or lost_plateaus(each) if is_lined else None
+                return [*sound, replace(plain, fit=fit, change=each.change, lost=lost)]
         is_forced = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
         if sound or not (plain.fit.numbers and is_forced):
             return sound or options

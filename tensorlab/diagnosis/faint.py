@@ -208,7 +208,9 @@ def wrong_slices(
         if not (wrong := (squares > SLIGHT * due) | is_pushed).any():
             continue
         wrong &= (errors > np.maximum(relative_rounding(y) * np.abs(y), faint / 4)).any(axis=1)
-        step = grid_step(np.unique(thinned(y, 4096)))  # A cast rounds down, which is a bias.
+        levels = np.unique(sample := thinned(y, 4096))
+        levels = np.sort(levels[np.abs(levels - np.median(sample)).argsort()[:256]])
+        step = grid_step(levels)  # A cast rounds down, which is a bias.
         wrong &= errors.max(axis=1) > np.where(due**0.5 < 4 * step, 0.75, 1.1) * step
         slope, _, variance = (each[:, 0] for each in lines(x, y))
         shares = np.nan_to_num(slope**2 * due / variance)

@@ -15,7 +15,7 @@ from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import nearest_layouts
 from tensorlab.diagnosis.curves import foretold
-from tensorlab.diagnosis.doubts import mimics_a_curve
+from tensorlab.diagnosis.disguises import mimics_a_curve
 from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form, fill_one_range
 from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, disorder, evaluate
@@ -53,8 +53,20 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
                     continue  # That is the line of the whole.
                 elif are_lined and fit.form.per_channel and 0.9 < mask.mean() < 1:
                     continue  # If nearly all have numbers of their own, the last few do too.
-                elif is_open and not mimics_a_curve(fit, by_slice(cut.expected, axis), cut.found):
+                elif _are_slivers(fit, cut.expected, axis):
+                    continue
+                elif is_open and not mimics_a_curve(
+                    fit, by_slice(cut.expected, axis), pair.found.dtype
+                ):
                     yield part.after_line(fit)
+
+
+def _are_slivers(line: Fit, expected: Array, axis: int) -> bool:
+    """Within each row of a ramp, any curve is nearly a line."""
+    is_free = (
+        line.form == Form(scaled=True, shifted=True, per_channel=True) and line.error > NEGLIGIBLE
+    )
+    return bool(is_free and by_slice(expected, axis).std(axis=1).max() < expected.std() / 10)
 
 
 def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:

@@ -43,9 +43,12 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
     ours = _grey(reference.values, axes)
     posed = [pose for each in pictures for pose in poses(*each)]
     guesses = [(0.0, np.empty(0))] * len(posed)
-    if reference.is_picture and len(np.unique(thinned(ours))) > 2:  # A mask fits at any zoom.
+    thumbnail = shrink(ours)
+    is_ramp = min(thumbnail.std(axis).mean() for axis in (0, 1)) < thumbnail.std() / 20
+    # A ramp and a mask fit at any zoom.
+    if reference.is_picture and not is_ramp and len(np.unique(thinned(ours))) > 2:
         small = (pose for frame, each in pictures for _, pose in poses(frame, shrink(each)))
-        guesses = list(likenesses(shrink(ours), small))
+        guesses = list(likenesses(thumbnail, small))
     order = np.argsort([-round(likeness, 3) for likeness, _ in guesses], kind="stable")
     for rank, number in enumerate(order[: 8 if ours.size > 2**16 else None]):
         (placement, theirs), (likeness, mapping) = posed[number], guesses[number]
@@ -60,9 +63,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
             for at, _ in shifted if ours.shape == theirs.shape else []:
                 pair = Pair(reference.values, at.take(dump), axes, move)
                 yield [(at, each) for each in other_bars(pair, ours)]
-        is_reshaped = ours.size == theirs.size and {*ours.shape} != {*theirs.shape}  # by no chance
-        is_like = rank < 3 and likeness > 0.7 and not is_reshaped
-        if is_like and (mapping := refine(ours, theirs, mapping)) is not None:
+        if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
             if not (change := Warp(mapping, ours.shape, theirs, axes).as_resize(ours)):
                 continue
             is_in_place = change.kind == Kind.RESAMPLING

@@ -49,12 +49,14 @@ def _has_no_width(match: Match) -> bool:
             return False
         is_whole = dump.size >= shape.size or match.reading.splits_values(dump)
         return not fit.is_convincing or bool(is_whole and (fit.numbers or match.change.words))
-    if read.size == dump.size or read.dtype.kind not in "iu" or not fit.form.scaled:
+    if read.size == dump.size or not (fit.form.scaled or Kind.SCALES in match.change.kind):
         return False
     parts = dump.reshape(read.size, -1).T
-    if sum((each != each[0]).any() for each in parts) == 1:  # The rest is padding.
+    is_integer = read.dtype.kind in "iu"
+    if is_integer and sum((each != each[0]).any() for each in parts) == 1:
+        # The rest is padding, or a lost channel.
         return dump.size == shape.size * (len(parts) if shape.extent("C") == 1 else 1)
-    is_rough = fit.max_error * np.abs(fit.scale).max() > 2
+    is_rough = fit.max_error * np.abs(fit.scale).max() > 2 if is_integer else fit.error > 0.005
     return bool(is_rough and unlikeness(quantiles(parts[0]), quantiles(parts[-1])) < 0.1)
 
 

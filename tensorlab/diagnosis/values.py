@@ -29,6 +29,7 @@ from tensorlab.diagnosis.pair import (
     is_inside,
     residual,
 )
+from tensorlab.diagnosis.probabilities import other_activations
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.reference import commonest
 
@@ -52,7 +53,8 @@ def changes(
     levels = len(np.unique(y))
     is_coarse = levels < COARSE  # Steps this large are errors and bends themselves.
     is_bare = levels <= 3 or (is_coarse and np.mean(y == commonest(y)) > 0.9)  # Any curve fits.
-    every = [Curve(), *([] if is_bare else curves(trusted, sample))]
+    every = [Curve()]
+    every += [] if is_bare else [*other_activations(trusted, sample), *curves(trusted, sample)]
     options: list[tuple[float, Curve, Limit]] = []
     for axis in {curve.axis for curve in every}:
         group = [Curve(), *(curve for curve in every[1:] if curve.axis == axis)]

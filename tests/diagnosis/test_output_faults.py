@@ -107,11 +107,17 @@ def test_two_classes_in_bytes_are_ok_and_swapped_they_are_not_negated():
     assert "reverse" in diagnose(in_bytes(reference[:, ::-1]), reference).verdict
 
 
+@pytest.mark.parametrize("seed", [14962, 17037, 17436])
+def test_a_correct_port_in_integers_is_ok(seed):
+    assert judge(make_output(seed))[1].ok
+
+
 MISTAKEN = [259, 263, 696, 760, 1000, 1032, 1312, 1346, 1686, 1693, 2749, 2767]
 MISTAKEN += [2791, 2847, 3952, 4285, 4294, 4499, 4556, 5070, 5128, 5698, 6799, 6907]
 MISTAKEN += [7102, 7573, 7664, 8015, 8168, 8224, 8230, 8423, 8462, 8821, 9384, 9406]
 MISTAKEN += [9425, 9522, 9727, 9839, 9912, 9955, 11313, 11398, 11477, 11622, 11750, 11876]
 MISTAKEN += [12405, 12613]
+MISTAKEN += [3911, 8469, 15381, 17103, 17587, 18445, 18827, 18830, 19434, 19580, 19967, 20034]
 
 
 @pytest.mark.parametrize("seed", MISTAKEN)

@@ -1,0 +1,95 @@
+"""Over a short range any curve is a line. Is a fitted scale or offset the mark of a curve?"""
+
+import numpy as np
+
+from tensorlab.core.layouts.dtypes import DType
+from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.curves import unit_axes
+from tensorlab.diagnosis.faint import FEWEST
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.pair import Kind, Pair
+from tensorlab.diagnosis.reference import by_slice, scattered, thinned
+
+
+def is_disguise(match: Match) -> bool:
+    """Whether the scale is just what another fault would leave."""
+    fit, kind, values = match.fit, match.change.kind, match.reference.values
+    is_tempered = Kind.ACTIVATION in kind and match.change.numbers > 2 and match.error > 0.003
+    if is_tempered and np.nanmax(np.abs(values)) < 1.5:
+        return True  # Over so short a range, the line before it may be any curve.
+    if not fit.form.scaled:
+        return False
+    if Kind.STEPS in kind:
+        return True  # They were measured in the dump, so no scale can have come after them.
+    if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
+        return True  # The power is a little off.
+    is_rough = match.error > 0.002 and not fit.rounding
+    is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
+    if is_bent and match.error > NEGLIGIBLE:
+        some = (some := thinned(values))[np.isfinite(some)]
+        if len(np.unique(np.rint(20 * some / np.ptp(some)))) < FEWEST / 2:
+            return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
+    is_vague = Kind.WRAP in kind or fit.compared < 100
+    is_rough |= Kind.WRAP in kind and match.change.is_lossy and np.nanmin(values) >= 0
+    if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
+        return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
+    if is_bent and fit.form.per_channel:
+        rows = match.reference.by_channel(match.placed())
+        if rows.shape[1] < FEWEST:
+            return True  # So few values fit much, with a scale of their own.
+        if np.allclose(rows.sum(axis=1, dtype=float), 1, atol=0.01):
+            return True  # It is a softmax, which divides each channel's exp by its sum.
+        if match.change.undo.startswith("np.log(x)") and sum(n > 1 for n in values.shape) == 2:
+            return True  # Where a channel is one row, the scale would hide that sum.
+    dump = match.reading.of(match.dump)
+    middle = 128 * (dump.dtype == np.uint8)  # of a byte, which is a usual zero point
+    is_centred = dump.itemsize == 1 and np.allclose(fit.offset, middle, atol=2)
+    is_usual = Kind.ACTIVATION in kind or (is_centred and not (match.change.words or match.lost))
+    if not is_usual and mimics_a_curve(fit, match.reference.rows, dump.dtype):
+        return True
+    scale, offset = np.median(fit.scale), float(np.median(fit.offset))
+    if not (sums := unit_axes(values, range(values.ndim))):
+        return False
+    if not (match.change.words or offset) and match.placement.shape == match.reference.shape:
+        # Scaled, they would no longer add up to one.
+        return bool(abs(scale - 1) > 0.01 and unit_axes(match.placed(), sums))
+    # A softmax turns each probability, p, into nearly a multiple of p + 1.
+    return bool(match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4))
+
+
+def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
+    """Near zero, a sigmoid is within 1% of a multiple of x + 2.1, and an exp of x + 1."""
+    zeros = fit.offset + 128 * (dtype == np.int8)
+    sizes, ratios = np.fmax.reduce(np.abs(rows), axis=1), np.resize(zeros / fit.scale, len(rows))
+    is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.1, atol=0.15)
+    is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)
+    is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
+    is_like = (is_sigmoid & is_unscaled).any() or np.mean(is_sigmoid | is_exp) > 0.5
+    return bool(is_like) and fit.error > NEGLIGIBLE
+
+
+def hides_a_softmax(before: Pair, after: Pair, fit: Fit) -> bool:
+    """Whether fitted numbers are all that makes the dump's values add up alike along an axis."""
+    found, expected, change = before.found, after.expected, after.change
+    is_lined = (fit.form.shifted or Kind.SCALES in change.kind) and fit.error > NEGLIGIBLE
+    if not (is_lined or (change.words and fit.numbers)):
+        return False
+    axes = [at for at, extent in enumerate(found.shape) if extent > 1]
+    if sums := unit_axes(found, axes):
+        return fit.form.shifted or sums != unit_axes(expected, sums)
+    if fit.error <= NEGLIGIBLE or not (found.dtype.kind in "iu" or found.min() >= 0):
+        return False
+    many = (axis for axis in axes if found.size >= FEWEST * found.shape[axis])
+    both = ([_sums_vary(each, axis) for each in (found, expected)] for axis in many)
+    return any(max(3 * theirs, 0.2) < min(ours, 1) for theirs, ours in both)
+
+
+def _sums_vary(values: Array, axis: int) -> float:
+    """About 1 for independent values."""
+    rows = by_slice(values, axis)
+    rows = rows[:, scattered(rows.shape[1], 64)].astype(float)
+    rows -= rows.mean(axis=1, keepdims=True)
+    sums = rows.sum(axis=0)
+    usual = np.median(np.abs(sums - np.median(sums))) / np.median(rows.std(axis=0))
+    return float(1.5 * usual / len(rows) ** 0.5)

@@ -1,0 +1,58 @@
+"""Probabilities that were made from the right scores, in another way."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from tensorlab.diagnosis.curves import ACTIVATIONS, SUM, Curve, Sampler, unit_axes
+from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, evaluate
+from tensorlab.diagnosis.reference import lines
+
+
+def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
+    low, high = (end.reduce(pair.expected, axis=None) for end in (np.fmin, np.fmax))
+    if pair.change.is_blurred or not 0 <= low <= high <= 1:
+        return
+    along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
+    sums = unit_axes(pair.expected, along)
+    (sigmoid, logit), (tanh, arctanh) = ACTIVATIONS["sigmoid"], ACTIVATIONS["tanh"]
+    change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1, Kind.ACTIVATION)
+    yield Curve(change, compose(tanh, logit))
+    items = (pair.found.reshape(*pair.found.shape[:at], -1) for at in along[:-1])
+    is_joint = any(unit_axes(each, [-1]) for each in items)
+    for axis in sums * is_joint:
+        words = f"a softmax over several axes at once, in place of {pair.axes[axis]} alone"
+        yield Curve(Change(words, "x / x" + SUM.format(axis=axis), 0.5, is_undone=True), axis=axis)
+    for axis in [] if is_joint else along:
+        softmax, name = ACTIVATIONS["softmax"][0].format(axis=axis), pair.axes[axis]
+        code = compose(softmax, logit)
+        change = Change(f"sigmoid in place of softmax along {name}", code, 1, is_undone=True)
+        ours, theirs, *_ = sample(axis)
+        totals, shares = theirs.sum(axis), evaluate(code, theirs) / ours
+        is_scale = totals.size > 1 and np.ptp(totals) < totals.mean() / 50
+        # A sure class comes out near one whatever it was, so the others must agree too.
+        if not is_scale and 2 * np.sum(np.abs(shares - 1) < 0.1) > np.sum(theirs > 0):
+            yield Curve(change, axis=axis)
+        change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
+        yield Curve(change, code, axis)
+    for right, wrong in itertools.product(sums, unit_axes(pair.found, along)):
+        if right == wrong:
+            yield from _temperature(sample(right), right)
+            continue
+        # The logarithms differ by a number for each row, and one for each column.
+        code = "np.log(x)"
+        for axis in right, wrong:
+            code = compose(f"x - x.mean({axis}, keepdims=True)", code)
+        words = f"softmax along the wrong axis, {pair.axes[wrong]} in place of {pair.axes[right]}"
+        yield Curve(Change(words, "x", 1, is_lossy=True, is_undone=True), code, wrong, code)
+
+
+def _temperature(sample: Pair, axis: int) -> Iterator[Curve]:
+    code = f"np.log(x / x.max({axis}, keepdims=True))"  # A mask's zeros have no mean.
+    scale = lines(*(evaluate(code, each).ravel() for each in sample[:2]))[0].item()
+    softmax = ACTIVATIONS["softmax"][0].format(axis=axis)
+    words = f"scaled by {scale:.4g} before the softmax along {sample.axes[axis]} (a temperature)"
+    if scale > 0 and abs(scale - 1) > 0.01:
+        undo = compose("x / x" + SUM.format(axis=axis), f"x ** {1 / scale:.7g}")
+        yield Curve(Change(words, undo, 1), compose(softmax, f"np.log(x) * {scale:.7g}"), axis)
