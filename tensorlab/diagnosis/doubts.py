@@ -112,11 +112,16 @@ def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
 def _is_idle(match: Match) -> bool:
     """Whether a line spoils what was exactly right, or merely straightens an activation again."""
     is_curve = Kind.ACTIVATION in match.change.kind
-    if match.fit.rounding or match.error <= NEGLIGIBLE or (match.change.words and not is_curve):
+    if match.error <= NEGLIGIBLE or (match.change.words and not is_curve):
+        return False
+    right, before = map(thinned, (match.reference.values, match.placed()))
+    if is_curve and np.mean(np.abs(before - right) < right.std() / 100) > 0.99:
+        return True
+    if match.fit.rounding:
         return False
     if match.fit.plain_error < (1.5 + 6 * match.fit.numbers / match.fit.compared) * match.error:
         return True  # It merely brings the noise within the tolerance.
-    right, before, after = map(thinned, (match.reference.values, match.placed(), match.mended()))
+    after = thinned(match.mended())
     if is_curve:
         errors = np.abs([before - right, after - right]).mean(axis=1)
         return not match.change.is_lossy and bool(errors[0] < 3 * errors[1])

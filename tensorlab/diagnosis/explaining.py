@@ -73,8 +73,9 @@ class Explainer:
                 )
                 if error > 1.3 * least + NEGLIGIBLE and not is_simpler:
                     break
-                if each.change.is_undone and match.fit.is_close and match.is_quantised:
-                    continue  # To undo a clip would merely move the end onto a step.
+                is_blunt = match.is_quantised or Kind.CLIP in each.change.kind
+                if each.change.is_undone and match.fit.is_close and is_blunt:
+                    continue  # It would merely move an end onto a step, or erase the noise.
                 fit = self.fit(each, tries, gone)
                 if not fit.is_convincing or fits_noise(match.fit, fit):
                     continue
@@ -102,7 +103,7 @@ class Explainer:
     def _beside_bulk(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
         """A range became one value, and the rest agrees."""
         bulk = lost_bulk(pair) or lost_plateaus(pair)
-        if not bulk or alike[0].placement.levels_beside(self.dump) > 3:
+        if not bulk or bulk.gone.all() or alike[0].placement.levels_beside(self.dump) > 3:
             return []
         gone = bulk.gone  # The rest is one row, since most channels may have nothing left.
         fit = self.fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
