@@ -54,7 +54,7 @@ def is_relative_noise(pair: Pair, fit: Fit) -> bool:
 
 def fits_noise(before: Fit, after: Fit) -> bool:
     """Among so many curves and limits, one always suits the noise of a few values a little."""
-    luck = 1 + 100 / max(after.compared, 1)
+    luck = 1 + 100 / after.compared
     return after.compared < 64 and before.plain_error < max(luck * after.error, 0.002)
 
 
@@ -112,7 +112,7 @@ def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
 def _is_idle(match: Match) -> bool:
     """Whether a line spoils what was exactly right, or merely straightens an activation again."""
     is_curve = Kind.ACTIVATION in match.change.kind
-    if match.error <= NEGLIGIBLE or (match.change.words and not is_curve):
+    if match.error <= NEGLIGIBLE or ((match.change.words or match.fit.rounding) and not is_curve):
         return False
     right, before = map(thinned, (match.reference.values, match.placed()))
     if is_curve and np.mean(np.abs(before - right) < right.std() / 100) > 0.99:

@@ -19,9 +19,8 @@ def has_fault(found: Diagnosis, score: Score, noise: float) -> bool:
     values = found.reference.values
     if score.largest > np.ptp(values[np.isfinite(values)].astype(float)) / 2:
         return True
-    if (best := found.best) is None or (
-        best.lost and len(best.faults) == 1 and _is_noise(best, noise)
-    ):
+    best = found.best
+    if best is None or (best.lost and len(best.faults) == 1 and _is_noise(best, noise)):
         return False
     limit = max(JUMP * best.error, 2 * noise)
     if Kind.SCALES in best.change.kind and best.faults == [best.change.words]:

@@ -62,6 +62,8 @@ def _cut(value: Array, found: Array) -> str:
     is_past &= found == value.clip(low, high)
     errors = np.square(value - found)
     is_cut = FEWEST <= is_past.sum() < found.size / 2 and errors[is_past].sum() > 0.6 * errors.sum()
+    if not is_cut:
+        return ""
     ends = {f"below {low:.3g}": value < low, f"above {high:.3g}": value > high}
     limits = [words for words, is_outside in ends.items() if (is_past & is_outside).any()]
-    return clip_in_words(limits) if is_cut else ""
+    return clip_in_words(limits)

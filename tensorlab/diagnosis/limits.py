@@ -39,10 +39,11 @@ def clipped(pair: Pair) -> Iterator[Pair]:
     is_exact = noise < FAINT * spread
     slack = 0.003 * spread + noise
     noise = max(noise, 0.75 * least_step(y[:, ::step]) / np.median(abs(scale)))  # or rounding
+    share = max(relative_rounding(y[:, ::step]), 1e-5)
     said: list[str] = []
     for side, sign in ("below", -1), ("above", 1):
         end = np.fmax.reduce(sign * unscaled, axis=1, keepdims=True)
-        rounding = max(relative_rounding(y[:, ::step]), 1e-5) * np.abs(end + sign * offset / scale)
+        rounding = share * np.abs(end + sign * offset / scale)
         excess = np.where(np.isfinite(unscaled), sign * x - end - rounding - noise, 0)
         past = np.nonzero(excess > 0.1 * np.fmax.reduce(excess, None, initial=0))
         # One or two values must be far past it, as the noise on a peak is large too.

@@ -53,20 +53,17 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
                     continue  # That is the line of the whole.
                 elif are_lined and fit.form.per_channel and 0.9 < mask.mean() < 1:
                     continue  # If nearly all have numbers of their own, the last few do too.
-                elif _are_slivers(fit, cut.expected, axis):
-                    continue
-                elif is_open and not mimics_a_curve(
-                    fit, by_slice(cut.expected, axis), pair.found.dtype
-                ):
+                elif is_open and not _may_be_a_curve(fit, cut, axis):
                     yield part.after_line(fit)
 
 
-def _are_slivers(line: Fit, expected: Array, axis: int) -> bool:
-    """Within each row of a ramp, any curve is nearly a line."""
-    is_free = (
-        line.form == Form(scaled=True, shifted=True, per_channel=True) and line.error > NEGLIGIBLE
-    )
-    return bool(is_free and by_slice(expected, axis).std(axis=1).max() < expected.std() / 10)
+def _may_be_a_curve(line: Fit, cut: Pair, axis: int) -> bool:
+    """Near zero some curves are nearly a line, and within each row of a ramp any is."""
+    rows = by_slice(cut.expected, axis)
+    is_free = line.form == Form(scaled=True, shifted=True, per_channel=True)
+    if is_free and line.error > NEGLIGIBLE and rows.std(axis=1).max() < cut.expected.std() / 10:
+        return True
+    return mimics_a_curve(line, rows, cut.found.dtype)
 
 
 def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:
