@@ -7,14 +7,9 @@ import sys
 
 import ml_dtypes
 import numpy as np
-from faults import Case, photo, sigmoid, tally
+from faults import Case, photo, sigmoid, softmax, tally
 
 import tensorlab as tl
-
-
-def softmax(x, axis=-1):
-    powers = np.exp(x - x.max(axis, keepdims=True))
-    return powers / powers.sum(axis, keepdims=True)
 
 
 def output(random):
@@ -125,8 +120,10 @@ def store(x, random):
     return (name, ways[name]) if np.isfinite(ways[name]).all() else ("float32", ways["float32"])
 
 
-def is_felt(x, other, least, is_scaled):
+def is_felt(x, other, least, is_scaled, layout):
     """Whether two values differ by the `least` share of the spread. Integers have any scale."""
+    if layout == "NC4HW4" and x.shape[1] < other.shape[1] and x.shape[1] % 4:
+        x = np.insert(x, x.shape[1], 0, axis=1)  # Padding takes the place of the last channel.
     if x.size < other.size:
         return True
     x = x[(*map(slice, other.shape),)]  # More slices at the end may be padding.
@@ -150,17 +147,22 @@ def make_output(seed):
 
     x, case = spoilt(), Case(reference, None, False)
     way, dump = store(x, random)
+    layout = random.choice(["", "", "NHWC", "NC4HW4"]) if x.ndim == 4 else ""
     is_scaled = dump.dtype.kind in "iu"
     rounding = 0 if is_scaled or not x.std() else np.abs(dump - x).max() / x.std()
     case.slack += rounding
     case.may = {"scaled", "offset"} if is_scaled else set()
     case.may |= {"scaled"} if kinds == ["softmax", "drop"] else set()  # The rest sums to less.
+    case.may |= {"exp"} if kinds == ["softmax", "scale"] and x.size in x.shape else set()
+    if kinds[:1] == ["zero"] and np.array_equal(faults["zero"][1](reference), reference.clip(0)):
+        case.may |= {"relu", "clip"}  # The slice held all that was negative.
     for kind, (_, _, words) in faults.items():
         same = SAME.get((name, kind), ["exp"] * (kind == "softmax" and is_scaled))
         case.may |= {*words, *FAULTS[kind], *same}
-        if all(is_felt(x, each, case.slack, is_scaled) for each in (reference, spoilt(kind))):
+        if all(
+            is_felt(x, each, case.slack, is_scaled, layout) for each in (reference, spoilt(kind))
+        ):
             case.says.append(words + same)
-    layout = random.choice(["", "", "NHWC", "NC4HW4"]) if x.ndim == 4 else ""
     case.dump = (tl.Layout(layout).pack(dump) if layout else dump).ravel()
     case.faults = [name, *(f"{kind} {each[0]}," for kind, each in faults.items()), way, layout]
     return case

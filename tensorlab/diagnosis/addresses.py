@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.curves import ACTIVATIONS, unit_axes
+from tensorlab.diagnosis.curves import ACTIVATIONS
 from tensorlab.diagnosis.pair import evaluate
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.probes import (
@@ -27,7 +27,7 @@ from tensorlab.diagnosis.probes import (
     LostTrackError,
 )
 from tensorlab.diagnosis.readings import quantiles, unlikeness
-from tensorlab.diagnosis.reference import Reference
+from tensorlab.diagnosis.reference import Reference, long_axes, unit_axes
 
 
 def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterator[Placement]:
@@ -71,15 +71,14 @@ def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array
 
     Whatever the order is, such a fault leaves its mark on how the values are distributed.
     """
-    axes = [axis for axis in range(values.ndim) if values.shape[axis] > 1]
-    if values.min() >= 0 and unit_axes(values, axes):
+    if values.min() >= 0 and unit_axes(values):
         yield ByRun, dump, np.log(values + 1e-30)  # The dump may be from before the softmax.
     count = min(values.size, 1024)
     theirs, ours = quantiles(dump, count), quantiles(values, count)
     if (plain := unlikeness(theirs, ours)) > max(2e-4, 2 / count):
         scores = {}
         for code, inverse in ACTIVATIONS.values():
-            for axis in axes if "{mean}" in inverse else []:
+            for axis in long_axes(values) if "{mean}" in inverse else []:
                 changed = evaluate(each := code.format(axis=axis), values)
                 is_same_peak = np.isclose(changed.max(), dump.max(), rtol=0.005)  # tells the axis
                 scores["x", each] = unlikeness(theirs, quantiles(changed, count)) - is_same_peak

@@ -27,9 +27,10 @@ def surplus(match: Match, shape: tuple[int, ...]) -> str:
         return ""
     if dump.size == ours.size + 1 == match.placement.end + 1 > 2 and dump[-1]:
         return " But that value is no zero, as if the model had one more class."
-    gap = match.placement.end - match.addressing.size
-    if 3 * gap == dump.size and np.abs(dump[:gap] * 1.0 - dump[gap:-gap]).mean() < dump.std() / 20:
-        return " But that padding is a copy, as if the first half was written twice."
+    if 2 * dump.size == 3 * match.addressing.size < 3 * match.placement.end:
+        first, second, _ = dump.reshape(3, -1).astype(float)
+        if np.abs(first - second).mean() < dump.std() / 20:
+            return " But that padding is a copy, as if the first half was written twice."
     is_larger = len(shape) == len(ours) > 1 and min(np.subtract(shape, ours)) >= 0
     if is_larger and shape != tuple(ours) and match.placement.levels_beside(dump) > 1:
         return f" But its shape is {shape}, with values that the reference, {ours}, lacks."
@@ -48,7 +49,7 @@ def _beyond(match: Match, dump: Array, axis: int) -> str:
     slices = dump[taken[:: len(taken) // 64 + 1]].astype(float)
     before, last, following = dump[[*taken[-2:], after]] - slices.mean(axis=0)
     step, own, usual = (np.abs(x).mean() for x in (following - last, last - before, last))
-    if 0 < step < min(3 * own, 0.7 * usual) and np.ptp(dump[after]):
+    if own / 10 < step < min(3 * own, 0.7 * usual) and np.ptp(dump[after]):
         return " But the picture goes on past the reference's edge, as if it was not cropped."
     fill = dump[after[0]]
     is_grey = fill and 0.4 < (fill - slices.min()) / np.ptp(slices) < 0.55 and own < 0.7 * usual

@@ -38,7 +38,8 @@ def mixes(pair: Pair, axis: int) -> Iterator[tuple[Change, str]]:
     strength = np.abs(matrix / size)
     if not size.min() > size.max() / 200:
         return  # A channel is lost, which is told as such.
-    if (strength > _SLIGHT).sum() == 3 == len({*strength.argmax(axis=1)}):
+    sources = strength.argmax(axis=1).tolist() * bool((strength > _SLIGHT).sum() == 3)
+    if len({*sources}) == 3:
         return  # The channels are only scaled, or put in another order.
     shown = (matrix / size.max()).round(2) + 0
     words, numbers = f"colour channels mixed in the proportions {shown.tolist()}", 12
@@ -54,6 +55,9 @@ def mixes(pair: Pair, axis: int) -> Iterator[tuple[Change, str]]:
         tint = " and then tinted (as by constant chroma planes)" * bool(is_tinted)
         change = Change(f"turned grey{tint}, so that all colour is lost", "x", 2, is_lossy=True)
     else:
+        if sources:  # One took the place of another. Their lines are left to be fitted, and told.
+            matrix, offset, numbers = np.eye(3)[sources], 0 * offset, 36  # as a lost third costs
+            words = f"channels in the order {sources}"
         change = Change(f"{words}, so that {_lost(matrix)} is lost", "x", numbers, is_lossy=True)
     if change.numbers < 12 or not pair.change.is_blurred:  # Any matrix would be a guess.
         yield change._replace(kind=Kind.MIX), _code(matrix, offset, axis, has_alpha)

@@ -6,7 +6,7 @@ from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.faint import FEWEST, SLIGHT
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.harm import Harm, Loss
-from tensorlab.diagnosis.pair import Pair
+from tensorlab.diagnosis.pair import Pair, disorder
 from tensorlab.diagnosis.reference import by_slice, gaps_between, lines, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 
@@ -17,6 +17,8 @@ def repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Arr
     """The rows that repeat another, unlike the reference's; if the others are right or `flat`."""
     some = scattered(found.shape[1], 256)
     x, y = expected[:, some].astype(float), found[:, some].astype(float)
+    if (is_known := np.isfinite(x + y).any(axis=0)).any():  # A shift or a mask leaves gaps.
+        x, y = x[:, is_known], y[:, is_known]
     originals, gaps = _originals(y, _errors(x, y, ~flat))
     is_new = ~flat & (~(gaps <= SLIGHT * y.var(axis=1)) | np.isinf(gaps))
     errors = _errors(x, y, is_new)
@@ -28,10 +30,23 @@ def repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Arr
     is_original = np.isin(np.arange(len(y)), originals[lost]) & is_right & ~lost
     is_clear = is_original.any() and errors[lost].max() > 16 * errors[is_original].max()
     if not (is_clear and (lost | is_right | flat).all()):  # Rounding makes near rows equal too.
-        return np.zeros_like(lost), ""
+        return _twin(x, y, axis)
     if np.array_equal(originals[lost], np.flatnonzero(lost) - 1):
         return lost, _STALE
     return lost, f"a copy of {listed(axis, is_original)}"
+
+
+def _twin(x: Array, y: Array, axis: str) -> tuple[Array, str]:
+    """One row that is its neighbour again, whatever curve or scales the dump went through."""
+    both, rows = np.array([x, y]), np.arange(len(y))
+    both = (both - both.mean(axis=2, keepdims=True)) / both.std(axis=2, keepdims=True)
+    ours, theirs = np.square(np.diff(both, axis=1)).mean(axis=2)
+    has_levels = (np.diff(np.sort(y[1:])) > y[1:].std(axis=1)[:, None] / 100).sum(axis=1) >= FEWEST
+    twins = np.flatnonzero(has_levels & (theirs < ours / 1000) & (ours > SLIGHT))
+    if len(twins) != 1:
+        return rows < 0, ""
+    kept, lost = sorted([twins[0], twins[0] + 1], key=lambda at: disorder(x[at], y[at]))
+    return rows == lost, _STALE if kept < lost else f"a copy of {listed(axis, rows == kept)}"
 
 
 def _errors(x: Array, y: Array, trusted: Array) -> Array:

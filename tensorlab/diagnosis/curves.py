@@ -1,7 +1,7 @@
 """The curves that values may have gone through: activations, a gamma, a mix of colours."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,14 @@ from tensorlab.diagnosis.pair import (
     is_inside,
     residual,
 )
-from tensorlab.diagnosis.reference import by_channel, constant, lines, seven_digits
+from tensorlab.diagnosis.reference import (
+    by_channel,
+    constant,
+    lines,
+    long_axes,
+    seven_digits,
+    unit_axes,
+)
 
 SUM = ".sum({axis}, keepdims=True)"
 _EXP = "np.exp(x - x.max({axis}, keepdims=True))"
@@ -86,10 +93,9 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     if max(low - least, most - high) > (high - low) / 100:  # by more than noise
         yield from _missing_clip(sample(None).expected, low, high)
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
-    along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
-    sums = unit_axes(pair.expected, along) if (is_unit := 0 <= low <= high <= 1) else []
+    sums = unit_axes(pair.expected) if (is_unit := 0 <= low <= high <= 1) else []
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
-        for axis in along[::-1] if "{axis}" in codes[0] else [None]:
+        for axis in long_axes(pair.found)[::-1] if "{axis}" in codes[0] else [None]:
             inverse, extra, missing = _extra_and_missing(
                 pair, name, codes, axis, mean, is_unit=is_unit
             )
@@ -130,8 +136,7 @@ def _after_a_line(
         return
     zero, one = evaluate(line[1], np.arange(2))
     # Before an exp, an offset is a scale after it.
-    is_idle = inverse.startswith("np.log(x)") and abs(one - zero - 1) < 0.03
-    if not (is_idle or np.allclose([zero, one], [1, 0], atol=0.01)):  # as two classes, swapped
+    if not (inverse.startswith("np.log(x)") and abs(one - zero - 1) < 0.03):
         words, undo = f"{line[0]}, and then {extra.change.words}", compose(line[2], inverse)
         change = Change(words, undo, 2.5, Kind.ACTIVATION)
         yield Curve(change, compose(extra.code, line[1]), extra.axis)
@@ -195,23 +200,23 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     slack, step = (0.005, step) if pair.found.size > 2 else (rounding, rounding)
     mean = pair.expected.mean(dtype=float)
     may_be_logits = is_tiny and pair.found.dtype.kind not in "iu"  # Bytes would saturate it.
-    along = [at for at, extent in enumerate(pair.found.shape) if extent > 1]
-    for name, axis in [("sigmoid", None), *(("softmax", at) for at in along)]:
+    for name, axis in [("sigmoid", None), *(("softmax", at) for at in long_axes(pair.found))]:
         _, *both = _extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=is_unit)
         for after in (curve.apply(pair) for curve in both[: 1 + may_be_logits]):
             errors = after.expected - after.found
             limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
             is_even = is_tiny or abs(errors.mean()) < np.mean(limit) / 3  # It has no offset.
-            if (abs(errors) <= limit).all() and is_even and errors.std() < after.expected.std() / 2:
+            most = np.clip(step, after.expected.std() / 5, after.expected.std() / 2)
+            if (abs(errors) <= limit).all() and is_even and errors.std() < most:
                 yield after
 
 
 def normalisation(pair: Pair, *, per_channel: bool) -> str:
     """Along a whole channel, these two are a mere offset and a mere scale. In words, if one is."""
-    axes = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
+    axes = long_axes(pair.found)
     if len(axes) > 1 and not per_channel:
         return ""  # Each row would have had a number of its own.
-    if pair.expected.min() >= 0 and unit_axes(pair.expected, axes):
+    if pair.expected.min() >= 0 and unit_axes(pair.expected):
         return ""  # A sure class has a length of one, too.
     for name, axis in itertools.product(["log-softmax", "L2 normalisation"], axes):
         code, sample = ACTIVATIONS[name][0].format(axis=axis), pair.sample(axis)
@@ -230,11 +235,6 @@ def _leak(sample: Pair) -> dict[str, tuple[str, str]]:
     a = round(float(min(ratio, 1 / ratio)), 2)
     is_leaky = 0.03 < a < 0.7
     return {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a))} if is_leaky else {}
-
-
-def unit_axes(values: Array, along: Iterable[int]) -> list[int]:
-    """Those along which the values add up to one."""
-    return [axis for axis in along if np.allclose(values.sum(axis), 1, atol=0.01)]
 
 
 def _input(code: str, inverse: str, values: Array) -> Array:

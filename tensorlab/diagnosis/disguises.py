@@ -4,20 +4,27 @@ import numpy as np
 
 from tensorlab.core.layouts.dtypes import DType
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.curves import unit_axes
 from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
+from tensorlab.diagnosis.limits import hides_a_clip
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair
-from tensorlab.diagnosis.reference import by_slice, scattered, thinned
+from tensorlab.diagnosis.reference import by_slice, long_axes, scattered, thinned, unit_axes
 
 
 def is_disguise(match: Match) -> bool:
     """Whether the scale is just what another fault would leave."""
     fit, kind, values = match.fit, match.change.kind, match.reference.values
-    is_tempered = Kind.ACTIVATION in kind and match.change.numbers > 2 and match.error > 0.003
-    if is_tempered and np.nanmax(np.abs(values)) < 1.5:
+    is_tempered = Kind.ACTIVATION in kind and match.change.numbers > 2
+    sums = unit_axes(values)
+    if (
+        is_tempered
+        and match.error > (NEGLIGIBLE if sums else 0.003)
+        and np.nanmax(abs(values)) < 1.5
+    ):
         return True  # Over so short a range, the line before it may be any curve.
+    if (fit.form.scaled or match.change.numbers > 2) and _swaps_two_shares(match):
+        return True
     if not fit.form.scaled:
         return False
     if Kind.STEPS in kind:
@@ -36,11 +43,11 @@ def is_disguise(match: Match) -> bool:
         return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
     if is_bent and fit.form.per_channel:
         rows = match.reference.by_channel(match.placed())
-        if rows.shape[1] < FEWEST:
-            return True  # So few values fit much, with a scale of their own.
+        if rows.shape[1] < FEWEST or (Kind.ACTIVATION in kind and match.change.numbers > 2):
+            return True  # A line for each fits a few values, and any curve with a line before it.
         if np.allclose(rows.sum(axis=1, dtype=float), 1, atol=0.01):
             return True  # It is a softmax, which divides each channel's exp by its sum.
-        if match.change.undo.startswith("np.log(x)") and sum(n > 1 for n in values.shape) == 2:
+        if match.change.undo.startswith("np.log(x)") and len(long_axes(values)) == 2:
             return True  # Where a channel is one row, the scale would hide that sum.
     dump = match.reading.of(match.dump)
     middle = 128 * (dump.dtype == np.uint8)  # of a byte, which is a usual zero point
@@ -49,38 +56,56 @@ def is_disguise(match: Match) -> bool:
     if not is_usual and mimics_a_curve(fit, match.reference.rows, dump.dtype):
         return True
     scale, offset = np.median(fit.scale), float(np.median(fit.offset))
-    if not (sums := unit_axes(values, range(values.ndim))):
+    if not sums:
         return False
     if not (match.change.words or offset) and match.placement.shape == match.reference.shape:
         # Scaled, they would no longer add up to one.
-        return bool(abs(scale - 1) > 0.01 and unit_axes(match.placed(), sums))
+        return bool(abs(scale - 1) > 0.01 and {*sums} & {*unit_axes(match.placed())})
     # A softmax turns each probability, p, into nearly a multiple of p + 1.
     return bool(match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4))
 
 
+def _swaps_two_shares(match: Match) -> bool:
+    """Of two that add up alike, each is a negative scale and an offset of the other."""
+    ours, theirs, *_ = match.pair()
+    for axis in [at for at, n in enumerate(ours.shape) if n == 2 and ours.shape == theirs.shape]:
+        x, y = (
+            by_slice(each, axis)[:, scattered(ours.size // 2, 256)] * 1.0 for each in (ours, theirs)
+        )
+        is_shared = any(z.sum(axis=0).std() < z[0].std() / 20 for z in (x, y))
+        if is_shared and np.sign((x[1] - x[0]) * (y[1] - y[0])).sum() <= 0:
+            return True
+    return False
+
+
 def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
-    """Near zero, a sigmoid is within 1% of a multiple of x + 2.1, and an exp of x + 1."""
+    """Near zero, a sigmoid is within 1% of 0.24 (x + 2.1), and an exp of x + 1."""
     zeros = fit.offset + 128 * (dtype == np.int8)
     sizes, ratios = np.fmax.reduce(np.abs(rows), axis=1), np.resize(zeros / fit.scale, len(rows))
     is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.1, atol=0.15)
     is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)
     is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
+    is_sigmoid |= (sizes < 1.5) & fit.form.shifted & np.isclose(np.median(fit.scale), 0.24, 0.05)
     is_like = (is_sigmoid & is_unscaled).any() or np.mean(is_sigmoid | is_exp) > 0.5
     return bool(is_like) and fit.error > NEGLIGIBLE
 
 
-def hides_a_softmax(before: Pair, after: Pair, fit: Fit) -> bool:
+def hides_a_fault(before: Pair, after: Pair, fit: Fit) -> bool:
+    return hides_a_clip(after) or _hides_a_softmax(before, after, fit)
+
+
+def _hides_a_softmax(before: Pair, after: Pair, fit: Fit) -> bool:
     """Whether fitted numbers are all that makes the dump's values add up alike along an axis."""
     found, expected, change = before.found, after.expected, after.change
     is_lined = (fit.form.shifted or Kind.SCALES in change.kind) and fit.error > NEGLIGIBLE
+    is_lined |= Kind.MIX in change.kind
     if not (is_lined or (change.words and fit.numbers)):
         return False
-    axes = [at for at, extent in enumerate(found.shape) if extent > 1]
-    if sums := unit_axes(found, axes):
-        return fit.form.shifted or sums != unit_axes(expected, sums)
+    if sums := unit_axes(found):
+        return fit.form.shifted or Kind.MIX in change.kind or not {*sums} <= {*unit_axes(expected)}
     if fit.error <= NEGLIGIBLE or not (found.dtype.kind in "iu" or found.min() >= 0):
         return False
-    many = (axis for axis in axes if found.size >= FEWEST * found.shape[axis])
+    many = (axis for axis in long_axes(found) if found.size >= FEWEST * found.shape[axis])
     both = ([_sums_vary(each, axis) for each in (found, expected)] for axis in many)
     return any(max(3 * theirs, 0.2) < min(ours, 1) for theirs, ours in both)
 

@@ -17,16 +17,13 @@ BLURRED_TOLERANCE = 0.12
 def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     if match.fit.form.per_channel and len(match.fit.scale) < len(match.reference.rows):
         return True  # Some channels were left out, and any would fit in the place of the others.
-    is_dropped = Kind.MIX in match.change.kind and match.change.is_lossy
-    if is_dropped and match.placement.levels_beside(match.reading.of(match.dump)) > 3:
-        return True  # The colour that seems lost may lie in what was taken for padding.
-    if match.change.is_blurred and _is_loose(match):
+    if Kind.MIX in match.change.kind and match.change.is_lossy and match.has_values_beside:
         return True
-    if match.change.kind == Kind.RESAMPLING and _leaves_a_curve(match):
+    if match.change.is_blurred and _is_loose(match):
         return True
     if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
         return True
-    if _has_lines_to_spare(match) or _joins_two_levels(match):
+    if _rests_on_a_peak(match) or _has_lines_to_spare(match) or _joins_two_levels(match):
         return True
     if is_disguise(match) or has_a_doubtful_type(match):
         return True
@@ -94,8 +91,8 @@ def mimics_a_cut(match: Match, written: Pair, dump: Array) -> bool:
     due = written.found[written.expected != 0]
     missing, is_full = np.isnan(due).sum(), dump.size >= match.placement.end
     has_room = dump.size == written.found.size >= 2 * match.fit.compared
-    if has_room and match.placement.levels_beside(dump) > 3:
-        return True  # What seems to be padding holds the rest.
+    if has_room and match.has_values_beside:
+        return True
     # If as many became zero before the end, or most did, a range or a channel was lost.
     if is_full and (due == 0).sum() >= min(missing, (due.size - missing) / 2):
         return True
@@ -129,9 +126,19 @@ def _is_idle(match: Match) -> bool:
     return len(np.unique(right[is_spoilt])) > max(16, right.size / 100)
 
 
+def _rests_on_a_peak(match: Match) -> bool:
+    """Whether a curve is claimed, and all values but one or two were right without it."""
+    is_curve = match.change.is_undone and match.placement.shape == match.reference.shape
+    if not is_curve or match.fit.is_exact or match.fit.compared < 3 * FEWEST:
+        return False
+    return bool(np.sum(~np.isclose(match.placed() * 1.0, match.reference.values, 0.01, 1e-6)) < 3)
+
+
 def _has_lines_to_spare(match: Match) -> bool:
     """A channel of a few values fits some line. So it must do so closely, and most must need it."""
     fit = match.fit
+    if match.change.is_undone and fit.compared < 4 * match.change.numbers and fit.error > 0.006:
+        return True
     if not fit.form.per_channel or fit.compared > 4 * len(fit.scale):
         return False
     is_plain = np.maximum(abs(fit.scale - 1), abs(fit.offset) / match.reference.spread) <= 0.01
@@ -159,13 +166,6 @@ def _is_loose(match: Match) -> bool:
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
     return bool(is_slight or is_free or is_many or is_rough or is_far)
-
-
-def _leaves_a_curve(match: Match) -> bool:
-    """A resize errs by what lies around a pixel, and a curve by that pixel's own value."""
-    expected, found, axes, _ = match.pair()
-    x, y = thinned(expected, 4096), thinned(match.fit.undone(found, axes), 4096)
-    return disorder(x, y - x) < 0.3
 
 
 def _is_as_good(rival: Match, match: Match) -> bool:

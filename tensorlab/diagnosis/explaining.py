@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.curves import foretold
-from tensorlab.diagnosis.disguises import hides_a_softmax
+from tensorlab.diagnosis.disguises import hides_a_fault
 from tensorlab.diagnosis.doubts import (
     BLURRED_TOLERANCE,
     fits_noise,
@@ -19,7 +19,6 @@ from tensorlab.diagnosis.doubts import (
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.harm import Harm
-from tensorlab.diagnosis.limits import hides_a_clip
 from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.merges import lost_bulk, lost_range
@@ -29,8 +28,11 @@ from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.plateaus import lost_plateaus
 from tensorlab.diagnosis.ranking import cost, unbeaten
 from tensorlab.diagnosis.reference import Reference
+from tensorlab.diagnosis.rivals import is_outdone
 from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 from tensorlab.diagnosis.values import changes
+
+Options = dict[Match, Pair]  # Each account, with the pair that its line was fitted to.
 
 
 class Explainer:
@@ -54,16 +56,15 @@ class Explainer:
             return [] if has_a_doubtful_type(found[0]) else found
         if slices := lost_slices(pair, match.fit):
             gone = slices.gone  # The rest must still agree.
-            may_be_beside = match.placement.levels_beside(self.dump) > 3  # in supposed padding
-            if may_be_beside and (match.inferred or gone.mean() >= 0.5):
+            if match.has_values_beside and (match.inferred or gone.mean() >= 0.5):
                 return []
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
             match = replace(match, lost=slices, fit=self.fit(pair, tries, gone))
-            is_open = not (pair.change.words or may_be_beside)
+            is_open = not (pair.change.words or alike[0].has_values_beside)
             if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
                 self.lacking.append(match)
-        options = [match] * (match.fit.is_convincing or (match.fit.is_close and not slices))
-        options *= not (hides_a_clip(pair) or hides_a_softmax(pair, pair, match.fit))
+        is_option = match.fit.is_convincing or (match.fit.is_close and not slices)
+        options = {match: pair} if is_option and not hides_a_fault(pair, pair, match.fit) else {}
         if not (is_noise or (options and match.fit.is_exact)):
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             allowed, least = self._allowed(pair.change), math.inf
@@ -79,14 +80,13 @@ class Explainer:
                 fit = self.fit(each, tries, gone)
                 if not fit.is_convincing or fits_noise(match.fit, fit):
                     continue
-                is_hiding = hides_a_clip(each) or hides_a_softmax(pair, each, fit)
-                if not is_hiding and mends_all(pair, each, fit):
-                    options.append(replace(match, fit=fit, change=each.change))
+                if not hides_a_fault(pair, each, fit) and mends_all(pair, each, fit):
+                    options[replace(match, fit=fit, change=each.change)] = each
                     least = min(least, error)
         if not (slices or pair.change.words or is_noise):
             options = self._by_parts(match, pair, options, tries)
-        for best in unbeaten(options)[:1]:
-            if is_doubtful(best, options):
+        for best in unbeaten([*options])[:1]:
+            if is_doubtful(best, [*options]) or is_outdone(best, options[best]):
                 break
             if not (best.change.is_lossy or best.lost):
                 best = replace(best, lost=lost_range(pair, best.fit))
@@ -103,19 +103,19 @@ class Explainer:
     def _beside_bulk(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
         """A range became one value, and the rest agrees."""
         bulk = lost_bulk(pair) or lost_plateaus(pair)
-        if not bulk or bulk.gone.all() or alike[0].placement.levels_beside(self.dump) > 3:
+        if not bulk or bulk.gone.all() or alike[0].has_values_beside:
             return []
         gone = bulk.gone  # The rest is one row, since most channels may have nothing left.
-        fit = self.fit(Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
+        fit = self.fit(rest := Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
         is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
-        is_proven &= not hides_a_softmax(pair, pair, fit)
+        is_proven &= not hides_a_fault(pair, pair, fit)
         found = [replace(each, lost=bulk, fit=fit) for each in alike]
-        return found if is_proven and not is_doubtful(found[0], []) else []
+        return found * (is_proven and not (is_doubtful(found[0], []) or is_outdone(found[0], rest)))
 
-    def _by_parts(self, plain: Match, pair: Pair, options: list[Match], tries: int) -> list[Match]:
+    def _by_parts(self, plain: Match, pair: Pair, options: Options, tries: int) -> Options:
         """The options, or a change of some slices alone, which is simpler or leaves none wrong."""
-        sound = [each for each in options if each.change.words or mends_all(pair, pair, each.fit)]
-        if sound and cost(unbeaten(sound)[0]) < 1:
+        sound = {m: at for m, at in options.items() if m.change.words or mends_all(at, at, m.fit)}
+        if sound and cost(unbeaten([*sound])[0]) < 1:
             return sound  # Nothing is simpler.
         lines = [each.fit.form for each in sound if not each.change.words]
         settled = "".join("C" if line.per_channel else pair.axes for line in lines)
@@ -125,17 +125,17 @@ class Explainer:
         for each in partial_changes(pair, self.tolerance, tries, settled):
             fit = self.fit(each, tries)
             has_steps = Kind.SCALES in each.change.kind and self.dump.itemsize == 1
-            is_sound = fit.is_convincing and not hides_a_softmax(pair, each, fit)
+            is_sound = fit.is_convincing and not hides_a_fault(pair, each, fit)
             if is_sound and (has_steps or mends_all(each, each, fit)):
                 is_lined = each.change.kind == Kind.SCALES  # The lines may have hidden a loss.
                 lost = lost_slices(each, fit) or lost_plateaus(each) if is_lined else None
-                return [*sound, replace(plain, fit=fit, change=each.change, lost=lost)]
+                return sound | {replace(plain, fit=fit, change=each.change, lost=lost): each}
         is_forced = plain.fit.form.per_channel or plain.fit.plain_error < 10 * plain.error
         if sound or not (plain.fit.numbers and is_forced):
             return sound or options
         # The line only suits the wrong slices. With none, they can at least be pointed out.
         fit = Comparison(self.reference, pair.found, self.tolerance, tries).measure(Form())
-        return [replace(plain, fit=fit)] * fit.is_close
+        return {replace(plain, fit=fit): pair} if fit.is_close else {}
 
     def fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
         if gone is not None:

@@ -63,6 +63,7 @@ class Fit:
     is_close: bool
     is_convincing: bool  # whether it is close, and chance is ruled out
     plain_error: float  # `error` with no scale and no offset
+    is_all_rounding: bool = False  # so that a better fit could only suit the rounding
 
     @property
     def numbers(self) -> int:
@@ -147,8 +148,8 @@ class Comparison:
         forms = [each for each in _FORMS if len(self._rows) > 1 or not each.per_channel]
         for form in [] if is_hopeless or (best.is_close and best.is_exact) else forms:
             numbers = form.numbers(len(self._rows))
-            if best.is_close and best.max_error * np.abs(best.scale).max() < 0.51 * self._step:
-                break  # It is all rounding. More numbers would fit that of a common value.
+            if best.is_close and best.is_all_rounding:
+                break
             if self._reference.is_constant or self._count <= numbers * (3 if best.is_close else 1):
                 continue
             if form.per_channel and form.scaled and self._reference.is_sparse:
@@ -253,6 +254,7 @@ class Comparison:
             is_close=bool(is_close),
             is_convincing=bool(is_close) and _is_convincing(reference, form, error, self._tries),
             plain_error=self._error(1.0, 0.0),
+            is_all_rounding=unrounded < error / 20,
         )
 
     def _errors(self, scale: Array, offset: Array) -> tuple[float, float, float, int]:

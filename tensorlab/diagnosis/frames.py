@@ -63,10 +63,12 @@ def _frame(dump: Array, shape: Shape, item: int, lanes: int, pitch: int, rows: i
     columns, grid = pitch // lanes, dump.reshape(-1, pitch)[:: dump.size // pitch // 64 + 1]
     is_used = (np.nan_to_num(grid) != 0).any(axis=0)
     height, width = map(shape.extent, "HW")
-    is_as_given = pitch == lanes * width or (rows, pitch) == (width, lanes * height)
+    is_as_given = (rows, pitch) in [(height, lanes * width), (width, lanes * height)]
     if is_used[:lanes].any() and not is_as_given:
         # Zeros after each row are padding. With zeros before it too, they are a letterbox's bars.
-        columns = max(min(columns, int(np.flatnonzero(is_used)[-1]) // lanes + 1), 4)
+        last = int(np.flatnonzero(is_used)[-1])
+        is_edge = np.mean(grid[:, last] != 0) > 0.1  # A heatmap fades out.
+        columns = max(min(columns, last // lanes + 1), 4) if is_edge else columns
     extents = {axis: shape.extent(axis) for axis in shape.axes} | {"H": rows, "W": columns}
     strides = {"C": 1 if lanes > 1 else rows * pitch % item, "H": pitch, "W": lanes}
     for axis in reversed([axis for axis in shape.axes if axis not in strides]):

@@ -155,9 +155,10 @@ def wrapped_around(pair: Pair) -> Iterator[Pair]:
         return  # There may be a curve too, which has not been named rightly.
     expected = wrapped(rows, phases)
     laps = np.rint((rows - expected) / periods)
-    moved = found[np.isfinite(laps) & (laps != np.median(np.nan_to_num(thinned(laps))))]
-    if len(np.unique(moved[:4096])) < np.clip(moved.size / 2, 2, 3):
-        return  # They were all replaced by the same few values, and one alone fits any lap.
+    laps = np.nan_to_num(laps - np.median(np.nan_to_num(thinned(laps))), posinf=0, neginf=0)
+    moved = found[laps != 0]
+    if len(np.unique(moved[:4096])) < np.clip(moved.size / 2, 2 + (not laps.sum()), 3):
+        return  # One value fits any lap, as do a few fills, and two values that changed places.
     least, lap = (
         constant(seven_digits(each.ravel()), pair.axes)
         for each in (least - 0.6 * abs(periods) / 256, abs(periods))

@@ -75,6 +75,11 @@ class Match:
         """Whether it has a single row or column more, or fewer."""
         return bool(np.abs(np.subtract(self.placement.shape, self.reference.shape)).sum() == 1)
 
+    @cached_property
+    def has_values_beside(self) -> bool:
+        """Whether what is taken for padding varies, so that what seems lost may lie there."""
+        return self.placement.levels_beside(self.reading.of(self.dump)) > 3
+
     @property
     def addressing(self) -> Addressing:
         return address(self.layout, self.inferred.shape if self.inferred else self.reference.shape)
@@ -96,7 +101,9 @@ class Match:
 
     @cached_property
     def _cause_of_line(self) -> str:
-        form = self.fit.form
+        form, shape = self.fit.form, self.reference.shape
+        if self.change.undo == "np.log(x)" and not form.shifted and max(shape) == shape.size:
+            return f" (as by a softmax, scaled by {np.nansum(self.placed(), dtype=float):.4g})"
         if self.change.words or self.fit.rounding == "integers" or form.scaled == form.shifted:
             return ""
         with np.errstate(all="ignore"):

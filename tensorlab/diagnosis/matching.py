@@ -27,7 +27,7 @@ from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha, surest
-from tensorlab.diagnosis.reference import Reference, Reordering
+from tensorlab.diagnosis.reference import Reference, Reordering, long_axes
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.strides import flattenings, grey_as_colour, pitches, swaps
 
@@ -49,6 +49,7 @@ class Matching:
         self.raw, self.reading, self.is_exhaustive = dump, reading, True
         self._match = partial(Match, dump=dump, reference=reference, reading=reading)
         self._near: list[Match] = []
+        self._resized: list[Placement] = []
         self._values = Explainer(self.dump, reference, tolerance)
         self._seen: set[object] = set()
 
@@ -64,7 +65,7 @@ class Matching:
         )
         self.cut_short = self._find_cut() if infer and not is_whole else None
         is_plain_cut = self.cut_short and not self.cut_short.fit.numbers
-        if infer and not (self.matches or is_plain_cut) and (omitted := self._omitted(found)):
+        if infer and not (self.matches or is_plain_cut) and (omitted := self._omitted()):
             # A resize is judged on a blur, whose small error is no match for agreement in detail.
             is_sharp = any(each.error < 0.005 or each.fit.rounding for each in omitted)
             found = unbeaten([x for x in found if not (is_sharp and x.change.is_blurred)] + omitted)
@@ -226,11 +227,11 @@ class Matching:
         axes = self.reference.shape.axes
         return [*dict.fromkeys([axes, "".join(sorted(axes, key="C".__eq__))])]
 
-    def _omitted(self, found: list[Match]) -> list[Match]:
-        """In the usual orders, and in that of a picture which seems resized."""
+    def _omitted(self) -> list[Match]:
+        """In the usual orders, and in those of a picture which seemed resized."""
         size, shape = self.dump.size, self.reference.shape
         places = [at for order in self._usual_orders for at in shortened(size, shape, order)]
-        places += [each.placement for each in found[:1] if each.change.is_blurred]
+        places += self._resized[:2]
         pairs = ((at, pair) for at in places for pair in omissions(*self._pair(at)[:3]))
         return [match for each in pairs for match in self._propose(*each)]
 
@@ -247,6 +248,7 @@ class Matching:
         for proposals in pictures.warps(self.dump, self.reference, is_close=bool(found)):
             if found and found[0].fit.rounding:
                 break  # Rounding accounts for the error. A blur would only average it away.
+            self._resized += [at for at, pair in proposals if pair.change.is_blurred]
             found = unbeaten(
                 found + [match for each in proposals for match in self._propose(*each)]
             )
@@ -272,6 +274,9 @@ class Matching:
         tries = self.dump.size**placement.numbers
         plain, fit = [Layout(pair.axes)], self._values.fit(pair, tries)
         layouts = plain if placement.is_grey else nearest_layouts(placement, self.dump.size)
+        is_cut_up = len(placement.pieces) > len(long_axes(pair.found))
+        if not (layouts or is_cut_up or placement.insertions):
+            return []  # Whole axes run through each other, as when padding is taken for a slice.
         gap = math.gcd(*(piece.stride for piece in placement.pieces))
         is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype) or placement.base % 2 > gap % 2
         if (

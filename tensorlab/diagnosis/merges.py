@@ -79,7 +79,7 @@ def _merged(expected: Array, found: Array, level: float, least: float = 0) -> Lo
     is_clip = high == expected.max() and abs(level - low) < (high - low) / 50
     is_clip |= low == expected.min() and abs(level - high) < (high - low) / 50
     rest = expected[~is_merged]
-    is_kept = np.abs(found[~is_merged] - rest) < (rest.std() / 10 if rest.size else 0)
+    is_kept = np.abs(found[~is_merged] - rest) <= np.minimum(expected.std() / 10, abs(rest) / 4)
     is_clip &= is_kept.sum() > 0.7 * is_kept.size  # After a curve, the level is in other units.
     fate = f"lost ({part} of all became {level + 0:.4g})" + " to a clip" * bool(is_clip)
     return Loss(f"the values from {low:.{digits}g} to {high:.{digits}g} {fate}", Harm.RANGE)

@@ -59,7 +59,7 @@ def nearest_curve(misses: list[Match], tolerance: float) -> Match | None:
     if not misses or misses[0].reference.is_smooth:
         return None
     miss = min(misses, key=lambda each: np.median(disorder_by_row(each.pair())))
-    is_near = follows(miss.pair(), miss.reference) and not _may_be_beside(miss)
+    is_near = follows(miss.pair(), miss.reference) and not miss.has_values_beside
     return _plain(miss, tolerance) if is_near else None
 
 
@@ -86,12 +86,7 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
     is_near = 0 < fit.misfit < 0.5 or (0 < fit.wrong < most and _agrees_in_detail(miss))
     if not is_near and 0 < fit.wrong < rows.size / 2:
         is_near = share_right(miss.reference, miss.mended()) > 0.5
-    return bool(is_near) and not (miss.inferred and _may_be_beside(miss))
-
-
-def _may_be_beside(miss: Match) -> bool:
-    """Whether the right values may lie in what was taken for padding."""
-    return miss.placement.levels_beside(miss.reading.of(miss.dump)) > 3
+    return bool(is_near) and not (miss.inferred and miss.has_values_beside)
 
 
 def _agrees_in_detail(miss: Match) -> bool:

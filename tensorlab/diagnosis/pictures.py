@@ -43,10 +43,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
     ours = _grey(reference.values, axes)
     posed = [pose for each in pictures for pose in poses(*each)]
     guesses = [(0.0, np.empty(0))] * len(posed)
-    thumbnail = shrink(ours)
-    is_ramp = min(thumbnail.std(axis).mean() for axis in (0, 1)) < thumbnail.std() / 20
-    # A ramp and a mask fit at any zoom.
-    if reference.is_picture and not is_ramp and len(np.unique(thinned(ours))) > 2:
+    if reference.is_picture and not _fits_at_any_zoom(ours, thumbnail := shrink(ours)):
         small = (pose for frame, each in pictures for _, pose in poses(frame, shrink(each)))
         guesses = list(likenesses(thumbnail, small))
     order = np.argsort([-round(likeness, 3) for likeness, _ in guesses], kind="stable")
@@ -59,19 +56,24 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
             moved = Warp(np.array([[1, -shift[0]], [1, -shift[1]]]), ours.shape, theirs, axes)
             move = moved.as_shift()
             shifted = _proposals(dump, reference, placement, moved.mapping, move)
-            yield [(at, _rolled(x, reference.values, at.take(dump), shift)) for at, x in shifted]
-            for at, _ in shifted if ours.shape == theirs.shape else []:
-                pair = Pair(reference.values, at.take(dump), axes, move)
-                yield [(at, each) for each in other_bars(pair, ours)]
+            if ours.shape != theirs.shape:
+                yield shifted
+            else:
+                unmoved = {
+                    at: Pair(reference.values, at.take(dump), axes, move) for at, _ in shifted
+                }
+                yield [(at, _rolled(pair, unmoved[at], shift)) for at, pair in shifted]
+                for at, pair in unmoved.items():
+                    yield [(at, each) for each in other_bars(pair, ours)]
         if rank < 3 and likeness > 0.7 and (mapping := refine(ours, theirs, mapping)) is not None:
             if not (change := Warp(mapping, ours.shape, theirs, axes).as_resize(ours)):
                 continue
             is_in_place = change.kind == Kind.RESAMPLING
             is_moved = np.abs(mapping[:, 0] - 1).max() * max(ours.shape) > 0.2 + is_close / 5
             if is_in_place:
-                unmoved = _proposals(dump, reference, placement, mapping, UNCHANGED)
-                if _keeps_order(unmoved[-1][1]):
-                    yield unmoved
+                plain = _proposals(dump, reference, placement, mapping, UNCHANGED)
+                if _keeps_order(plain[-1][1]):
+                    yield plain
                     return
             if is_in_place and _differs_only_outside(ours, theirs):
                 continue
@@ -82,6 +84,12 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
                 yield _proposals(dump, reference, placement, mapping, change)
         if shift == (0, 0) and ours.shape == theirs.shape and not rank:
             return  # The edges lie on each other, so no other pose can be right.
+
+
+def _fits_at_any_zoom(picture: Array, thumbnail: Array) -> bool:
+    """As a ramp and a mask do."""
+    is_ramp = min(thumbnail.std(axis).mean() for axis in (0, 1)) < thumbnail.std() / 20
+    return is_ramp or len(np.unique(thinned(picture))) <= 2
 
 
 def _grey(values: Array, axes: str) -> Array:
@@ -111,11 +119,9 @@ def _proposals(
     return proposals
 
 
-def _rolled(pair: Pair, expected: Array, found: Array, shift: tuple[int, int]) -> Pair:
+def _rolled(pair: Pair, unmoved: Pair, shift: tuple[int, int]) -> Pair:
     """If what fell off one edge came in at the other, it is judged with the rest."""
-    if found.shape != expected.shape:
-        return pair
-    rolled = np.roll(expected, shift, [*map(pair.axes.index, "HW")])
+    rolled, found = np.roll(unmoved.expected, shift, [*map(pair.axes.index, "HW")]), unmoved.found
     x, y = (thinned(each[np.isnan(pair.expected)], 1024) for each in (rolled, found))
     is_there = y.size and disorder(x, np.where(y == commonest(y), np.nan, y)) < 0.1
     return pair._replace(expected=rolled, found=found) if is_there else pair

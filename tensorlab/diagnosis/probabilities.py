@@ -5,22 +5,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tensorlab.diagnosis.curves import ACTIVATIONS, SUM, Curve, Sampler, unit_axes
+from tensorlab.diagnosis.curves import ACTIVATIONS, SUM, Curve, Sampler
 from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, evaluate
-from tensorlab.diagnosis.reference import lines
+from tensorlab.diagnosis.reference import lines, long_axes, unit_axes
 
 
 def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     low, high = (end.reduce(pair.expected, axis=None) for end in (np.fmin, np.fmax))
     if pair.change.is_blurred or not 0 <= low <= high <= 1:
         return
-    along = [axis for axis, extent in enumerate(pair.found.shape) if extent > 1]
-    sums = unit_axes(pair.expected, along)
+    along, sums = long_axes(pair.found), unit_axes(pair.expected)
     (sigmoid, logit), (tanh, arctanh) = ACTIVATIONS["sigmoid"], ACTIVATIONS["tanh"]
     change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1, Kind.ACTIVATION)
     yield Curve(change, compose(tanh, logit))
     items = (pair.found.reshape(*pair.found.shape[:at], -1) for at in along[:-1])
-    is_joint = any(unit_axes(each, [-1]) for each in items)
+    is_joint = any(each.ndim - 1 in unit_axes(each) for each in items)
     for axis in sums * is_joint:
         words = f"a softmax over several axes at once, in place of {pair.axes[axis]} alone"
         yield Curve(Change(words, "x / x" + SUM.format(axis=axis), 0.5, is_undone=True), axis=axis)
@@ -36,7 +35,7 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             yield Curve(change, axis=axis)
         change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
         yield Curve(change, code, axis)
-    for right, wrong in itertools.product(sums, unit_axes(pair.found, along)):
+    for right, wrong in itertools.product(sums, unit_axes(pair.found)):
         if right == wrong:
             yield from _temperature(sample(right), right)
             continue

@@ -28,8 +28,13 @@ def unbeaten(matches: list[Match]) -> list[Match]:
 
     def is_beaten(match: Match) -> bool:
         """It takes more to claim a change at all, or many numbers, than to choose among changes."""
+        if match.fit.is_all_rounding and cost(match) < cost(least):
+            return False
         is_bend = match.fit.numbers and least.change.words and not least.change.is_lossy
-        is_rival = (match.change.words or is_bend) and cost(least) <= cost(match) + 2
+        is_added = least.change.is_undone and f"{match.change.words}, " in least.change.words
+        is_rival = ((match.change.words and not is_added) or is_bend) and cost(least) <= cost(
+            match
+        ) + 2
         is_all_told = least.fit.rounding and not match.fit.rounding  # Only rounding is left.
         luck = (cost(least) > cost(match)) * 30 / (match.fit.compared + 1)  # of a further number
         gain = 1.2 + luck if is_rival else 2 if is_all_told else MUCH_BETTER

@@ -158,6 +158,15 @@ def commonest(values: Array) -> float:
     return float(levels[counts.argmax()])
 
 
+def long_axes(values: Array) -> list[int]:
+    return [axis for axis, extent in enumerate(values.shape) if extent > 1]
+
+
+def unit_axes(values: Array) -> list[int]:
+    """Those along which the values add up to one."""
+    return [axis for axis in long_axes(values) if np.allclose(values.sum(axis), 1, atol=0.01)]
+
+
 def row_dot(first: Array, second: Array) -> Array:
     products: Array = np.einsum("...i,...i->...", first, second)
     return products

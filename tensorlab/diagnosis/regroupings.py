@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.pair import NAMES, Change, Pair, disorder
-from tensorlab.diagnosis.reference import by_slice, lines
+from tensorlab.diagnosis.reference import by_slice, lines, long_axes
 
 
 def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
@@ -86,7 +86,7 @@ def _rotations(pair: Pair) -> Iterator[tuple[str, str, str]]:
 def _transpositions(pair: Pair) -> Iterator[tuple[str, str, str]]:
     """The values were in order already, and were still converted from another order of the axes."""
     shape, axes = pair.found.shape, pair.axes
-    last = [axis for axis, extent in enumerate(shape) if extent > 1][-3:]
+    last = long_axes(pair.found)[-3:]
     for moved in itertools.islice(itertools.permutations(last), 1, None):
         order = tuple(dict(zip(last, moved, strict=True)).get(at, at) for at in range(len(shape)))
         taken, back = "".join(axes[at] for at in order), tuple(np.argsort(order).tolist())

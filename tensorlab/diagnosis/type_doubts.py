@@ -14,7 +14,7 @@ _FLOAT16_ONE = 0x3C00
 def has_a_doubtful_type(match: Match) -> bool:
     if match.reading.dtype and (_passes_for_a_change(match) or _has_no_width(match)):
         return True
-    is_free = match.fit.form.scaled or match.change.is_undone
+    is_free = match.fit.form.scaled or match.change.is_undone or Kind.MIX in match.change.kind
     return (is_free and _is_bits_of_floats(match)) or hides_an_exp(match)
 
 
@@ -46,7 +46,7 @@ def _has_no_width(match: Match) -> bool:
     shape = match.reference.shape
     if read.size > dump.size:  # The upper part of a value follows that value.
         if fit.error <= NEGLIGIBLE and not match.change.words:
-            return False
+            return not fit.is_convincing and read.size > shape.size
         is_whole = dump.size >= shape.size or match.reading.splits_values(dump)
         return not fit.is_convincing or bool(is_whole and (fit.numbers or match.change.words))
     if read.size == dump.size or not (fit.form.scaled or Kind.SCALES in match.change.kind):
@@ -54,10 +54,10 @@ def _has_no_width(match: Match) -> bool:
     parts = dump.reshape(read.size, -1).T
     is_integer = read.dtype.kind in "iu"
     if is_integer and sum((each != each[0]).any() for each in parts) == 1:
-        # The rest is padding, or a lost channel.
-        return dump.size == shape.size * (len(parts) if shape.extent("C") == 1 else 1)
+        return read.size < shape.size or shape.extent("C") == 1  # The rest is lost, or is padding.
     is_rough = fit.max_error * np.abs(fit.scale).max() > 2 if is_integer else fit.error > 0.005
-    return bool(is_rough and unlikeness(quantiles(parts[0]), quantiles(parts[-1])) < 0.1)
+    are_alike = unlikeness(quantiles(parts[0]), quantiles(parts[-1])) < 0.1
+    return bool(is_rough and (are_alike or (is_integer and read.size < shape.size)))
 
 
 def _is_bits_of_floats(match: Match) -> bool:

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from tensorlab.diagnosis.curves import Curve, curves, unit_axes
+from tensorlab.diagnosis.curves import Curve, curves
 from tensorlab.diagnosis.limits import (
     COARSE,
     clipped,
@@ -31,7 +31,7 @@ from tensorlab.diagnosis.pair import (
 )
 from tensorlab.diagnosis.probabilities import other_activations
 from tensorlab.diagnosis.probes import LARGE
-from tensorlab.diagnosis.reference import commonest
+from tensorlab.diagnosis.reference import commonest, unit_axes
 
 Limit = Callable[[Pair], Iterator[Pair]]
 
@@ -75,7 +75,7 @@ def _is_related_in_parts(pair: Pair) -> bool:
     """Each channel may have its own curve, and a softmax along another axis its own sums."""
     if len(pair.rows()[0]) > 1 and np.median(disorder_by_row(pair)) < 0.1:
         return True
-    ours, theirs = (unit_axes(each, range(each.ndim)) for each in pair[:2])
+    ours, theirs = map(unit_axes, pair[:2])
     return bool(ours and theirs and ours != theirs)
 
 

@@ -57,8 +57,9 @@ class Warp(NamedTuple):
             return change._replace(words=words)
         how = "cropped" if margins.min() > -_SLACK else "moved"
         shown = (np.minimum(last, self.ours) - np.maximum(first, 0)) / self.ours
-        if how == "moved" and shown.prod() < 0.6:
-            return None  # So small a part of a plain picture fits in many places.
+        is_blank = np.mean(ours - ours.min() < np.ptp(ours) / 50) > 0.7
+        if how == "moved" and (shown.prod() < 0.6 or is_blank):
+            return None  # So small a part of a plain picture fits in many places, as does a spot.
         if margins.max() < _SLACK:
             how = "letterboxed" if self._has_bars() else "zoomed out (a crop is missing)"
             if how != "letterboxed" and last[1] - first[1] > 1.9 * self.ours[1]:

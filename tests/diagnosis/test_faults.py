@@ -700,7 +700,7 @@ def detections(count, spoil, noise):
         (sigmoid, "W index 4 to 6"),
         (lambda scores: scores / 2, "scaled by 0.5 in W index 4 to 6"),
         (lambda scores: scores ** (1 + scores), "W index 4 to 6 wrong"),
-        (lambda scores: scores[..., [0, 2, 2]], "W index 5 lost or misplaced"),
+        (lambda scores: scores[..., [0, 2, 2]], "W index 5 lost (a copy of W index 6)"),
         (lambda scores: scores[:, ::-1], "W index 4 to 6 lost or misplaced"),
     ],
 )

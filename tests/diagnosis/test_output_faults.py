@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from faults import judge, photo, sigmoid
-from output_faults import make_output, softmax
+from faults import judge, photo, sigmoid, softmax
+from output_faults import make_output
 
 import tensorlab as tl
 
@@ -46,7 +46,8 @@ def test_a_channel_twice_in_a_pack_is_no_storage(count, at):
 
 @pytest.mark.parametrize("shape", [(2, 1001), (2, 8, 5, 7)])
 def test_the_first_of_two_items_twice_is_no_pitch(shape):
-    reference = normal(*shape)
+    reference, padded = normal(*shape), normal(2, 5, 3, shape[-1])
+    assert "written twice" in diagnose(tl.NC4HW4.pack(padded[[0, 0, 1]]), padded).verdict
     assert "written twice" in diagnose(reference[[0, 0, 1]], reference).verdict
     assert diagnose(np.stack([reference, 0 * reference], 1), reference).ok
 
@@ -112,13 +113,58 @@ def test_a_correct_port_in_integers_is_ok(seed):
     assert judge(make_output(seed))[1].ok
 
 
+@pytest.mark.parametrize("store", [np.float32, np.float16, in_bytes])
+@pytest.mark.parametrize(("shape", "axis"), [((2, 300), 0), ((1, 2, 9, 11), 1), ((1, 500, 2), 2)])
+def test_two_shares_that_changed_places_are_not_negated(shape, axis, store):
+    reference = normal(*shape)
+    verdict = diagnose(store(np.flip(softmax(reference, axis), axis)), reference).verdict
+    assert "scaled by -" not in verdict
+    assert "extra softmax" in verdict
+
+
+def test_a_scaled_softmax_of_one_row_is_named_beside_its_exp():
+    classes = softmax(3 * normal(1, 5000))
+    verdict = diagnose(softmax(classes) / 255, classes).verdict
+    assert "softmax, scaled by 0.003922)" in verdict
+
+
+def test_a_colour_in_the_place_of_another_is_no_mix_and_has_its_lines_told():
+    picture = photo(40, 46).transpose(2, 0, 1)[None]
+    verdict = diagnose(picture[:, [0, 1, 1]] * [[[2]], [[3]], [[0.5]]], picture).verdict
+    assert "channel 2 is lost, scaled by (2, 3, 0.5) by channel" in verdict
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_smooth_waves_with_aligned_corners_are_still_resized(channels):
+    def waves(places):
+        y, x = np.ix_(places, places)
+        return np.float32([[np.sin(7 * x + c) * np.cos(5 * y + c) for c in range(channels)]])
+
+    aligned, centred = np.linspace(0.02, 0.98, 56), (np.arange(56) + 0.5) / 56
+    assert "resized" in diagnose(waves(aligned), waves(centred)).verdict
+
+
+@pytest.mark.parametrize("store", [np.float32, np.float16, in_bytes])
+@pytest.mark.parametrize(("lost", "source"), [(5, 4), (5, 6)])
+@pytest.mark.parametrize(("axis", "name"), [(1, "channel"), (2, "row")])
+def test_a_copied_slice_is_told_beside_a_curve(axis, name, lost, source, store):
+    reference, order = 2 * normal(1, 8, 12, 10), np.arange([8, 12][axis - 1])
+    dump = store(sigmoid(reference).take(np.where(order == lost, source, order), axis))
+    verdict = diagnose(dump, reference).verdict
+    assert "extra sigmoid" in verdict
+    assert f"{name} {lost} lost (a copy of" in verdict
+
+
 MISTAKEN = [259, 263, 696, 760, 1000, 1032, 1312, 1346, 1686, 1693, 2749, 2767]
 MISTAKEN += [2791, 2847, 3952, 4285, 4294, 4499, 4556, 5070, 5128, 5698, 6799, 6907]
 MISTAKEN += [7102, 7573, 7664, 8015, 8168, 8224, 8230, 8423, 8462, 8821, 9384, 9406]
 MISTAKEN += [9425, 9522, 9727, 9839, 9912, 9955, 11313, 11398, 11477, 11622, 11750, 11876]
 MISTAKEN += [12405, 12613]
 MISTAKEN += [3911, 8469, 15381, 17103, 17587, 18445, 18827, 18830, 19434, 19580, 19967, 20034]
-MISTAKEN += [30001, 30367, 30551]
+MISTAKEN += [30001, 30367, 30551, 12675, 17040, 18086, 40846, 41697, 41848, 42026, 50052, 50068]
+MISTAKEN += [50182, 50716, 51710, 52111, 52753, 54202, 54265, 54451, 56068, 59118, 60294, 60716]
+MISTAKEN += [62906, 63467, 63749, 65532, 67418, 68137, 70084, 90794, 91117, 91713, 93408, 93718]
+MISTAKEN += [19457, 54522, 97847, 98673, 98906]
 
 
 @pytest.mark.parametrize("seed", MISTAKEN)

@@ -1,0 +1,77 @@
+"""An account with fitted numbers is held against a rival that has no name: any rising curve.
+
+The rival needs no formula. If the dump's values keep the reference's order, some curve fits them.
+"""
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.faint import FEWEST
+from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.pair import Kind, Pair, disorder
+from tensorlab.diagnosis.reference import by_slice, lines, scattered, thinned
+
+_SHARP = 0.03  # of the spread: a resize that errs less than this in every slice needs no blur
+
+
+def is_outdone(match: Match, after: Pair) -> bool:
+    """`after` is the pair that the match's line was fitted to."""
+    if match.change.kind == Kind.RESAMPLING and _leaves_a_curve(match):
+        return True
+    if match.change.is_blurred:
+        return any(_keeps_its_slices(match, after, after.axes.index(axis)) for axis in "HW")
+    if match.fit.form.per_channel or Kind.SCALES in match.change.kind:
+        return match.error > 0.01 and _needs_one_curve(match)
+    return match.fit.form.scaled and match.error > 0.005 and _has_uneven_steps(after)
+
+
+def _off_any_curve(x: Array, y: Array) -> Array:
+    """For each row: how far `y` is, on the mean, from rising with `x`."""
+    rising = np.take_along_axis(y, np.lexsort([y, x]), axis=-1)
+    return np.asarray(np.abs(rising - np.sort(rising)).mean(axis=-1))
+
+
+def _leaves_a_curve(match: Match) -> bool:
+    """A resize errs by what lies around a pixel, and a curve by that pixel's own value."""
+    expected, found, axes, _ = match.pair()
+    x, y = thinned(expected, 4096), thinned(match.fit.undone(found, axes), 4096)
+    return disorder(x, y - x) < 0.3
+
+
+def _keeps_its_slices(match: Match, after: Pair, axis: int) -> bool:
+    """Whether most rows, or columns, are a curve of the reference's, and so were not resampled."""
+    ours, theirs = (by_slice(each, axis) for each in match.pair()[:2])
+    if ours.shape[1] != theirs.shape[1] or abs(len(ours) - len(theirs)) > 1:
+        return False
+    left = by_slice(match.fit.undone(after.found, after.axes) - after.expected, axis)
+    ours, theirs, left = (x[:, scattered(x.shape[1], 256)] * 1.0 for x in (ours, theirs, left))
+    errors = np.nan_to_num(np.abs(left)).mean(axis=1)
+    if errors.max() < _SHARP * ours.std(dtype=float):
+        return False
+    near = (ours.take(np.arange(len(theirs)) + n, 0, mode="clip") for n in (-1, 0, 1))
+    is_gone = np.isnan(left).all(axis=0)  # as a lost channel is
+    rivals = np.min([_off_any_curve(x[:, ~is_gone], theirs[:, ~is_gone]) for x in near], axis=0)
+    is_kept = rivals <= errors * np.abs(match.fit.scale).mean() / 10
+    spreads = theirs.std(axis=1, dtype=float)
+    return bool(is_kept[spreads >= np.median(spreads)].mean() > 0.75)
+
+
+def _needs_one_curve(match: Match) -> bool:
+    """Whether one curve for all the slices does better than a line for each."""
+    if match.placement.shape != match.reference.shape:
+        return False
+    x, y = map(thinned, match.pair()[:2])
+    return bool(_off_any_curve(x, y) < match.error * y.std() / 10)
+
+
+def _has_uneven_steps(pair: Pair) -> bool:
+    """Whether the middles of the dump's steps lie on a bend. Rounding would hide it otherwise."""
+    x, y = (both := np.array([*map(thinned, pair[:2])]))[:, np.isfinite(both).all(axis=0)]
+    levels, which, counts = np.unique(y, return_inverse=True, return_counts=True)
+    if not 2 * FEWEST <= len(levels) <= min(256, y.size / 3):
+        return False
+    middles, levels = (np.bincount(which, x) / counts)[1:-1], levels[1:-1]  # The ends may be piles.
+    scale, offset, _ = lines(middles, levels)
+    left = levels - scale * middles - offset
+    is_smooth = left[1:] @ left[:-1] > 0.5 * left @ left
+    return bool(is_smooth and left.std() > max(np.diff(levels).min() / 4, 0.02 * y.std()))
