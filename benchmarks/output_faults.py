@@ -98,6 +98,21 @@ SAME = {
 }
 
 
+def same_words(name, kind, faults, reference, is_scaled):
+    """The words for another fault that gives the very same dump."""
+    axis, does, _ = faults[kind]
+    changed = np.float32(does(reference.astype(float)))
+    if kind == "zero" and np.array_equal(changed, reference.clip(0)):
+        return ["relu", "clip"]  # The slice held all that was negative.
+    has_no_other = "scale" not in faults and faults.get("scales", [axis])[0] == axis
+    if (name, kind) == ("heatmap", "copy") and has_no_other and not is_scaled:
+        x, y = (each[changed != reference].astype(float) for each in (reference, changed))
+        return ["scaled"] * bool((x @ y) ** 2 > 0.9999 * (x @ x) * (y @ y))  # a slice of one bell
+    if kind == "roll" and "twice" in faults and name == "heatmap":
+        return ["padded to"]  # A blank slice comes round, and another is doubled.
+    return SAME.get((name, kind), ["exp"] * (kind == "softmax" and is_scaled))
+
+
 @np.errstate(over="ignore")
 def store(x, random):
     """As a correct port would: with a float's rounding, a little noise, or in even steps."""
@@ -154,14 +169,11 @@ def make_output(seed):
     case.may = {"scaled", "offset"} if is_scaled else set()
     case.may |= {"scaled"} if kinds == ["softmax", "drop"] else set()  # The rest sums to less.
     case.may |= {"exp"} if kinds == ["softmax", "scale"] and x.size in x.shape else set()
-    if kinds[:1] == ["zero"] and np.array_equal(faults["zero"][1](reference), reference.clip(0)):
-        case.may |= {"relu", "clip"}  # The slice held all that was negative.
     for kind, (_, _, words) in faults.items():
-        same = SAME.get((name, kind), ["exp"] * (kind == "softmax" and is_scaled))
+        same = same_words(name, kind, faults, reference, is_scaled)
         case.may |= {*words, *FAULTS[kind], *same}
-        if all(
-            is_felt(x, each, case.slack, is_scaled, layout) for each in (reference, spoilt(kind))
-        ):
+        others = reference, spoilt(kind)
+        if all(is_felt(x, each, case.slack, is_scaled, layout) for each in others):
             case.says.append(words + same)
     case.dump = (tl.Layout(layout).pack(dump) if layout else dump).ravel()
     case.faults = [name, *(f"{kind} {each[0]}," for kind, each in faults.items()), way, layout]

@@ -101,7 +101,8 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             )
             bends = np.array(_BENDS.get(name, []), float)
             is_unscaled = bends.size > 1 and -0.1 < least < most < 1.1  # Then one bend will do.
-            if is_unscaled or _spans(np.r_[low, high], bends):
+            is_clip = name == "ReLU6" and 0.02 < abs(most - 6) < 0.5  # at another limit
+            if is_unscaled or (_spans(np.r_[low, high], bends) and not is_clip):
                 yield extra
             yield missing
             if name in _TEMPERED:
@@ -192,7 +193,8 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
     is_tiny = pair.found.size < 24
     is_squeezed = (is_unit or not is_tiny) and 0 < low < high < min(3 * low, 1)
-    if not (pair.found.size > 1 and low < high and (is_squeezed or is_tiny)):
+    has_digits = low < high and not np.isin(pair.found, [0, 1]).all()
+    if not (has_digits and (is_squeezed or is_tiny)):
         return
     rounding = max(3 * relative_rounding(pair.found.reshape(1, -1)), 1e-6)
     widest = high / 80 if is_unit else rounding

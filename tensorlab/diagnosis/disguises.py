@@ -9,19 +9,15 @@ from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.limits import hides_a_clip
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair
-from tensorlab.diagnosis.reference import by_slice, long_axes, scattered, thinned, unit_axes
+from tensorlab.diagnosis.reference import by_slice, lines, long_axes, scattered, thinned, unit_axes
 
 
 def is_disguise(match: Match) -> bool:
     """Whether the scale is just what another fault would leave."""
     fit, kind, values = match.fit, match.change.kind, match.reference.values
-    is_tempered = Kind.ACTIVATION in kind and match.change.numbers > 2
-    sums = unit_axes(values)
-    if (
-        is_tempered
-        and match.error > (NEGLIGIBLE if sums else 0.003)
-        and np.nanmax(abs(values)) < 1.5
-    ):
+    sums, is_tempered = unit_axes(values), Kind.ACTIVATION in kind and match.change.numbers > 2
+    is_inexact = match.error > (NEGLIGIBLE if sums else 0.003)
+    if is_tempered and is_inexact and np.nanmax(np.abs(values)) < 1.5:
         return True  # Over so short a range, the line before it may be any curve.
     if (fit.form.scaled or match.change.numbers > 2) and _swaps_two_shares(match):
         return True
@@ -43,7 +39,7 @@ def is_disguise(match: Match) -> bool:
         return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
     if is_bent and fit.form.per_channel:
         rows = match.reference.by_channel(match.placed())
-        if rows.shape[1] < FEWEST or (Kind.ACTIVATION in kind and match.change.numbers > 2):
+        if rows.shape[1] < FEWEST or is_tempered:
             return True  # A line for each fits a few values, and any curve with a line before it.
         if np.allclose(rows.sum(axis=1, dtype=float), 1, atol=0.01):
             return True  # It is a softmax, which divides each channel's exp by its sum.
@@ -69,11 +65,10 @@ def _swaps_two_shares(match: Match) -> bool:
     """Of two that add up alike, each is a negative scale and an offset of the other."""
     ours, theirs, *_ = match.pair()
     for axis in [at for at, n in enumerate(ours.shape) if n == 2 and ours.shape == theirs.shape]:
-        x, y = (
-            by_slice(each, axis)[:, scattered(ours.size // 2, 256)] * 1.0 for each in (ours, theirs)
-        )
+        some = scattered(ours.size // 2, 256)
+        x, y = (by_slice(each, axis)[:, some].astype(float) for each in (ours, theirs))
         is_shared = any(z.sum(axis=0).std() < z[0].std() / 20 for z in (x, y))
-        if is_shared and np.sign((x[1] - x[0]) * (y[1] - y[0])).sum() <= 0:
+        if is_shared and lines(x[1] - x[0], y[1] - y[0])[0] <= 0:
             return True
     return False
 

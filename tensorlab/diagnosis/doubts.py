@@ -108,15 +108,17 @@ def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
 
 def _is_idle(match: Match) -> bool:
     """Whether a line spoils what was exactly right, or merely straightens an activation again."""
-    is_curve = Kind.ACTIVATION in match.change.kind
-    if match.error <= NEGLIGIBLE or ((match.change.words or match.fit.rounding) and not is_curve):
+    fit, is_curve = match.fit, Kind.ACTIVATION in match.change.kind
+    if fit.has_steps and not fit.form.scaled and abs(fit.offset).max() < fit.max_error / 3:
+        return True  # It is the rounding of a common value.
+    if match.error <= NEGLIGIBLE or ((match.change.words or fit.rounding) and not is_curve):
         return False
     right, before = map(thinned, (match.reference.values, match.placed()))
     if is_curve and np.mean(np.abs(before - right) < right.std() / 100) > 0.99:
         return True
-    if match.fit.rounding:
+    if fit.rounding:
         return False
-    if match.fit.plain_error < (1.5 + 6 * match.fit.numbers / match.fit.compared) * match.error:
+    if fit.plain_error < (1.5 + 6 * fit.numbers / fit.compared) * match.error:
         return True  # It merely brings the noise within the tolerance.
     after = thinned(match.mended())
     if is_curve:

@@ -183,7 +183,7 @@ class Comparison:
         if simpler.error < 0.005:
             return bool(np.sum(after < before) < 4 * np.sum(after > before))
         is_used = np.abs(y) > 0
-        return bool(np.sum((after > 10 * before) & is_used) > is_used.sum() / 2)
+        return bool(np.sum((after > 10 * before) & is_used) > is_used.sum() / 3)
 
     def _is_telling(self, fit: Fit) -> bool:
         """A classifier's few scores seldom agree by chance in every digit, or in every byte."""

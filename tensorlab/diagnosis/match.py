@@ -102,7 +102,8 @@ class Match:
     @cached_property
     def _cause_of_line(self) -> str:
         form, shape = self.fit.form, self.reference.shape
-        if self.change.undo == "np.log(x)" and not form.shifted and max(shape) == shape.size:
+        is_exp = self.change.undo == "np.log(x)" and not (self.change.is_lossy or self.lost)
+        if is_exp and not form.shifted and max(shape) == shape.size:
             return f" (as by a softmax, scaled by {np.nansum(self.placed(), dtype=float):.4g})"
         if self.change.words or self.fit.rounding == "integers" or form.scaled == form.shifted:
             return ""

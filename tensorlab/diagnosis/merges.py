@@ -7,13 +7,13 @@ from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_values
 from tensorlab.diagnosis.fitting import Fit, relative_rounding
 from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import Pair
-from tensorlab.diagnosis.reference import commonest, lines, thinned
+from tensorlab.diagnosis.reference import commonest, lines
 from tensorlab.words import percent
 
 
 def lost_bulk(pair: Pair) -> Loss | None:
     """A range that became the commonest value, with no fit to go by."""
-    expected, found = _finite_sample(pair)
+    expected, found = pair.finite_sample()
     level = commonest(found) if found.size else 0
     merged = expected[found == level]
     if merged.size == found.size or len(np.unique(merged)) < 4 * FEWEST:
@@ -26,7 +26,7 @@ def lost_bulk(pair: Pair) -> Loss | None:
 
 def lost_range(pair: Pair, fit: Fit) -> Loss | None:
     """Values that became one, and are many or stand out from the others' error."""
-    expected, found = _finite_sample(pair)
+    expected, found = pair.finite_sample()
     if not found.size:
         return None
     scale, offset = np.median(fit.scale), np.median(fit.offset)
@@ -59,11 +59,6 @@ def lost_range(pair: Pair, fit: Fit) -> Loss | None:
             told = _merged(expected, found, level, least=0.5)
             return told or (wrong_values(wrong, *pair[:3]) if wrong.any() else None)
     return None
-
-
-def _finite_sample(pair: Pair) -> Array:
-    both = np.array([thinned(pair.expected), thinned(pair.found)])
-    return np.asarray(both[:, np.isfinite(both).all(axis=0)])
 
 
 def _merged(expected: Array, found: Array, level: float, least: float = 0) -> Loss | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.reference import by_channel, lines, scattered
+from tensorlab.diagnosis.reference import by_channel, lines, scattered, thinned
 
 NAMES = {"np": np, "nan": np.nan, "inf": np.inf}  # A guess at rubbish may have such numbers.
 
@@ -74,6 +74,11 @@ class Pair(NamedTuple):
         rows = self.rows()
         some = np.ix_(*map(scattered, rows[0].shape, (32, 1024)))
         return np.array([each[some] for each in rows], float)
+
+    def finite_sample(self) -> Array:
+        """Of either side, a flat sample of the places where both are finite."""
+        both = np.array([thinned(self.expected), thinned(self.found)])
+        return np.asarray(both[:, np.isfinite(both).all(axis=0)])
 
     def sample(self, whole: int | None = None, size: int = 1024) -> "Pair":
         """Some values from all over, and the extremes. One axis may be kept whole."""

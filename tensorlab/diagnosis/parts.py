@@ -53,7 +53,9 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
                     continue  # That is the line of the whole.
                 elif are_lined and fit.form.per_channel and 0.9 < mask.mean() < 1:
                     continue  # If nearly all have numbers of their own, the last few do too.
-                elif is_open and not _may_be_a_curve(fit, cut, axis):
+                elif is_open and not (
+                    _may_be_a_curve(fit, cut, axis) or _misses_one(fit, cut, axis)
+                ):
                     yield part.after_line(fit)
 
 
@@ -64,6 +66,13 @@ def _may_be_a_curve(line: Fit, cut: Pair, axis: int) -> bool:
     if is_free and line.error > NEGLIGIBLE and rows.std(axis=1).max() < cut.expected.std() / 10:
         return True
     return mimics_a_curve(line, rows, cut.found.dtype)
+
+
+def _misses_one(line: Fit, cut: Pair, axis: int) -> bool:
+    """Whether most slices are on their lines but for rounding to integers, and one is not."""
+    x, y = (by_slice(each, axis) for each in cut[:2])
+    steps = np.abs(y - line.scale[:, None] * x - line.offset[:, None]).max(axis=1)
+    return y.dtype.kind in "iu" and bool(np.median(steps) < 0.7 and steps.max() > 1.5)
 
 
 def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:

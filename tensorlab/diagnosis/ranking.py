@@ -32,9 +32,8 @@ def unbeaten(matches: list[Match]) -> list[Match]:
             return False
         is_bend = match.fit.numbers and least.change.words and not least.change.is_lossy
         is_added = least.change.is_undone and f"{match.change.words}, " in least.change.words
-        is_rival = ((match.change.words and not is_added) or is_bend) and cost(least) <= cost(
-            match
-        ) + 2
+        is_choice = match.change.words and not is_added
+        is_rival = (is_choice or is_bend) and cost(least) <= cost(match) + 2
         is_all_told = least.fit.rounding and not match.fit.rounding  # Only rounding is left.
         luck = (cost(least) > cost(match)) * 30 / (match.fit.compared + 1)  # of a further number
         gain = 1.2 + luck if is_rival else 2 if is_all_told else MUCH_BETTER

@@ -22,6 +22,12 @@ def is_outdone(match: Match, after: Pair) -> bool:
         return any(_keeps_its_slices(match, after, after.axes.index(axis)) for axis in "HW")
     if match.fit.form.per_channel or Kind.SCALES in match.change.kind:
         return match.error > 0.01 and _needs_one_curve(match)
+    if Kind.ACTIVATION | Kind.CLIP in match.change.kind and not (
+        match.fit.rounding or match.fit.numbers
+    ):
+        x, y = after.finite_sample()
+        if match.error > 0.005 and _off_any_curve(x, y) < np.abs(y - x).mean() / 3:
+            return True  # The clip stands in for the bend of another activation.
     return match.fit.form.scaled and match.error > 0.005 and _has_uneven_steps(after)
 
 
@@ -60,13 +66,13 @@ def _needs_one_curve(match: Match) -> bool:
     """Whether one curve for all the slices does better than a line for each."""
     if match.placement.shape != match.reference.shape:
         return False
-    x, y = map(thinned, match.pair()[:2])
-    return bool(_off_any_curve(x, y) < match.error * y.std() / 10)
+    x, y, mended = map(thinned, (match.reference.values, match.placed(), match.mended()))
+    return bool(_off_any_curve(y, x) < np.abs(mended - x).mean() / 10)
 
 
 def _has_uneven_steps(pair: Pair) -> bool:
     """Whether the middles of the dump's steps lie on a bend. Rounding would hide it otherwise."""
-    x, y = (both := np.array([*map(thinned, pair[:2])]))[:, np.isfinite(both).all(axis=0)]
+    x, y = pair.finite_sample()
     levels, which, counts = np.unique(y, return_inverse=True, return_counts=True)
     if not 2 * FEWEST <= len(levels) <= min(256, y.size / 3):
         return False

@@ -122,6 +122,12 @@ def test_two_shares_that_changed_places_are_not_negated(shape, axis, store):
     assert "extra softmax" in verdict
 
 
+def test_two_shares_in_bytes_with_a_range_for_each_are_ok():
+    reference = softmax(normal(1, 2, 20, 20) / 2 + [[[2]], [[0]]], 1)
+    low, span = reference.min((2, 3), keepdims=True), np.ptp(reference, (2, 3), keepdims=True)
+    assert diagnose(in_bytes((reference - low) / span), reference).ok
+
+
 def test_a_scaled_softmax_of_one_row_is_named_beside_its_exp():
     classes = softmax(3 * normal(1, 5000))
     verdict = diagnose(softmax(classes) / 255, classes).verdict
@@ -130,8 +136,8 @@ def test_a_scaled_softmax_of_one_row_is_named_beside_its_exp():
 
 def test_a_colour_in_the_place_of_another_is_no_mix_and_has_its_lines_told():
     picture = photo(40, 46).transpose(2, 0, 1)[None]
-    verdict = diagnose(picture[:, [0, 1, 1]] * [[[2]], [[3]], [[0.5]]], picture).verdict
-    assert "channel 2 is lost, scaled by (2, 3, 0.5) by channel" in verdict
+    verdict = diagnose(picture[:, [2, 1, 2]] * [[[2]], [[3]], [[0.5]]], picture).verdict
+    assert "channel 0 is lost, scaled by (2, 3, 0.5) by channel" in verdict
 
 
 @pytest.mark.parametrize("channels", [1, 3])
@@ -164,7 +170,8 @@ MISTAKEN += [3911, 8469, 15381, 17103, 17587, 18445, 18827, 18830, 19434, 19580,
 MISTAKEN += [30001, 30367, 30551, 12675, 17040, 18086, 40846, 41697, 41848, 42026, 50052, 50068]
 MISTAKEN += [50182, 50716, 51710, 52111, 52753, 54202, 54265, 54451, 56068, 59118, 60294, 60716]
 MISTAKEN += [62906, 63467, 63749, 65532, 67418, 68137, 70084, 90794, 91117, 91713, 93408, 93718]
-MISTAKEN += [19457, 54522, 97847, 98673, 98906]
+MISTAKEN += [19457, 54522, 97847, 98673, 98906, 11063, 30770, 31074, 69142]
+MISTAKEN += [97846, 111923]
 
 
 @pytest.mark.parametrize("seed", MISTAKEN)
