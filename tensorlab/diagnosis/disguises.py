@@ -25,8 +25,9 @@ def is_disguise(match: Match) -> bool:
         return False
     if Kind.STEPS in kind:
         return True  # They were measured in the dump, so no scale can have come after them.
-    if Kind.GAMMA in kind and match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03):
-        return True  # The power is a little off.
+    is_slight = match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03)
+    if is_slight and (Kind.GAMMA in kind or (Kind.CLIP in kind and fit.form.per_channel)):
+        return True  # The power, or the limit, is a little off.
     is_rough = match.error > 0.002 and not fit.rounding
     is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
     if is_bent and match.error > NEGLIGIBLE:

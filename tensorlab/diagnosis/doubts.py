@@ -4,7 +4,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.disguises import is_disguise
-from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, wrong_slices
+from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, outliers, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder
@@ -60,6 +60,8 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     if after.change.is_blurred or fit.has_steps or not (fit.max_error or fit.numbers):
         return True
     expected, found = after.expected, fit.undone(after.found, after.axes)
+    if after.change.kind == Kind.ACTIVATION and outliers(expected, found).sum() > 1:
+        return False
     if fit.offset.any():  # What a short float did to the sum is no fault of the faint values.
         rounding = relative_rounding(thinned(after.found)[None]) * np.abs(fit.offset / fit.scale)
         found = np.where(np.abs(found - expected) <= 2 * rounding.max(), expected, found)
@@ -137,13 +139,14 @@ def _rests_on_a_peak(match: Match) -> bool:
 
 
 def _has_lines_to_spare(match: Match) -> bool:
-    """A channel of a few values fits some line. So it must do so closely, and most must need it."""
+    """A few values fit some line. So a channel must do so closely, and most must need their own."""
     fit = match.fit
     if match.change.is_undone and fit.compared < 4 * match.change.numbers and fit.error > 0.006:
         return True
     if not fit.form.per_channel or fit.compared > 4 * len(fit.scale):
         return False
-    is_plain = np.maximum(abs(fit.scale - 1), abs(fit.offset) / match.reference.spread) <= 0.01
+    scale, offset = fit.scale / np.median(fit.scale), fit.offset - np.median(fit.offset)
+    is_plain = np.maximum(abs(scale - 1), abs(offset / fit.scale) / match.reference.spread) <= 0.01
     return bool(is_plain.mean() > 0.75 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
 
 

@@ -56,7 +56,8 @@ class Explainer:
             return [] if has_a_doubtful_type(found[0]) else found
         if slices := lost_slices(pair, match.fit):
             gone = slices.gone  # The rest must still agree.
-            if match.has_values_beside and (match.inferred or gone.mean() >= 0.5):
+            has_room = pair.found.size == 2 * self.reference.shape.size  # as a second pack gives
+            if has_room or (match.has_values_beside and (match.inferred or gone.mean() >= 0.5)):
                 return []
             pair = pair._replace(found=np.where(gone, np.nan, pair.found))
             match = replace(match, lost=slices, fit=self.fit(pair, tries, gone))
