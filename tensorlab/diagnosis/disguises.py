@@ -36,6 +36,7 @@ def is_disguise(match: Match) -> bool:
             return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
     is_vague = Kind.WRAP in kind or fit.compared < 100
     is_rough |= Kind.WRAP in kind and match.change.is_lossy and np.nanmin(values) >= 0
+    is_rough |= fit.compared < 100 and is_inexact and np.nanmax(np.abs(values)) < 1.5
     if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
         return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
     if is_bent and fit.form.per_channel:
@@ -55,6 +56,8 @@ def is_disguise(match: Match) -> bool:
     scale, offset = np.median(fit.scale), float(np.median(fit.offset))
     if not sums:
         return False
+    if scale < 0 and match.lost:
+        return True  # What is left of two shares falls as the other rises.
     if not (match.change.words or offset) and match.placement.shape == match.reference.shape:
         # Scaled, they would no longer add up to one.
         return bool(abs(scale - 1) > 0.01 and {*sums} & {*unit_axes(match.placed())})

@@ -131,11 +131,13 @@ def _is_idle(match: Match) -> bool:
 
 
 def _rests_on_a_peak(match: Match) -> bool:
-    """Whether a curve is claimed, and all values but one or two were right without it."""
-    is_curve = match.change.is_undone and match.placement.shape == match.reference.shape
-    if not is_curve or match.fit.is_exact or match.fit.compared < 3 * FEWEST:
+    """Whether a curve is claimed, and the dump is right without it but for one level or two."""
+    change, (ours, theirs, *_) = match.change, match.pair()
+    is_curve = change.is_undone or (Kind.ACTIVATION in change.kind and not change.is_lossy)
+    if not is_curve or match.fit.is_exact or ours.shape != theirs.shape or ours.size < 3 * FEWEST:
         return False
-    return bool(np.sum(~np.isclose(match.placed() * 1.0, match.reference.values, 0.01, 1e-6)) < 3)
+    is_right = np.isclose(theirs * 1.0, ours, 0.01, 1e-5 * match.reference.spread.min())
+    return len(np.unique(thinned(theirs[~is_right]))) < 3
 
 
 def _has_lines_to_spare(match: Match) -> bool:

@@ -149,7 +149,8 @@ class Explainer:
         gain = 1.15 if Kind.WRAP in change.kind else MUCH_BETTER  # An overflow comes with a scale.
         fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit(gain)
         is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
-        is_idle = is_dimmed or (fit.numbers and is_relative_noise(pair, fit))
+        is_slight = fit.compared < 24 and fit.plain_error < 5e-4  # A few values' noise has a slope.
+        is_idle = is_dimmed or (fit.numbers and (is_slight or is_relative_noise(pair, fit)))
         return comparison.measure(Form()) if is_idle else fit
 
     def _allowed(self, change: Change) -> float:

@@ -25,7 +25,9 @@ def _passes_for_a_change(match: Match) -> bool:
         return True  # The other sign is the simpler account.
     if match.reading.is_other_sign:
         moves = match.placed().astype(float) - match.placement.take(match.dump)
-        if fit.scale.max() < 0 or (fit.form.shifted and not np.ptp(moves)):
+        is_kept = ~match.lost.gone if match.lost else True
+        is_even = len(np.unique(moves[np.broadcast_to(is_kept, moves.shape)])) == 1
+        if fit.scale.max() < 0 or (fit.form.shifted and is_even):
             return True  # One large value alone fits with either sign, and so does any offset.
     if Kind.GAMMA in kind and dtype.startswith("float8"):
         return True  # To read bytes as floats bends them, much as a gamma does.
