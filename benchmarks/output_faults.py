@@ -164,11 +164,10 @@ def make_output(seed):
     way, dump = store(x, random)
     layout = random.choice(["", "", "NHWC", "NC4HW4"]) if x.ndim == 4 else ""
     is_scaled = dump.dtype.kind in "iu"
-    rounding = 0 if is_scaled or not x.std() else np.abs(dump - x).max() / x.std()
-    case.slack += rounding
+    case.slack += 0 if is_scaled else np.abs(dump - x).max() / (x.std() or reference.std())
     case.may = {"scaled", "offset"} if is_scaled else set()
     case.may |= {"scaled"} if kinds == ["softmax", "drop"] else set()  # The rest sums to less.
-    case.may |= {"exp"} if kinds == ["softmax", "scale"] and x.size in x.shape else set()
+    case.may |= {"exp"} if kinds == ["softmax", "scale"] else set()  # beside the softmax
     for kind, (_, _, words) in faults.items():
         same = same_words(name, kind, faults, reference, is_scaled)
         case.may |= {*words, *FAULTS[kind], *same}

@@ -25,9 +25,10 @@ def surplus(match: Match, shape: tuple[int, ...]) -> str:
         return " But it has the reference's own shape, in which its values are misplaced."
     if dump.size <= ours.size or match.placement.shape != ours:
         return ""
-    if dump.size == ours.size + 1 == match.placement.end + 1 > 2 and dump[-1]:
-        return " But that value is no zero, as if the model had one more class."
-    if 2 * dump.size == 3 * match.addressing.size < 3 * match.placement.end:
+    is_one_more = dump.size == ours.size + 1 > 2 and not match.moves
+    if is_one_more and np.delete(dump, match.placement.addresses()).any():
+        return " But the spare value is no zero, as if the model had one more class."
+    if any(3 * piece.stride == 2 * dump.size for piece in match.placement.pieces):
         first, second, _ = dump.reshape(3, -1).astype(float)
         if np.abs(first - second).mean() < dump.std() / 20:
             return " But that padding is a copy, as if the first half was written twice."

@@ -19,6 +19,8 @@ def repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Arr
     x, y = expected[:, some].astype(float), found[:, some].astype(float)
     if (is_known := np.isfinite(x + y).any(axis=0)).any():  # A shift or a mask leaves gaps.
         x, y = x[:, is_known], y[:, is_known]
+        is_gap = np.isnan(y).all(axis=1)
+        x[is_gap], y[is_gap], flat = 0, 0, flat | is_gap
     originals, gaps = _originals(y, _errors(x, y, ~flat))
     is_new = ~flat & (~(gaps <= SLIGHT * y.var(axis=1)) | np.isinf(gaps))
     errors = _errors(x, y, is_new)
@@ -76,13 +78,18 @@ def held(pair: Pair) -> Loss | None:
     for at, (axis, extent) in enumerate(zip(pair.axes, pair.found.shape, strict=True)):
         if not 1 < pair.found.size / extent < FEWEST:
             continue
-        x, y = (by_slice(each, at) for each in pair[:2])
-        lost = np.r_[False, (y[1:] == y[:-1]).all(axis=1) & (x[1:] != x[:-1]).any(axis=1)]
+        x, y = (by_slice(each, at).astype(float) for each in pair[:2])
+        step = np.ptp(x) / np.ptp(y) if pair.found.dtype.kind in "iu" else 0  # They have a scale.
+        due, gaps = np.abs(np.diff([x, y], axis=1))
+        is_same = (gaps <= 0.005 * np.abs(y[1:]) * (not step)).all(axis=1)  # but for noise
+        lost = np.r_[False, is_same & (due > 4 * gaps + 2 * step).any(axis=1)]
         if not (0 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum()):
             continue
         if np.mean(x[lost] == x[np.roll(lost, -1)]) >= 0.5:
             continue  # They are much alike anyway, and one stuck lane would make them equal.
-        errors, times = np.abs(y - x.astype(float)), 4 if lost.sum() > 2 else 100
+        scale, offset, _ = lines(*map(thinned, (x[~lost], y[~lost]))) if step else (1, 0, 0)
+        errors = np.abs(y - scale * x - offset)
+        times = 4 if lost.sum() > 2 else 10 if extent > 2 * FEWEST else 100
         if (errors[lost].max(axis=0) > times * errors[~lost].max(axis=0)).any():
             words = f"{listed(axis, lost)} lost ({_STALE})"
             return Loss(words, Harm.ERASED, arrange(lost, axis, pair.axes))

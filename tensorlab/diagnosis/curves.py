@@ -101,16 +101,22 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             )
             bends = np.array(_BENDS.get(name, []), float)
             is_unscaled = bends.size > 1 and -0.1 < least < most < 1.1  # Then one bend will do.
-            is_clip = name == "ReLU6" and 0.02 < abs(most - 6) < 0.5  # at another limit
+            is_clip = name == "ReLU6" and abs(most - 6) > 0.02  # whose limit is then measured
             if is_unscaled or (_spans(np.r_[low, high], bends) and not is_clip):
                 yield extra
-            yield missing
+            if not (name == "L2 normalisation" and _has_a_sure_class(low, high)):
+                yield missing
             if name in _TEMPERED:
                 yield from _after_a_line(extra, inverse, sample(axis), mean, bends)
             is_bent = not bends.size or high >= evaluate(extra.code, bends).max()
             # The least probabilities are an exp, a sigmoid or a softplus of something too.
             if ((axis in sums and inverse) or (axis is None and not sums)) and is_bent:
                 yield from _before_a_line(missing, inverse, sample, mean, name in _TEMPERED)
+
+
+def _has_a_sure_class(low: float, high: float) -> bool:
+    """Such probabilities have a length of one, as if they were normalised."""
+    return bool(low >= 0 and 0.9 < high <= 1)
 
 
 def _missing_clip(expected: Array, low: float, high: float) -> Iterator[Curve]:
@@ -202,6 +208,7 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     slack, step = (0.005, step) if pair.found.size > 2 else (rounding, rounding)
     mean = pair.expected.mean(dtype=float)
     may_be_logits = is_tiny and pair.found.dtype.kind not in "iu"  # Bytes would saturate it.
+    may_be_logits &= pair.found.size > 2 or rounding < 0.001  # Two leave one number to check.
     for name, axis in [("sigmoid", None), *(("softmax", at) for at in long_axes(pair.found))]:
         _, *both = _extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=is_unit)
         for after in (curve.apply(pair) for curve in both[: 1 + may_be_logits]):
@@ -218,8 +225,8 @@ def normalisation(pair: Pair, *, per_channel: bool) -> str:
     axes = long_axes(pair.found)
     if len(axes) > 1 and not per_channel:
         return ""  # Each row would have had a number of its own.
-    if pair.expected.min() >= 0 and unit_axes(pair.expected):
-        return ""  # A sure class has a length of one, too.
+    if _has_a_sure_class(pair.expected.min(), pair.expected.max()):
+        return ""
     for name, axis in itertools.product(["log-softmax", "L2 normalisation"], axes):
         code, sample = ACTIVATIONS[name][0].format(axis=axis), pair.sample(axis)
         for how, before, after in ("an extra", *sample[:2]), ("a missing", *sample[1::-1]):

@@ -17,15 +17,19 @@ def is_disguise(match: Match) -> bool:
     fit, kind, values = match.fit, match.change.kind, match.reference.values
     sums, is_tempered = unit_axes(values), Kind.ACTIVATION in kind and match.change.numbers > 2
     is_inexact = match.error > (NEGLIGIBLE if sums else 0.003)
-    if is_tempered and is_inexact and np.nanmax(np.abs(values)) < 1.5:
-        return True  # Over so short a range, the line before it may be any curve.
+    is_short = is_inexact and np.nanmax(np.abs(values)) < 1.5
+    is_gentle = kind == Kind.ACTIVATION and match.change.is_lossy and np.nanmin(values) >= 0
+    if is_short and (is_tempered or (is_gentle and fit.form.scaled)):
+        return True  # Over so short a range, the line before or after it may be any curve.
     if (fit.form.scaled or match.change.numbers > 2) and _swaps_two_shares(match):
         return True
     if not fit.form.scaled:
         return False
     if Kind.STEPS in kind:
         return True  # They were measured in the dump, so no scale can have come after them.
-    is_slight = match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.03)
+    if not fit.form.shifted and np.abs(fit.scale - 1).max() < match.error:
+        return True  # The values hardly vary, and an offset would do as well.
+    is_slight = match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.08)
     if is_slight and (Kind.GAMMA in kind or (Kind.CLIP in kind and fit.form.per_channel)):
         return True  # The power, or the limit, is a little off.
     is_rough = match.error > 0.002 and not fit.rounding
@@ -36,7 +40,7 @@ def is_disguise(match: Match) -> bool:
             return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
     is_vague = Kind.WRAP in kind or fit.compared < 100
     is_rough |= Kind.WRAP in kind and match.change.is_lossy and np.nanmin(values) >= 0
-    is_rough |= fit.compared < 100 and is_inexact and np.nanmax(np.abs(values)) < 1.5
+    is_rough |= fit.compared < 100 and is_short
     if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
         return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
     if is_bent and fit.form.per_channel:
@@ -47,18 +51,19 @@ def is_disguise(match: Match) -> bool:
             return True  # It is a softmax, which divides each channel's exp by its sum.
         if match.change.undo.startswith("np.log(x)") and len(long_axes(values)) == 2:
             return True  # Where a channel is one row, the scale would hide that sum.
-    dump = match.reading.of(match.dump)
+    dump, is_in_place = match.reading.of(match.dump), match.placement.shape == values.shape
     middle = 128 * (dump.dtype == np.uint8)  # of a byte, which is a usual zero point
     is_centred = dump.itemsize == 1 and np.allclose(fit.offset, middle, atol=2)
     is_usual = Kind.ACTIVATION in kind or (is_centred and not (match.change.words or match.lost))
-    if not is_usual and mimics_a_curve(fit, match.reference.rows, dump.dtype):
+    kept = np.where(match.lost.gone, np.nan, values) if is_in_place and match.lost else values
+    if not is_usual and mimics_a_curve(fit, match.reference.by_channel(kept), dump.dtype):
         return True
-    scale, offset = np.median(fit.scale), float(np.median(fit.offset))
+    scale, offset = np.median(fit.scale), np.median(fit.offset) + 128 * (dump.dtype == np.int8)
     if not sums:
         return False
     if scale < 0 and match.lost:
         return True  # What is left of two shares falls as the other rises.
-    if not (match.change.words or offset) and match.placement.shape == match.reference.shape:
+    if not (match.change.words or offset) and is_in_place:
         # Scaled, they would no longer add up to one.
         return bool(abs(scale - 1) > 0.01 and {*sums} & {*unit_axes(match.placed())})
     # A softmax turns each probability, p, into nearly a multiple of p + 1.
@@ -85,7 +90,8 @@ def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
     is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)
     is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
     is_sigmoid |= (sizes < 1.5) & fit.form.shifted & np.isclose(np.median(fit.scale), 0.24, 0.05)
-    is_like = (is_sigmoid & is_unscaled).any() or np.mean(is_sigmoid | is_exp) > 0.5
+    are_most = 2 * np.sum(is_sigmoid | is_exp) > np.sum(~np.isnan(sizes))
+    is_like = are_most or (is_sigmoid & is_unscaled).any()
     return bool(is_like) and fit.error > NEGLIGIBLE
 
 
@@ -102,7 +108,8 @@ def _hides_a_softmax(before: Pair, after: Pair, fit: Fit) -> bool:
         return False
     if sums := unit_axes(found):
         return fit.form.shifted or Kind.MIX in change.kind or not {*sums} <= {*unit_axes(expected)}
-    if fit.error <= NEGLIGIBLE or not (found.dtype.kind in "iu" or found.min() >= 0):
+    is_whole = not np.isnan(after.found).any()
+    if fit.error <= NEGLIGIBLE or not (is_whole and (found.dtype.kind in "iu" or found.min() >= 0)):
         return False
     many = (axis for axis in long_axes(found) if found.size >= FEWEST * found.shape[axis])
     both = ([_sums_vary(each, axis) for each in (found, expected)] for axis in many)

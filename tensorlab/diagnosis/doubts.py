@@ -8,7 +8,7 @@ from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, outliers, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder
-from tensorlab.diagnosis.reference import by_slice, lines, thinned
+from tensorlab.diagnosis.reference import by_slice, is_blank, lines, thinned
 from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 
 BLURRED_TOLERANCE = 0.12
@@ -19,11 +19,15 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
         return True  # Some channels were left out, and any would fit in the place of the others.
     if Kind.MIX in match.change.kind and match.change.is_lossy and match.has_values_beside:
         return True
+    if Kind.MIX in match.change.kind and match.change.numbers >= 12 and match.reordering.channels:
+        return True  # The matrix holds any order, and was not believed without this one.
+    if match.inferred and _mistakes_a_blank(match):
+        return True
     if match.change.is_blurred and _is_loose(match):
         return True
     if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
         return True
-    if _rests_on_a_peak(match) or _has_lines_to_spare(match) or _joins_two_levels(match):
+    if _rests_on_a_peak(match) or _has_lines_to_spare(match) or _joins_a_few_levels(match):
         return True
     if is_disguise(match) or has_a_doubtful_type(match):
         return True
@@ -53,6 +57,12 @@ def fits_noise(before: Fit, after: Fit) -> bool:
     """Among so many curves and limits, one always suits the noise of a few values a little."""
     luck = 1 + 100 / after.compared
     return after.compared < 64 and before.plain_error < max(luck * after.error, 0.002)
+
+
+def is_saturated(after: Pair, fit: Fit) -> bool:
+    """A softmax makes zeros and ones of any large numbers, and those are no rounding."""
+    is_rounded = after.change.is_undone and fit.rounding == "integers"
+    return is_rounded and np.nanmax(np.abs(after.found)) <= 1
 
 
 def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
@@ -108,6 +118,22 @@ def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
     return len(np.unique(y[is_erased])) > 64 and disorder(x[is_erased], y[is_erased]) < 0.2
 
 
+def _mistakes_a_blank(match: Match) -> bool:
+    """Whether a crop takes faint slices for padding, or an order takes padding for them."""
+    ours, theirs, *_ = match.pair()
+    if match.dump.size <= ours.size or match.change.is_blurred:
+        return False
+    if ours.shape != theirs.shape:
+        return min(np.subtract(theirs.shape, ours.shape)) < 0 and is_blank(thinned(ours))
+    moved = [x.picks for x in match.placement.pieces if not x.is_even and min(np.diff(x.picks)) < 0]
+    has_gaps = any(picks.max() >= len(picks) for picks in moved)
+    may_be_zero = match.change.words or match.is_quantised or (match.lost and not has_gaps)
+    if may_be_zero or not moved:
+        return False
+    both = ([by_slice(x, axis).any(axis=1) for x in (ours, theirs)] for axis in range(ours.ndim))
+    return any((due & ~held).any() for due, held in both)
+
+
 def _is_idle(match: Match) -> bool:
     """Whether a line spoils what was exactly right, or merely straightens an activation again."""
     fit, is_curve = match.fit, Kind.ACTIVATION in match.change.kind
@@ -131,12 +157,13 @@ def _is_idle(match: Match) -> bool:
 
 
 def _rests_on_a_peak(match: Match) -> bool:
-    """Whether a curve is claimed, and the dump is right without it but for one level or two."""
+    """Whether a curve is claimed, and mends just one level or two."""
     change, (ours, theirs, *_) = match.change, match.pair()
     is_curve = change.is_undone or (Kind.ACTIVATION in change.kind and not change.is_lossy)
     if not is_curve or match.fit.is_exact or ours.shape != theirs.shape or ours.size < 3 * FEWEST:
         return False
     is_right = np.isclose(theirs * 1.0, ours, 0.01, 1e-5 * match.reference.spread.min())
+    is_right |= np.isclose(theirs * 1.0, match.mended(), 0.01, 0)  # or as wrong as before
     return len(np.unique(thinned(theirs[~is_right]))) < 3
 
 
@@ -152,19 +179,24 @@ def _has_lines_to_spare(match: Match) -> bool:
     return bool(is_plain.mean() > 0.75 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
 
 
-def _joins_two_levels(match: Match) -> bool:
-    """Some line goes through a peak and a rest that a short float has flattened."""
-    if match.fit.numbers < 2 or match.change.words or match.is_quantised:
+def _joins_a_few_levels(match: Match) -> bool:
+    """Enough numbers reach some peaks, and a rest that rounding has flattened."""
+    numbers = match.fit.numbers + match.change.numbers
+    if numbers + bool(match.reading.dtype) < 2:
         return False
     ours, theirs = (len(np.unique(thinned(each, 4096))) for each in match.pair()[:2])
-    return theirs < min(4 * FEWEST, ours / 16)
+    if match.change.words:
+        is_bent = Kind.ACTIVATION in match.change.kind and not match.is_quantised
+        is_free = is_bent or match.change.is_undone
+        return is_free and match.reference.is_peaky and theirs < min(FEWEST * numbers, ours / 4)
+    return not match.is_quantised and theirs < min(4 * FEWEST, ours / 16)
 
 
 def _is_loose(match: Match) -> bool:
     """A blur leaves so little to check that a few free numbers fit much."""
     fit, kind = match.fit, match.change.kind
     is_odd = match.reference.shape.extent("C") > 3  # no photograph
-    is_slight = fit.form.scaled and (is_odd or np.allclose(fit.scale, 1, atol=0.1))
+    is_slight = is_odd or match.is_one_off or np.allclose(fit.scale, 1, atol=0.1)
     is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
     # Fewer channels tell less, and so do channels that are mixed or have lines of their own.
@@ -172,7 +204,7 @@ def _is_loose(match: Match) -> bool:
     is_rough = is_weak and match.error > BLURRED_TOLERANCE / 2 and Kind.SUBSAMPLING not in kind
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers
-    return bool(is_slight or is_free or is_many or is_rough or is_far)
+    return bool((fit.form.scaled and is_slight) or is_free or is_many or is_rough or is_far)
 
 
 def _is_as_good(rival: Match, match: Match) -> bool:

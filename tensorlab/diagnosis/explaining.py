@@ -14,6 +14,7 @@ from tensorlab.diagnosis.doubts import (
     fits_noise,
     is_doubtful,
     is_relative_noise,
+    is_saturated,
     mends_all,
 )
 from tensorlab.diagnosis.faint import faint_faults
@@ -65,7 +66,8 @@ class Explainer:
             if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
                 self.lacking.append(match)
         is_option = match.fit.is_convincing or (match.fit.is_close and not slices)
-        options = {match: pair} if is_option and not hides_a_fault(pair, pair, match.fit) else {}
+        is_option &= not (slices and match.fit.form.per_channel) or mends_all(pair, pair, match.fit)
+        options = {match: pair} if is_option and not hides_a_fault(whole, pair, match.fit) else {}
         if not (is_noise or (options and match.fit.is_exact)):
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
             allowed, least = self._allowed(pair.change), math.inf
@@ -79,9 +81,9 @@ class Explainer:
                 if each.change.is_undone and match.fit.is_close and is_blunt:
                     continue  # It would merely move an end onto a step, or erase the noise.
                 fit = self.fit(each, tries, gone)
-                if not fit.is_convincing or fits_noise(match.fit, fit):
+                if not fit.is_convincing or fits_noise(match.fit, fit) or is_saturated(each, fit):
                     continue
-                if not hides_a_fault(pair, each, fit) and mends_all(pair, each, fit):
+                if not hides_a_fault(whole, each, fit) and mends_all(pair, each, fit):
                     options[replace(match, fit=fit, change=each.change)] = each
                     least = min(least, error)
         if not (slices or pair.change.words or is_noise):
@@ -149,7 +151,8 @@ class Explainer:
         gain = 1.15 if Kind.WRAP in change.kind else MUCH_BETTER  # An overflow comes with a scale.
         fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit(gain)
         is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
-        is_slight = fit.compared < 24 and fit.plain_error < 5e-4  # A few values' noise has a slope.
+        is_slight = fit.compared < 24 and fit.plain_error < 2e-3  # A few values' noise has a slope.
+        is_slight |= bool(change.words) and fit.plain_error < 1.5 * fit.error
         is_idle = is_dimmed or (fit.numbers and (is_slight or is_relative_noise(pair, fit)))
         return comparison.measure(Form()) if is_idle else fit
 

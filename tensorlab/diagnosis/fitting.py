@@ -13,11 +13,13 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.pair import evaluate
+from tensorlab.diagnosis.proof import Lined, rules_out_chance
 from tensorlab.diagnosis.reference import (
     Moments,
     Reference,
     constant,
     row_dot,
+    scattered,
     seven_digits,
     thinned,
 )
@@ -176,14 +178,23 @@ class Comparison:
 
     def _suits_a_peak(self, fit: Fit, simpler: Fit) -> bool:
         """A line may take the noise or a clip off one large value, and do the others no good."""
+        is_open = self._reference.is_peaky and not fit.has_steps
+        if is_open and self._sample(fit).share_in_proportion < 0.5:
+            return True
         if fit.form.per_channel:
-            return False
+            return self._sample(fit).rests_on_bare_channels
         x, y = thinned(self._reference.rows), thinned(self._rows)
         before, after = (np.abs((y - f.offset[0]) / f.scale[0] - x) for f in (simpler, fit))
         if simpler.error < 0.005:
             return bool(np.sum(after < before) < 4 * np.sum(after > before))
         is_used = np.abs(y) > 0
         return bool(np.sum((after > 10 * before) & is_used) > is_used.sum() / 3)
+
+    def _sample(self, fit: Fit) -> Lined:
+        some = scattered(self._rows.shape[1], 2**16 // len(self._rows) + 16)
+        x, y = (each[:, some].astype(float) for each in (self._reference.rows, self._rows))
+        least = 2**-20 * (self._rounding == "float16")  # Below this, it has too few digits.
+        return Lined(x, y, fit.scale[:, None], fit.offset[:, None], least)
 
     def _is_telling(self, fit: Fit) -> bool:
         """A classifier's few scores seldom agree by chance in every digit, or in every byte."""
@@ -194,6 +205,9 @@ class Comparison:
             return bool(
                 fit.is_close and fit.max_error * fit.scale[0] < 0.6 and np.ptp(levels) >= 64
             )
+        is_mere_scale = fit.is_close and not fit.form.shifted and len(levels) >= 16
+        if is_mere_scale and self._sample(fit).share_in_proportion > 0.75:
+            return True
         # Values in even steps lie on a line with any others that are.
         is_uneven = np.ptp(np.diff(levels)) > 0.01 * np.ptp(levels)
         return bool(fit.is_close and fit.error < NEGLIGIBLE / 10 and is_uneven)
@@ -201,7 +215,9 @@ class Comparison:
     def _pool(self, values: Array, form: Form) -> Array:
         if form.per_channel or not self._count:
             return values
-        return np.full_like(values, values @ self._weights / self._weights.sum())
+        is_kept = self._moments.found_variance >= 16 * self._step**2  # Rounding biases less.
+        weights = self._weights * (is_kept if self._weights[is_kept].any() else 1)
+        return np.full_like(values, values @ weights / weights.sum())
 
     def _line(
         self, form: Form, digits: Callable[[Array], Array] = np.asarray
@@ -241,6 +257,10 @@ class Comparison:
         misfit = 0 if reference.is_constant or not error else error / np.float64(self._blank(form))
         is_close = not wrong and unrounded <= tolerance and misfit <= max(MAX_MISFIT, tolerance)
         is_close &= np.abs(np.log10(np.abs(scale))).max() < 20  # Else it is a misread type.
+        free = form.scaled + form.shifted
+        is_sure = is_close and rules_out_chance(
+            reference, error, self._tries, free, each=form.per_channel
+        )
         return Fit(
             form,
             scale,
@@ -252,7 +272,7 @@ class Comparison:
             wrong=wrong,
             rounding=self._rounding if error > NEGLIGIBLE and unrounded < error / 2 else "",
             is_close=bool(is_close),
-            is_convincing=bool(is_close) and _is_convincing(reference, form, error, self._tries),
+            is_convincing=bool(is_sure),
             plain_error=self._error(1.0, 0.0),
             is_all_rounding=unrounded < error / 20,
         )
@@ -322,34 +342,3 @@ def grid_step(levels: Array) -> float:
     step = np.ptp(levels) / np.rint(np.diff(steps)).sum()
     places = (levels - levels[0]) / step
     return float(step) if steps[-1] < 4096 and np.abs(places - places.round()).max() < 0.02 else 0.0
-
-
-def _is_convincing(reference: Reference, form: Form, error: float, tries: int) -> bool:
-    """Whether a shuffle of the reference would fit this well less than once in 10,000 times."""
-    if reference.is_constant and not np.isinf(reference.rows).any():
-        return False
-    width = 4 * max(error, 1e-7) * reference.spread[:, None]
-    thinnings = {max(1, reference.rows.size // 4096), 1}  # A small part usually settles it.
-    for step in sorted(thinnings, reverse=True):
-        bins = np.rint(reference.rows[:, ::step] / (width if form.per_channel else width.max()))
-        groups = bins if form.per_channel else bins.reshape(1, -1)
-        if _surprise(groups, form.scaled + form.shifted) >= math.log(10_000 * tries):
-            return True
-    return False
-
-
-def _surprise(groups: Array, numbers: int) -> float:
-    """-log of the chance of guessing every row's values, where `numbers` of each come free.
-
-    A value that fills most of its row, such as ReLU's zero, is easy to guess and adds little.
-    """
-    row = np.nonzero(~np.isnan(groups))[0]
-    distinct, value = np.unique(groups[~np.isnan(groups)], return_inverse=True)
-    pairs, counts = np.unique(row * len(distinct) + value, return_counts=True)
-    owner = pairs // max(len(distinct), 1)
-    choices = np.bincount(row)[owner] / counts
-    each = np.log(np.where(counts == 1, np.maximum(choices, len(distinct)), choices))
-    rarest = np.zeros(len(groups))
-    np.maximum.at(rarest, owner, each)
-    totals = np.bincount(owner, weights=each * counts, minlength=len(groups))
-    return float(np.maximum(totals - numbers * rarest, 0).sum())

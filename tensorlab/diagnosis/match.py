@@ -18,7 +18,7 @@ from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Kind, Pair, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
-from tensorlab.diagnosis.reference import Reference, Reordering, thinned
+from tensorlab.diagnosis.reference import Reference, Reordering, long_axes, thinned
 from tensorlab.diagnosis.vocabulary import engine_names
 
 
@@ -101,10 +101,11 @@ class Match:
 
     @cached_property
     def _cause_of_line(self) -> str:
-        form, shape = self.fit.form, self.reference.shape
-        is_exp = self.change.undo == "np.log(x)" and not (self.change.is_lossy or self.lost)
-        if is_exp and not form.shifted and max(shape) == shape.size:
-            return f" (as by a softmax, scaled by {np.nansum(self.placed(), dtype=float):.4g})"
+        form = self.fit.form
+        is_exp = self.change.undo == "np.log(x)" and not self.change.is_lossy
+        for axis in long_axes(self.reference.values) if is_exp and not form.shifted else []:
+            if np.ptp(sums := np.nansum(self.placed(), axis, float)) < abs(sums.mean()) / 100:
+                return f" (as by a softmax, scaled by {sums.mean():.4g})"
         if self.change.words or self.fit.rounding == "integers" or form.scaled == form.shifted:
             return ""
         with np.errstate(all="ignore"):
@@ -115,6 +116,9 @@ class Match:
         placement = self.placement
         moves = [wording.splits(placement)] if self.is_split else []
         moves += wording.moves(placement, self.reference.is_smooth, self.is_split)
+        if placement.base:
+            has_bars = self.reference.is_smooth and not self.has_values_beside
+            moves.append(wording.start(placement, has_bars=has_bars))
         return [each.removesuffix(wording.WRAPPING * bool(self.lost)) for each in moves]
 
     @property

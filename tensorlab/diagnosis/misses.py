@@ -79,14 +79,25 @@ def _plain(miss: Match, tolerance: float) -> Match:
 
 def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
     fit, rows = miss.fit, miss.reference.rows
-    if rows.size < 24 or not fit.compared or (dump == dump[0]).all():
-        return False  # Something is always near to a few values, or to a blank.
+    if not fit.compared or (dump == dump[0]).all():
+        return False  # Something is always near to a blank.
+    if rows.size < 24:
+        return _has_the_very_digits(miss)
     usual = np.median(np.nan_to_num(thinned(rows, 1000)))
     most = max(0.6 - 3 * tolerance, 0.3) * np.count_nonzero((rows != usual) & ~np.isnan(rows))
     is_near = 0 < fit.misfit < 0.5 or (0 < fit.wrong < most and _agrees_in_detail(miss))
     if not is_near and 0 < fit.wrong < rows.size / 2:
         is_near = share_right(miss.reference, miss.mended()) > 0.5
     return bool(is_near) and not (miss.inferred and miss.has_values_beside)
+
+
+def _has_the_very_digits(miss: Match) -> bool:
+    """Some order is always near to a few values, but leaves no three as they should be."""
+    if miss.faults or miss.inferred or miss.dump.size != miss.reference.shape.size:
+        return False
+    ours, theirs = map(thinned, miss.pair()[:2])
+    is_right = np.isclose(theirs, ours, 0.004, 0) & (ours % 1 != 0)
+    return len(np.unique(np.rint(50 * ours[is_right] / np.abs(ours).max()))) >= 3
 
 
 def _agrees_in_detail(miss: Match) -> bool:

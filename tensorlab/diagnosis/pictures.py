@@ -9,6 +9,7 @@ from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resample, shrink
 from tensorlab.diagnosis.bars import other_bars
 from tensorlab.diagnosis.colours import subsampled
+from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
@@ -123,8 +124,12 @@ def _rolled(pair: Pair, unmoved: Pair, shift: tuple[int, int]) -> Pair:
     """If what fell off one edge came in at the other, it is judged with the rest."""
     rolled, found = np.roll(unmoved.expected, shift, [*map(pair.axes.index, "HW")]), unmoved.found
     x, y = (thinned(each[np.isnan(pair.expected)], 1024) for each in (rolled, found))
-    is_there = y.size and disorder(x, np.where(y == commonest(y), np.nan, y)) < 0.1
-    return pair._replace(expected=rolled, found=found) if is_there else pair
+    if not x.size or x.std() < thinned(rolled).std() / 50:
+        return pair  # What fell off was plain, as a letterbox's bar is.
+    x, y = np.array([x, y])[:, y != commonest(y)]
+    if disorder(x, y) < 0.1 or 2 * np.isclose(x, y, 0.01, 0).sum() > y.size + FEWEST:
+        return pair._replace(expected=rolled, found=found)
+    return pair._replace(change=pair.change.then(Change("so that one edge is lost", is_lossy=True)))
 
 
 def _upsamplings(pair: Pair) -> Iterator[Pair]:

@@ -28,10 +28,10 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         code = compose(softmax, logit)
         change = Change(f"sigmoid in place of softmax along {name}", code, 1, is_undone=True)
         ours, theirs, *_ = sample(axis)
-        totals, shares = theirs.sum(axis), evaluate(code, theirs) / ours
-        is_scale = totals.size > 1 and np.ptp(totals) < totals.mean() / 50
+        bent, scaled = evaluate(code, theirs), theirs / theirs.sum(axis, keepdims=True)
+        is_bent = np.nansum(np.abs(bent - ours)) < np.nansum(np.abs(scaled - ours)) / 2
         # A sure class comes out near one whatever it was, so the others must agree too.
-        if not is_scale and 2 * np.sum(np.abs(shares - 1) < 0.1) > np.sum(theirs > 0):
+        if is_bent and 2 * np.sum(np.abs(bent / ours - 1) < 0.1) > np.sum(theirs > 0):
             yield Curve(change, axis=axis)
         change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
         yield Curve(change, code, axis)

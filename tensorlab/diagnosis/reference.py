@@ -53,8 +53,10 @@ class Reference:
         else:
             typical = np.median(self.deviations[self.deviations > 0])
             # Noise grows with the values, even in a channel that hardly varies.
-            from_size = min(0.1 * np.median(np.abs(self.means)), overall)
-            self.spread = np.maximum(self.deviations, max(typical, from_size, 1e-5 * overall))
+            sizes = np.abs(self.means)
+            from_size = 0.1 * (sizes if self.rows.shape[1] < 8 else np.median(sizes))
+            least = np.maximum(np.minimum(from_size, overall), max(typical, 1e-5 * overall))
+            self.spread = np.maximum(self.deviations, least)
 
     @cached_property
     def is_smooth(self) -> bool:
@@ -81,6 +83,13 @@ class Reference:
         sizes = np.abs(self.values.astype(float))
         share = 0.01 if sizes.size < 32 else 0.2
         return sizes.size > 4 and int(np.count_nonzero(sizes > share * sizes.max())) == 1
+
+    @cached_property
+    def is_peaky(self) -> bool:
+        """Whether a handful of values make up the spread, so that they alone decide a fit."""
+        some = (some := thinned(self.values))[np.isfinite(some)]
+        squares = np.square((some - np.median(some)) / np.ptp(some)) if some.size else some
+        return bool(squares.sum() ** 2 < min(8, some.size / 4) * squares @ squares)
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -156,6 +165,11 @@ def thinned(values: Array, count: int = 2**16) -> Array:
 def commonest(values: Array) -> float:
     levels, counts = np.unique(values, return_counts=True)
     return float(levels[counts.argmax()])
+
+
+def is_blank(picture: Array) -> bool:
+    """But for a spot or two, as a heatmap is."""
+    return bool(np.mean(picture - picture.min() < np.ptp(picture) / 50) > 0.7)
 
 
 def long_axes(values: Array) -> list[int]:

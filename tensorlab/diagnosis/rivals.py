@@ -21,7 +21,7 @@ def is_outdone(match: Match, after: Pair) -> bool:
     if match.change.is_blurred:
         return any(_keeps_its_slices(match, after, after.axes.index(axis)) for axis in "HW")
     if match.fit.form.per_channel or Kind.SCALES in match.change.kind:
-        return match.error > 0.01 and _needs_one_curve(match)
+        return match.error > 0.01 and _needs_one_curve(match, after)
     if Kind.ACTIVATION | Kind.CLIP in match.change.kind and not (
         match.fit.rounding or match.fit.numbers
     ):
@@ -62,11 +62,12 @@ def _keeps_its_slices(match: Match, after: Pair, axis: int) -> bool:
     return bool(is_kept[spreads >= np.median(spreads)].mean() > 0.75)
 
 
-def _needs_one_curve(match: Match) -> bool:
+def _needs_one_curve(match: Match, after: Pair) -> bool:
     """Whether one curve for all the slices does better than a line for each."""
     if match.placement.shape != match.reference.shape:
         return False
-    x, y, mended = map(thinned, (match.reference.values, match.placed(), match.mended()))
+    mended = match.fit.undone(after.found, after.axes)
+    x, y, mended = map(thinned, (after.expected, match.placed(), mended))
     return bool(_off_any_curve(y, x) < np.abs(mended - x).mean() / 10)
 
 

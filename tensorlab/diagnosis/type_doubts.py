@@ -27,8 +27,10 @@ def _passes_for_a_change(match: Match) -> bool:
         moves = match.placed().astype(float) - match.placement.take(match.dump)
         is_kept = ~match.lost.gone if match.lost else True
         is_even = len(np.unique(moves[np.broadcast_to(is_kept, moves.shape)])) == 1
-        if fit.scale.max() < 0 or (fit.form.shifted and is_even):
+        if fit.scale.max() < 0 or ((fit.form.shifted or Kind.MIX in kind) and is_even):
             return True  # One large value alone fits with either sign, and so does any offset.
+    elif fit.form.scaled and match.is_quantised and match.reference.is_peaky:
+        return True  # Any reading keeps a peak above a rest that has next to no levels.
     if Kind.GAMMA in kind and dtype.startswith("float8"):
         return True  # To read bytes as floats bends them, much as a gamma does.
     if Kind.THRESHOLD in kind and match.reading != surest(match.dump):
@@ -39,7 +41,7 @@ def _passes_for_a_change(match: Match) -> bool:
     # To read float16 as bfloat16 is much like taking it to the power of eight.
     is_rough = (fit.error > 0.002 and not fit.rounding) or fit.form.per_channel
     is_bent = fit.form.scaled and kind & (Kind.GAMMA | Kind.ACTIVATION)
-    return bool(is_bent and is_rough and dtype == "bfloat16")
+    return bool(is_bent and (fit.scale.max() < 0 or (is_rough and dtype == "bfloat16")))
 
 
 def _has_no_width(match: Match) -> bool:
@@ -50,7 +52,8 @@ def _has_no_width(match: Match) -> bool:
         if fit.error <= NEGLIGIBLE and not match.change.words:
             return not fit.is_convincing and read.size > shape.size
         is_whole = dump.size >= shape.size or match.reading.splits_values(dump)
-        return not fit.is_convincing or bool(is_whole and (fit.numbers or match.change.words))
+        is_more = fit.numbers or match.change.words or match.lost
+        return not fit.is_convincing or bool(is_whole and is_more)
     if read.size == dump.size or not (fit.form.scaled or Kind.SCALES in match.change.kind):
         return False
     parts = dump.reshape(read.size, -1).T

@@ -6,6 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind
+from tensorlab.diagnosis.reference import is_blank
 
 _RESIZED = "resized by another rule (nearest against bilinear, antialiasing or aligned corners)"
 _SLACK = 1.5  # pixels by which rules of resizing differ at the edges
@@ -57,8 +58,7 @@ class Warp(NamedTuple):
             return change._replace(words=words)
         how = "cropped" if margins.min() > -_SLACK else "moved"
         shown = (np.minimum(last, self.ours) - np.maximum(first, 0)) / self.ours
-        is_blank = np.mean(ours - ours.min() < np.ptp(ours) / 50) > 0.7
-        if how == "moved" and (shown.prod() < 0.6 or is_blank):
+        if how == "moved" and (shown.prod() < 0.6 or is_blank(ours)):
             return None  # So small a part of a plain picture fits in many places, as does a spot.
         if margins.max() < _SLACK:
             how = "letterboxed" if self._has_bars() else "zoomed out (a crop is missing)"

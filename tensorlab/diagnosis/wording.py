@@ -19,7 +19,7 @@ _UNITS = {"H": "row", "C": "channel", "N": "item"}
 
 
 def moves(placement: Placement, is_picture: bool, is_split: bool) -> list[str]:
-    """What was done inside each axis, and the start. The layout tells the order of the axes."""
+    """What was done inside each axis. The layout tells the order of the axes."""
     axes = placement.shape.axes
     found = {"C": "one plane in place of three"} if placement.is_grey else {}
     for axis in sorted(range(len(axes)), key=lambda each: -"WH".find(axes[each])):
@@ -40,17 +40,18 @@ def moves(placement: Placement, is_picture: bool, is_split: bool) -> list[str]:
         elif down > across and len(turned) == 2:
             found["H"] = "turned by 180°"
             del found["W"]
-    return [*found.values(), *[_start(placement, is_picture)] * bool(placement.base)]
+    return [*found.values()]
 
 
-def _start(placement: Placement, is_picture: bool) -> str:
+def start(placement: Placement, *, has_bars: bool) -> str:
+    """A picture `has_bars` if all around it is plain."""
     words, axes = f"starting at element {placement.base:,}", placement.shape.axes
-    if is_picture and min(map(placement.shape.extent, "HW")) > 1 and not placement.insertions:
+    if has_bars and min(map(placement.shape.extent, "HW")) > 1 and not placement.insertions:
         row, column = sorted((np.sort(placement.tables[axes.index(a)]) for a in "HW"), key=max)
         if column[1] > 4 and placement.base % column[1] == 0 and placement.base < column[-1]:
             return f"{words} (whole rows in, as if letterboxed)"
         spare = column[1] - row[-1] - row[1]
-        if placement.base > 3 and abs(spare - 2 * placement.base) <= row[1]:
+        if spare > placement.base > 3 and abs(spare - 2 * placement.base) <= row[1]:
             return f"{words} (a margin on each side, as if letterboxed)"
     return words
 

@@ -49,6 +49,7 @@ def test_the_first_of_two_items_twice_is_no_pitch(shape):
     reference, padded = normal(*shape), normal(2, 5, 3, shape[-1])
     assert "written twice" in diagnose(tl.NC4HW4.pack(padded[[0, 0, 1]]), padded).verdict
     assert "written twice" in diagnose(reference[[0, 0, 1]], reference).verdict
+    assert not diagnose(tl.NC4HW4.pack(padded[[0, 0, 1], :3]), padded[:, :3]).ok
     assert diagnose(np.stack([reference, 0 * reference], 1), reference).ok
 
 
@@ -157,6 +158,58 @@ def test_a_copied_slice_is_told_beside_a_curve_or_a_clip(seed):
     assert "lost (a copy of" in found.verdict
 
 
+@pytest.mark.parametrize("store", [np.float32, np.float16, in_bytes])
+@pytest.mark.parametrize("shape", [(2, 100), (4, 1001), (1, 28, 4)])
+def test_a_short_slice_that_repeats_the_one_before_is_lost_under_noise(shape, store):
+    reference = np.abs(normal(*shape))
+    stale = reference.copy()
+    stale[:, 17] = reference[:, 16]
+    noise = 1 + 1e-3 * normal(*shape, seed=1) * (store is not in_bytes)
+    verdict = diagnose(store(stale * noise), reference).verdict
+    assert "channel 17 lost (a copy of the one before)" in verdict
+
+
+@pytest.mark.parametrize("limits", [(0, None), (None, 0.25)])
+def test_a_loss_is_told_in_ten_values_where_the_others_have_their_digits(limits):
+    reference = normal(10, seed=3)
+    assert "lost" in diagnose(reference.clip(*limits), reference).verdict
+    assert not diagnose(normal(10, seed=4).clip(*limits), reference).best
+
+
+@pytest.mark.parametrize("factor", [1.1, 100])
+def test_a_scale_of_sure_classes_is_proven_by_the_faint_ones(factor):
+    reference = softmax(normal(2, 100) + 14 * np.eye(2, 100, dtype=np.float32))
+    scaled = reference * factor * (1 + 1e-3 * normal(2, 100, seed=1))
+    assert diagnose(scaled, reference).best.scale == pytest.approx(factor, 0.005)
+    others = np.where(reference > 0.5, scaled, scaled * np.exp(normal(2, 100, seed=2)))
+    assert not diagnose(others, reference).matches
+
+
+def test_a_class_that_is_sure_in_a_small_batch_may_have_noise():
+    reference = softmax(normal(4, 10) + 12 * (np.arange(10, dtype=np.float32) == 7))
+    assert diagnose(reference * (1 + 1e-3 * normal(4, 10, seed=1)), reference).ok
+
+
+def test_scores_that_round_to_zero_do_not_pull_the_scale_of_the_boxes():
+    boxes = np.random.default_rng(0).uniform(0, 640, (1, 4, 500))
+    reference = np.float32(np.hstack([boxes, sigmoid(2 * normal(1, 32, 500) - 8)]))
+    found = diagnose(np.int16(np.rint(reference * 51.2)), reference)
+    assert found.best.scale == pytest.approx(51.2, 0.001)
+
+
+def test_a_shift_tells_of_the_edge_that_it_lost_and_a_roll_does_not():
+    picture = photo(40, 48).transpose(2, 0, 1)[None]
+    shifted = np.pad(picture[..., 5:], [(0, 0)] * 3 + [(0, 5)], "edge")
+    assert "one edge is lost" in diagnose(shifted, picture).verdict
+    assert "lost" not in diagnose(np.roll(picture, -5, 3), picture).verdict
+
+
+def test_a_score_twice_in_the_very_middle_is_no_pitch():
+    reference = normal(1, 100)
+    assert not diagnose(np.insert(reference, 50, reference[0, 49]), reference).ok
+    assert diagnose(np.pad(reference.reshape(2, 50), [(0, 0), (0, 1)]), reference).ok
+
+
 MISTAKEN = [259, 263, 696, 760, 1000, 1032, 1312, 1346, 1686, 1693, 2749, 2767]
 MISTAKEN += [2791, 2847, 3952, 4285, 4294, 4499, 4556, 5070, 5128, 5698, 6799, 6907]
 MISTAKEN += [7102, 7573, 7664, 8015, 8168, 8224, 8230, 8423, 8462, 8821, 9384, 9406]
@@ -169,6 +222,12 @@ MISTAKEN += [62906, 63467, 63749, 65532, 67418, 68137, 70084, 90794, 91117, 9171
 MISTAKEN += [19457, 54522, 97847, 98673, 98906, 11063, 30770, 31074, 69142]
 MISTAKEN += [97846, 111923, 112974, 113164, 113167, 113242]
 MISTAKEN += [122047, 122715, 123327, 131218, 131436]
+MISTAKEN += [150341, 151671, 152941, 153710, 154905, 155334, 155415, 156486, 157267, 157699]
+MISTAKEN += [158391, 158451, 161165, 161770, 141976, 142116, 122728, 163241, 164314, 164507]
+MISTAKEN += [165028, 165264, 165681, 165754, 165969, 166591, 167492, 168197, 172713, 173028]
+MISTAKEN += [174401, 174427, 182286, 182554, 183341, 184038, 186591, 186817, 192255, 193180]
+MISTAKEN += [193892, 194176, 194766, 196176, 200585, 203708, 205659, 206076, 206925, 210688]
+MISTAKEN += [213263, 213494, 214940, 215207, 224689, 230926, 231930, 235419]
 
 
 @pytest.mark.parametrize("seed", MISTAKEN)
