@@ -108,6 +108,8 @@ def same_words(name, kind, faults, reference, is_scaled):
     if (name, kind) == ("heatmap", "copy") and has_no_other and not is_scaled:
         x, y = (each[changed != reference].astype(float) for each in (reference, changed))
         return ["scaled"] * bool((x @ y) ** 2 > 0.9999 * (x @ x) * (y @ y))  # a slice of one bell
+    if kind == "roll" and not changed.take(0, axis).any():
+        return ["starting at"]  # A slice of zeros comes round, and padding follows.
     if kind == "roll" and "twice" in faults and name == "heatmap":
         return ["padded to"]  # A blank slice comes round, and another is doubled.
     return SAME.get((name, kind), ["exp"] * (kind == "softmax" and is_scaled))

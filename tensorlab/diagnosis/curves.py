@@ -101,7 +101,7 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             )
             bends = np.array(_BENDS.get(name, []), float)
             is_unscaled = bends.size > 1 and -0.1 < least < most < 1.1  # Then one bend will do.
-            is_clip = name == "ReLU6" and abs(most - 6) > 0.02  # whose limit is then measured
+            is_clip = name == "ReLU6" and not abs(_top(sample(None)) - 6) < 0.02  # at another limit
             if is_unscaled or (_spans(np.r_[low, high], bends) and not is_clip):
                 yield extra
             if not (name == "L2 normalisation" and _has_a_sure_class(low, high)):
@@ -112,6 +112,13 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             # The least probabilities are an exp, a sigmoid or a softplus of something too.
             if ((axis in sums and inverse) or (axis is None and not sums)) and is_bent:
                 yield from _before_a_line(missing, inverse, sample, mean, name in _TEMPERED)
+
+
+def _top(sample: Pair) -> float:
+    """The dump's largest value, in the reference's units."""
+    x, y = sample.expected.ravel(), sample.found.ravel()
+    scale, offset, _ = lines(x, np.where(is_inside(y), y, np.nan))
+    return float(np.fmax.reduce((y - offset) / scale))
 
 
 def _has_a_sure_class(low: float, high: float) -> bool:

@@ -21,6 +21,8 @@ def is_disguise(match: Match) -> bool:
     is_gentle = kind == Kind.ACTIVATION and match.change.is_lossy and np.nanmin(values) >= 0
     if is_short and (is_tempered or (is_gentle and fit.form.scaled)):
         return True  # Over so short a range, the line before or after it may be any curve.
+    if match.error > NEGLIGIBLE and _bends_a_few_values(match):
+        return True
     if (fit.form.scaled or match.change.numbers > 2) and _swaps_two_shares(match):
         return True
     if not fit.form.scaled:
@@ -68,6 +70,18 @@ def is_disguise(match: Match) -> bool:
         return bool(abs(scale - 1) > 0.01 and {*sums} & {*unit_axes(match.placed())})
     # A softmax turns each probability, p, into nearly a multiple of p + 1.
     return bool(match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4))
+
+
+def _bends_a_few_values(match: Match) -> bool:
+    """With a line to help it, some gentle curve goes through a dozen values, or a few peaks."""
+    fit, change = match.fit, match.change
+    is_extra = change.kind == Kind.ACTIVATION and fit.form.scaled
+    is_missing = change.is_undone and change.numbers > 2 and Kind.SCALES not in change.kind
+    if not np.nanmax(np.abs(match.reference.values)) < 1.5:
+        return False
+    if fit.compared < 3 * FEWEST:
+        return is_extra or is_missing
+    return is_extra and fit.form.shifted and match.reference.is_peaky and not match.is_quantised
 
 
 def _swaps_two_shares(match: Match) -> bool:

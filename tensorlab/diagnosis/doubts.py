@@ -121,10 +121,10 @@ def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
 def _mistakes_a_blank(match: Match) -> bool:
     """Whether a crop takes faint slices for padding, or an order takes padding for them."""
     ours, theirs, *_ = match.pair()
-    if match.dump.size <= ours.size or match.change.is_blurred:
+    if match.dump.size <= max(ours.size, theirs.size):
         return False
     if ours.shape != theirs.shape:
-        return min(np.subtract(theirs.shape, ours.shape)) < 0 and is_blank(thinned(ours))
+        return match.change.is_lossy and is_blank(thinned(ours))
     moved = [x.picks for x in match.placement.pieces if not x.is_even and min(np.diff(x.picks)) < 0]
     has_gaps = any(picks.max() >= len(picks) for picks in moved)
     may_be_zero = match.change.words or match.is_quantised or (match.lost and not has_gaps)
@@ -196,7 +196,8 @@ def _is_loose(match: Match) -> bool:
     """A blur leaves so little to check that a few free numbers fit much."""
     fit, kind = match.fit, match.change.kind
     is_odd = match.reference.shape.extent("C") > 3  # no photograph
-    is_slight = is_odd or match.is_one_off or np.allclose(fit.scale, 1, atol=0.1)
+    is_vague = fit.form.per_channel or is_blank(thinned(match.reference.values))
+    is_slight = is_odd or (match.is_one_off and is_vague) or np.allclose(fit.scale, 1, atol=0.1)
     is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
     # Fewer channels tell less, and so do channels that are mixed or have lines of their own.

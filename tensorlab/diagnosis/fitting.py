@@ -179,7 +179,8 @@ class Comparison:
     def _suits_a_peak(self, fit: Fit, simpler: Fit) -> bool:
         """A line may take the noise or a clip off one large value, and do the others no good."""
         is_open = self._reference.is_peaky and not fit.has_steps
-        if is_open and self._sample(fit).share_in_proportion < 0.5:
+        is_slight = 0 < np.abs(fit.scale - 1).max() < _HALF_STEPS.get(self._rounding, 0)
+        if is_open and (is_slight or self._sample(fit).share_in_proportion < 0.5):
             return True
         if fit.form.per_channel:
             return self._sample(fit).rests_on_bare_channels

@@ -204,6 +204,18 @@ def test_a_shift_tells_of_the_edge_that_it_lost_and_a_roll_does_not():
     assert "lost" not in diagnose(np.roll(picture, -5, 3), picture).verdict
 
 
+@pytest.mark.parametrize("store", [np.float32, in_bytes])
+def test_a_relu6_is_told_from_a_clip_near_six_at_any_scale(store):
+    reference = 4 * normal(1, 8, 12, 12)
+    assert "ReLU6" in diagnose(store(reference.clip(0, 6)), reference).verdict
+    assert "above 6.1" in diagnose(store(reference.clip(0, 6.12)), reference).verdict
+
+
+def test_a_picture_that_is_one_row_smaller_may_be_resized_and_scaled():
+    picture, smaller = (photo(rows, 80).transpose(2, 0, 1)[None] for rows in (64, 63))
+    assert "resized to 63×80, scaled" in diagnose(smaller / 255, picture).verdict
+
+
 def test_a_score_twice_in_the_very_middle_is_no_pitch():
     reference = normal(1, 100)
     assert not diagnose(np.insert(reference, 50, reference[0, 49]), reference).ok
@@ -228,6 +240,7 @@ MISTAKEN += [165028, 165264, 165681, 165754, 165969, 166591, 167492, 168197, 172
 MISTAKEN += [174401, 174427, 182286, 182554, 183341, 184038, 186591, 186817, 192255, 193180]
 MISTAKEN += [193892, 194176, 194766, 196176, 200585, 203708, 205659, 206076, 206925, 210688]
 MISTAKEN += [213263, 213494, 214940, 215207, 224689, 230926, 231930, 235419]
+MISTAKEN += [242160, 250070, 251660, 251801, 252345, 253384, 253648]
 
 
 @pytest.mark.parametrize("seed", MISTAKEN)
