@@ -153,6 +153,7 @@ class Explainer:
         is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
         is_slight = fit.compared < 24 and fit.plain_error < 2e-3  # A few values' noise has a slope.
         is_slight |= bool(change.words) and fit.plain_error < 1.5 * fit.error
+        is_slight |= Kind.STEPS in change.kind and fit.plain_error < 0.01  # as a step's last digit
         is_idle = is_dimmed or (fit.numbers and (is_slight or is_relative_noise(pair, fit)))
         return comparison.measure(Form()) if is_idle else fit
 
