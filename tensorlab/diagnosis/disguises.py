@@ -17,11 +17,11 @@ def is_disguise(match: Match) -> bool:
     fit, kind, values = match.fit, match.change.kind, match.reference.values
     sums, is_tempered = unit_axes(values), Kind.ACTIVATION in kind and match.change.numbers > 2
     is_inexact = match.error > (NEGLIGIBLE if sums else 0.003)
-    is_short = is_inexact and np.nanmax(np.abs(values)) < 1.5
+    is_short = match.error > NEGLIGIBLE and np.nanmax(np.abs(values)) < 1.5
     is_gentle = kind == Kind.ACTIVATION and match.change.is_lossy and np.nanmin(values) >= 0
-    if is_short and (is_tempered or (is_gentle and fit.form.scaled)):
+    if is_short and is_inexact and (is_tempered or (is_gentle and fit.form.scaled)):
         return True  # Over so short a range, the line before or after it may be any curve.
-    if match.error > NEGLIGIBLE and _bends_a_few_values(match):
+    if is_short and _bends_a_few_values(match):
         return True
     if (fit.form.scaled or match.change.numbers > 2) and _swaps_two_shares(match):
         return True
@@ -42,7 +42,7 @@ def is_disguise(match: Match) -> bool:
             return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
     is_vague = Kind.WRAP in kind or fit.compared < 100
     is_rough |= Kind.WRAP in kind and match.change.is_lossy and np.nanmin(values) >= 0
-    is_rough |= fit.compared < 100 and is_short
+    is_rough |= fit.compared < 100 and is_short and is_inexact
     if Kind.ACTIVATION in kind and is_vague and fit.form.shifted and is_rough:
         return True  # Beside jumps, which swell the spread, or on few values, curves look alike.
     if is_bent and fit.form.per_channel:
@@ -77,8 +77,6 @@ def _bends_a_few_values(match: Match) -> bool:
     fit, change = match.fit, match.change
     is_extra = change.kind == Kind.ACTIVATION and fit.form.scaled
     is_missing = change.is_undone and change.numbers > 2 and Kind.SCALES not in change.kind
-    if not np.nanmax(np.abs(match.reference.values)) < 1.5:
-        return False
     if fit.compared < 3 * FEWEST:
         return is_extra or is_missing
     return is_extra and fit.form.shifted and match.reference.is_peaky and not match.is_quantised

@@ -120,16 +120,17 @@ def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
 
 def _mistakes_a_blank(match: Match) -> bool:
     """Whether a crop takes faint slices for padding, or an order takes padding for them."""
-    ours, theirs, *_ = match.pair()
-    if match.dump.size <= max(ours.size, theirs.size):
+    ours, shape = match.reference.values, match.placement.shape
+    if match.dump.size <= max(ours.size, shape.size):
         return False
-    if ours.shape != theirs.shape:
+    if shape != match.reference.shape:
         return match.change.is_lossy and is_blank(thinned(ours))
     moved = [x.picks for x in match.placement.pieces if not x.is_even and min(np.diff(x.picks)) < 0]
     has_gaps = any(picks.max() >= len(picks) for picks in moved)
     may_be_zero = match.change.words or match.is_quantised or (match.lost and not has_gaps)
     if may_be_zero or not moved:
         return False
+    theirs = match.placed()
     both = ([by_slice(x, axis).any(axis=1) for x in (ours, theirs)] for axis in range(ours.ndim))
     return any((due & ~held).any() for due, held in both)
 

@@ -66,7 +66,8 @@ class Explainer:
             if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
                 self.lacking.append(match)
         is_option = match.fit.is_convincing or (match.fit.is_close and not slices)
-        is_option &= not (slices and match.fit.form.per_channel) or mends_all(pair, pair, match.fit)
+        if is_option and slices and match.fit.form.per_channel:
+            is_option = mends_all(pair, pair, match.fit)
         options = {match: pair} if is_option and not hides_a_fault(whole, pair, match.fit) else {}
         if not (is_noise or (options and match.fit.is_exact)):
             trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
