@@ -21,3 +21,9 @@ def held_queue(opencl):
             timer.join()
 
     return hold
+
+
+@pytest.fixture
+def clock_while_held(opencl, clock):
+    if "NVIDIA" in opencl.info.platform.name:
+        pytest.skip("not on this device: it times a command only from when a user event lets it go")

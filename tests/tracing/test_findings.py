@@ -408,7 +408,7 @@ def test_downloads_that_are_put_to_use(x, device):
 # Waiting for the queue
 
 
-@pytest.mark.usefixtures("clock")
+@pytest.mark.usefixtures("clock_while_held")
 def test_a_read_that_waits_for_the_queue(opencl, held_queue):
     x = tl.Tensor(IMAGE, device=opencl, name="x")
     with tl.Trace() as trace, held_queue(0.5):

@@ -174,7 +174,7 @@ def test_numbering_never_makes_a_name_twice():
     assert len(set(unique_names(names))) == len(names)
 
 
-@pytest.mark.usefixtures("clock")
+@pytest.mark.usefixtures("clock_while_held")
 def test_waiting_is_told_from_copying(opencl, held_queue):
     x = tl.Tensor(VALUES, device=opencl)
     with tl.Trace() as trace, held_queue(0.5):

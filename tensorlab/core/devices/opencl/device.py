@@ -17,6 +17,7 @@ import pyopencl as cl
 from tensorlab.core.devices.buffer import Buffer
 from tensorlab.core.devices.device import CAST, CONVERT, Device
 from tensorlab.core.devices.opencl import cast, copies, programs
+from tensorlab.core.devices.opencl.windows import OrderedWindows
 from tensorlab.core.devices.opencl.work import QueuedWork, tick_seconds, translated, translating
 from tensorlab.core.events.recording import is_taping, is_tracing
 from tensorlab.core.events.with_blocks import in_turn
@@ -72,6 +73,7 @@ class OpenCLDevice(Device):
         self.allocated_bytes = 0  # ever
         self._backlog: deque[tuple[cl.Event, int]] = deque()  # ends of operations, and that count
         self._reads: set[QueuedWork] = set()
+        self._windows = OrderedWindows() if "NVIDIA" in info.platform.name else None
 
     @property
     def queue(self) -> cl.CommandQueue:
@@ -167,14 +169,17 @@ class OpenCLDevice(Device):
 
     def new_memory(self, nbytes: int) -> cl.Buffer | None:
         self.allocated_bytes += nbytes
+        if self._windows:
+            self._windows.release_buffers()
         try:
             return cl.Buffer(self.queue.context, self._flags, nbytes) if nbytes else None
         except cl.Error as error:
             raise translated(error, f"allocate {nbytes:,} bytes") from error
 
     def slice_memory(self, memory: cl.Buffer, byte_offset: int, nbytes: int) -> cl.Buffer | None:
+        cut = self._windows.cut if self._windows else cl.Buffer.get_sub_region
         with translating(f"make a window at byte {byte_offset}"):
-            return memory.get_sub_region(byte_offset, nbytes) if nbytes else None
+            return cut(memory, byte_offset, nbytes) if nbytes else None
 
     def borrow_memory(self, host_bytes: Array) -> cl.Buffer | None:
         if not host_bytes.size:
