@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -137,6 +137,25 @@ def _blame_odd_order(layers: list[Layer], odd: list[str], run: Run) -> list[Laye
     return layers
 
 
+def _blind_spots(layers: list[Layer], pairs: Pairs, run: Run) -> Iterator[str]:
+    """The faults that an output which agrees may still have."""
+    for layer in (each for each in layers if each.name in run.outputs):
+        value = run.values[pairs.chains[layer.name][-1]]
+        if not (read := pairs.dumps[layer.name].compare(value)):
+            continue
+        if read.flat.dtype.kind in "iu" and (value % 1).any():
+            yield (
+                f"{layer.name} is in integers, and got the scale that suits it best. "
+                "A wrong scale or zero point would not show."
+            )
+        if layer.op == "Transpose" and layer.status == "stored differently":
+            is_moved = not layer.diagnosis.matches[0].addressing.is_row_major
+            yield from [
+                f"{layer.name} is taken as stored in another order. "
+                "Without its Transpose, it could look the same."
+            ] * is_moved
+
+
 def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
     odd = _odd_orders(layers, run.outputs)
     layers = _blame_odd_order(layers, odd, run)
@@ -177,4 +196,5 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
     }
     notes += [f"{why}: {first_few(names)}." for why, names in gaps.items() if names]
     unchecked = [name for names in gaps.values() for name in names]
+    notes += [] if differing or unchecked else _blind_spots(layers, pairs, run)
     return LayerDiagnosis(layers, next(iter(differing), None), suspects, notes, unchecked)

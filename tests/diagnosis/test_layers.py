@@ -773,3 +773,27 @@ def test_storage_leaves_no_such_mark(tmp_path, curve, store):
     port = {name: np.rint(each * 24) / 24 for name, each in right.items()}
     port["1_x"] = store(values[1])
     assert diagnose_layers(write(tmp_path / "port", port), write(tmp_path / "reference", right)).ok
+
+
+def test_an_all_clear_says_that_the_scale_of_integers_was_not_checked(tmp_path, model):
+    values = port()
+    assert not any("scale" in note for note in diagnose_layers(save(tmp_path, values), model).notes)
+    found = diagnose_layers(
+        save(tmp_path, values | {"y": np.int8(np.rint(values["y"] * 99))}), model
+    )
+    assert found.ok
+    assert "y is in integers" in str(found)
+
+
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_an_all_clear_says_if_a_last_transpose_could_be_missing(tmp_path, layout):
+    proto = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        net (float[2, 3, 6, 7] x) => (float[2, 7, 3, 6] y) {
+            a = Exp(x)  b = Sqrt(a)  y = Transpose<perm = [0, 3, 1, 2]>(b)
+        }""")
+    a, b = np.exp(X), np.exp(X / 2)
+    save(tmp_path, {"a": a, "b": b, "y": b.transpose(0, 3, 1, 2)}, [layout] * 3)
+    found = diagnose_layers(tmp_path, load_model(proto))
+    assert found.ok
+    assert ("Without its Transpose" in str(found)) == (layout == "NHWC")
