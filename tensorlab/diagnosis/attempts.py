@@ -37,7 +37,9 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
 
 
 def _simplest(explained: list[Matching]) -> Matching:
-    """The likelier types have a start, which they share with the other sign or short float."""
+    """The likelier types have a small start, shared with the other sign or short float."""
+    least = min(each.complexity for each in explained)
+    explained = [each for each in explained if each.complexity < least + 3]
     types = [(each.reading.dtype or each.raw.dtype.name).lstrip("bu") for each in explained]
     scores = [
         each.complexity + 2 * types.index(name) + 0.1 * (each.reading != AS_IT_CAME)

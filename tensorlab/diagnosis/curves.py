@@ -59,6 +59,7 @@ ACTIVATIONS = {
 _BENDS = {"ReLU6": [6], "hard sigmoid": [-3, 3], "ELU": [0], "leaky ReLU of slope 0.1": [0]}
 # The commonest are also tried as an extra with a scale before them, such as a temperature.
 _TEMPERED = ("sigmoid", "tanh", "softmax", "exp", "leaky ReLU of slope 0.1")
+_COMMON = (*_TEMPERED[:-1], "ReLU", "ReLU6")
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
 _TO_SRGB = "np.where(x > 0.0031308, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)"
 _MOST_LINES = 256
@@ -175,7 +176,9 @@ def _before_a_line(
             if not (inverse or (abs(residual(row, evaluate(undo, y).reshape(1, -1))) > 0.03).any()):
                 continue  # No value lies where it is flat, so the line alone will do.
             numbers = 3 - is_common / 2 + 2 * (len(by_channel(x, axes)) - 1)
-            curve = Curve(Change(words, undo, numbers, is_undone=True), axis=axis)
+            curve = Curve(
+                missing.change._replace(words=words, undo=undo, numbers=numbers), axis=axis
+            )
             yield curve._replace(code=compose(line[1], inverse), seen=seen) if is_steep else curve
 
 
@@ -192,8 +195,9 @@ def _extra_and_missing(
     what = name if axis is None else f"{name} along {pair.axes[axis]}"
     words = f"an extra {what}" + ", so applied twice" * (is_unit and name in ("sigmoid", "softmax"))
     words += ", so that some detail is lost" * (not inverse)
-    extra = Change(words, inverse or "x", 0.5, Kind.ACTIVATION, is_lossy=not inverse)
-    missing = Change(f"a missing {what}", code, 0.5, is_undone=True)
+    is_rare = name not in _COMMON
+    extra = Change(words, inverse or "x", 0.5, Kind.ACTIVATION, not inverse, is_rare=is_rare)
+    missing = Change(f"a missing {what}", code, 0.5, is_undone=True, is_rare=is_rare)
     return inverse, Curve(extra, code, axis), Curve(missing, axis=axis)
 
 
@@ -215,16 +219,19 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     slack, step = (0.005, step) if pair.found.size > 2 else (rounding, rounding)
     mean = pair.expected.mean(dtype=float)
     may_be_logits = is_tiny and pair.found.dtype.kind not in "iu"  # Bytes would saturate it.
+    may_be_logits &= not np.allclose(pair.expected, pair.expected > 0.5, 0, 1e-6)  # or saturated
     may_be_logits &= pair.found.size > 2 or rounding < 0.001  # Two leave one number to check.
+    tried = []
     for name, axis in [("sigmoid", None), *(("softmax", at) for at in long_axes(pair.found))]:
         _, *both = _extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=is_unit)
-        for after in (curve.apply(pair) for curve in both[: 1 + may_be_logits]):
-            errors = after.expected - after.found
-            limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
-            is_even = is_tiny or abs(errors.mean()) < np.mean(limit) / 3  # It has no offset.
-            most = np.clip(step, after.expected.std() / 5, after.expected.std() / 2)
-            if (abs(errors) <= limit).all() and is_even and errors.std() < most:
-                yield after
+        tried += [curve.apply(pair) for curve in both[: 1 + may_be_logits]]
+    after = min(tried, key=lambda each: np.abs(each.expected - each.found).max())
+    errors = after.expected - after.found
+    limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
+    is_even = is_tiny or abs(errors.mean()) < np.mean(limit) / 3  # It has no offset.
+    most = np.clip(step, after.expected.std() / 5, after.expected.std() / 2)
+    if (abs(errors) <= limit).all() and is_even and errors.std() < most:
+        yield after
 
 
 def normalisation(pair: Pair, *, per_channel: bool) -> str:
@@ -310,4 +317,4 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
     ]:
         back = f" * {span}" * (span != "1.0") + f" + {start}" * (start != "0.0")
         code, undo = (compose(each, unit) + back for each in (code, undo))
-        yield Curve(Change(words, undo, 1, Kind.GAMMA), code)
+        yield Curve(Change(words, undo, 1, Kind.GAMMA, is_rare=abs(power - 1) < 0.15), code)

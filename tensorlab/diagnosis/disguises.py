@@ -21,6 +21,9 @@ def is_disguise(match: Match) -> bool:
     is_gentle = kind == Kind.ACTIVATION and match.change.is_lossy and np.nanmin(values) >= 0
     if is_short and is_inexact and (is_tempered or (is_gentle and fit.form.scaled)):
         return True  # Over so short a range, the line before or after it may be any curve.
+    is_vague = (fit.has_steps and not fit.is_all_rounding) or (is_inexact and fit.is_peaky)
+    if match.change.is_rare and match.change.numbers > 1 and is_vague:
+        return True  # With a line or a clip to help it, one of so many curves comes near.
     if is_short and _bends_a_few_values(match):
         return True
     if (fit.form.scaled or match.change.numbers > 2) and _swaps_two_shares(match):
@@ -31,9 +34,8 @@ def is_disguise(match: Match) -> bool:
         return True  # They were measured in the dump, so no scale can have come after them.
     if not fit.form.shifted and np.abs(fit.scale - 1).max() < match.error:
         return True  # The values hardly vary, and an offset would do as well.
-    is_slight = match.error > NEGLIGIBLE and np.allclose(fit.scale, 1, atol=0.08)
-    if is_slight and (Kind.GAMMA in kind or (Kind.CLIP in kind and fit.form.per_channel)):
-        return True  # The power, or the limit, is a little off.
+    if match.error > NEGLIGIBLE and _trims_a_change(fit, kind):
+        return True
     is_rough = match.error > 0.002 and not fit.rounding
     is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
     if is_bent and match.error > NEGLIGIBLE:
@@ -68,8 +70,17 @@ def is_disguise(match: Match) -> bool:
     if not (match.change.words or offset) and is_in_place:
         # Scaled, they would no longer add up to one.
         return bool(abs(scale - 1) > 0.01 and {*sums} & {*unit_axes(match.placed())})
-    # A softmax turns each probability, p, into nearly a multiple of p + 1.
-    return bool(match.error > NEGLIGIBLE and np.isclose(scale, offset, rtol=0.4))
+    # A softmax turns each probability, p, into nearly a multiple of p + 1, or of p + 4 if a
+    # sigmoid came first.
+    return bool(match.error > NEGLIGIBLE and 0.7 < offset / scale < 5)
+
+
+def _trims_a_change(fit: Fit, kind: Kind) -> bool:
+    """A scale near one makes up for a power, a limit or a curve that is a little off."""
+    gap = np.abs(fit.scale - 1).max()
+    if Kind.GAMMA in kind or (Kind.CLIP in kind and fit.form.per_channel):
+        return bool(gap < 0.08)
+    return bool(kind & (Kind.CLIP | Kind.ACTIVATION) and 0.002 < gap < 0.01)
 
 
 def _bends_a_few_values(match: Match) -> bool:
@@ -79,7 +90,8 @@ def _bends_a_few_values(match: Match) -> bool:
     is_missing = change.is_undone and change.numbers > 2 and Kind.SCALES not in change.kind
     if fit.compared < 3 * FEWEST:
         return is_extra or is_missing
-    return is_extra and fit.form.shifted and match.reference.is_peaky and not match.is_quantised
+    is_bent = change.kind == Kind.CLIP or (is_extra and not match.is_quantised)
+    return is_bent and fit.form.scaled and fit.form.shifted and match.reference.is_peaky
 
 
 def _swaps_two_shares(match: Match) -> bool:
@@ -101,7 +113,7 @@ def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
     is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.1, atol=0.15)
     is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)
     is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
-    is_sigmoid |= (sizes < 1.5) & fit.form.shifted & np.isclose(np.median(fit.scale), 0.24, 0.05)
+    is_sigmoid |= (sizes < 1.5) & fit.form.shifted & np.isclose(np.median(fit.scale), 0.235, 0.07)
     are_most = 2 * np.sum(is_sigmoid | is_exp) > np.sum(~np.isnan(sizes))
     is_like = are_most or (is_sigmoid & is_unscaled).any()
     return bool(is_like) and fit.error > NEGLIGIBLE

@@ -4,7 +4,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.disguises import is_disguise
-from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, outliers, wrong_slices
+from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, noisy_slices, outliers, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder
@@ -70,7 +70,7 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     if after.change.is_blurred or fit.has_steps or not (fit.max_error or fit.numbers):
         return True
     expected, found = after.expected, fit.undone(after.found, after.axes)
-    if after.change.kind == Kind.ACTIVATION and outliers(expected, found).sum() > 1:
+    if _leaves_a_few(after._replace(found=found)):
         return False
     if fit.offset.any():  # What a short float did to the sum is no fault of the faint values.
         rounding = relative_rounding(thinned(after.found)[None]) * np.abs(fit.offset / fit.scale)
@@ -98,6 +98,16 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     return not any(wrong_slices(expected, found, after.axes))
 
 
+def _leaves_a_few(mended: Pair) -> bool:
+    """Whether a curve or a clip leaves some values, or a slice, far worse than all the others."""
+    expected, found, axes, change = mended
+    if change.kind not in (Kind.ACTIVATION, Kind.CLIP):
+        return False
+    if change.kind == Kind.ACTIVATION and outliers(expected, found).sum() > 1:
+        return True
+    return bool(noisy_slices(expected, np.where(np.isnan(found), expected, found), axes, 300))
+
+
 def mimics_a_cut(match: Match, written: Pair, dump: Array) -> bool:
     """Whether the end is missing only if one overlooks another fault."""
     due = written.found[written.expected != 0]
@@ -121,7 +131,7 @@ def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
 def _mistakes_a_blank(match: Match) -> bool:
     """Whether a crop takes faint slices for padding, or an order takes padding for them."""
     ours, shape = match.reference.values, match.placement.shape
-    if match.dump.size <= max(ours.size, shape.size):
+    if match.dump.size <= shape.size:
         return False
     if shape != match.reference.shape:
         return match.change.is_lossy and is_blank(thinned(ours))
@@ -171,7 +181,8 @@ def _rests_on_a_peak(match: Match) -> bool:
 def _has_lines_to_spare(match: Match) -> bool:
     """A few values fit some line. So a channel must do so closely, and most must need their own."""
     fit = match.fit
-    if match.change.is_undone and fit.compared < 4 * match.change.numbers and fit.error > 0.006:
+    is_free = match.change.is_undone or (fit.numbers and Kind.ACTIVATION in match.change.kind)
+    if is_free and fit.compared < 4 * match.change.numbers and fit.error > 0.006:
         return True
     if not fit.form.per_channel or fit.compared > 4 * len(fit.scale):
         return False
@@ -203,6 +214,7 @@ def _is_loose(match: Match) -> bool:
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
     # Fewer channels tell less, and so do channels that are mixed or have lines of their own.
     is_weak = match.lost or fit.form.per_channel or kind & Kind.MIX or is_odd or match.is_one_off
+    is_weak = is_weak or (fit.numbers > 0 and fit.compared < 64)
     is_rough = is_weak and match.error > BLURRED_TOLERANCE / 2 and Kind.SUBSAMPLING not in kind
     reach = np.abs(fit.scale).max() * np.nanmax(np.abs(match.reference.values))
     is_far = np.abs(fit.offset).max() > 5 * reach  # as in floats that were read as integers

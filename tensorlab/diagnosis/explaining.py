@@ -36,6 +36,11 @@ from tensorlab.diagnosis.values import changes
 Options = dict[Match, Pair]  # Each account, with the pair that its line was fitted to.
 
 
+def _without(gone: Array, pair: Pair) -> Pair:
+    expected, found = (np.where(gone, np.float32("nan"), each) for each in pair[:2])
+    return pair._replace(expected=expected, found=found)
+
+
 class Explainer:
     """`lacking` gathers the orders with a slice lost, and the rest on a curve of any kind."""
 
@@ -112,9 +117,11 @@ class Explainer:
         gone = bulk.gone  # The rest is one row, since most channels may have nothing left.
         fit = self.fit(rest := Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
         is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
-        is_proven &= not hides_a_fault(pair, pair, fit)
-        found = [replace(each, lost=bulk, fit=fit) for each in alike]
-        return found * (is_proven and not (is_doubtful(found[0], []) or is_outdone(found[0], rest)))
+        if not is_proven or hides_a_fault(pair, pair, fit):
+            return []
+        found, holed = [replace(each, lost=bulk, fit=fit) for each in alike], _without(gone, pair)
+        is_doubted = is_doubtful(found[0], []) or is_outdone(found[0], rest)
+        return found * (not is_doubted and mends_all(holed, holed, fit))
 
     def _by_parts(self, plain: Match, pair: Pair, options: Options, tries: int) -> Options:
         """The options, or a change of some slices alone, which is simpler or leaves none wrong."""
@@ -142,9 +149,7 @@ class Explainer:
         return {replace(plain, fit=fit): pair} if fit.is_close else {}
 
     def fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
-        if gone is not None:
-            expected, found = (np.where(gone, np.float32("nan"), each) for each in pair[:2])
-            pair = pair._replace(expected=expected, found=found)
+        pair = pair if gone is None else _without(gone, pair)
         expected, found, axes, change = pictures.blurred(pair)
         is_own = expected is self.reference.values
         reference = self.reference if is_own else Reference(expected, Shape(expected.shape, axes))

@@ -174,7 +174,8 @@ def wrong_values(wrong: Array, expected: Array, found: Array, axes: str) -> Loss
     where = f" in {listed(axis, touched)}" if touched.mean() <= 0.5 else ""
     some, fills = f"{counted(int(wrong.sum()), 'value')}{where}", np.unique(found[wrong])
     if not fills.any():
-        return Loss(f"{some} lost to zero", Harm.ERASED)
+        is_relu = expected[wrong].max() < 0 <= found.min()
+        return Loss(f"{some} lost to zero" + ", as by an extra ReLU" * bool(is_relu), Harm.ERASED)
     if len(fills) == 1 < len(np.unique(expected[wrong])):
         return Loss(f"{some} lost to {fills[0]:.4g}", Harm.ERASED)
     largest = np.abs(found[wrong] - expected[wrong].astype(float)).max()

@@ -66,6 +66,7 @@ class Fit:
     is_convincing: bool  # whether it is close, and chance is ruled out
     plain_error: float  # `error` with no scale and no offset
     is_all_rounding: bool = False  # so that a better fit could only suit the rounding
+    is_peaky: bool = False  # whether a handful of the values decide it
 
     @property
     def numbers(self) -> int:
@@ -202,10 +203,9 @@ class Comparison:
         levels = np.unique(thinned(self._rows))
         if fit.form.per_channel or fit.scale[0] < 0 or len(levels) < fit.numbers + 2:
             return False
-        if self._rows.dtype in (np.int8, np.uint8):
-            return bool(
-                fit.is_close and fit.max_error * fit.scale[0] < 0.6 and np.ptp(levels) >= 64
-            )
+        is_rounded = fit.is_close and fit.max_error * fit.scale[0] < 0.6 and np.ptp(levels) >= 64
+        if self._rows.dtype.kind in "iu" and (is_rounded or self._rows.itemsize == 1):
+            return bool(is_rounded)
         is_mere_scale = fit.is_close and not fit.form.shifted and len(levels) >= 16
         if is_mere_scale and self._sample(fit).share_in_proportion > 0.75:
             return True
@@ -276,6 +276,7 @@ class Comparison:
             is_convincing=bool(is_sure),
             plain_error=self._error(1.0, 0.0),
             is_all_rounding=unrounded < error / 20,
+            is_peaky=reference.is_peaky,
         )
 
     def _errors(self, scale: Array, offset: Array) -> tuple[float, float, float, int]:

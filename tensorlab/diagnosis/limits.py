@@ -59,7 +59,9 @@ def clipped(pair: Pair) -> Iterator[Pair]:
             cut = sign * x > sign * limit  # Noise alone may have put some values past their ends.
             is_soft = all(leaves_a_trace(x[past], each[past]) for each in (y, unscaled))
             where += " (but for a faint trace)" * (is_soft and past[0].size > FEWEST / 2)
-            if np.nansum(abs(unscaled - limit) - abs(unscaled - x), where=cut) < 0:
+            gaps = unscaled - limit, unscaled - x, y - x
+            with_clip, without, unfitted = (np.nansum(abs(each), where=cut) for each in gaps)
+            if with_clip < without < 100 * unfitted:  # A bad line alone may have moved them.
                 x, said = np.where(cut, limit, x), [*said, where]
     words = clip_in_words(said, may_be_relu=Kind.MIX not in pair.change.kind)
     change = Change(words, "x", 1, Kind.CLIP, is_lossy=True)

@@ -106,7 +106,8 @@ class Match:
         for axis in long_axes(self.reference.values) if is_exp and not form.shifted else []:
             if np.ptp(sums := np.nansum(self.placed(), axis, float)) < abs(sums.mean()) / 100:
                 return f" (as by a softmax, scaled by {sums.mean():.4g})"
-        if self.change.words or self.fit.rounding == "integers" or form.scaled == form.shifted:
+        is_rounded = self.fit.rounding == "integers" or self.has_own_scale
+        if self.change.words or is_rounded or form.scaled == form.shifted:
             return ""
         with np.errstate(all="ignore"):
             return normalisation(self.pair(), per_channel=form.per_channel)
@@ -168,7 +169,8 @@ class Match:
         """As integers do that stand for fractions. Wide ones would take a large scale."""
         dtype = self.reading.of(self.dump).dtype
         is_scaled = dtype.kind in "iu" and (dtype.itemsize <= 2 or self.fit.scale.min() > 100)
-        is_scaled &= self.error > NEGLIGIBLE and self.fit.scale.min() > 0
+        is_rounded = self.error > NEGLIGIBLE or 0.05 < self.fit.max_error * self.fit.scale.min() < 1
+        is_scaled &= is_rounded and self.fit.scale.min() > 0
         if is_scaled and self.fit.form.per_channel:
             is_scaled = fill_one_range(self.reference.by_channel(self.placed()), self.fit.offset)
         # Bytes that were divided by 255 would come back exactly, and so would whole numbers.

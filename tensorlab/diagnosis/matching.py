@@ -12,7 +12,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from tensorlab.core.layouts.layout import Layout, address
+from tensorlab.core.layouts.layout import NC4HW4, Layout, address
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
@@ -228,9 +228,10 @@ class Matching:
         return [*dict.fromkeys([axes, "".join(sorted(axes, key="C".__eq__))])]
 
     def _omitted(self) -> list[Match]:
-        """In the usual orders, and in those of a picture which seemed resized."""
+        """In the usual layouts, and in those of a picture which seemed resized."""
         size, shape = self.dump.size, self.reference.shape
-        places = [at for order in self._usual_orders for at in shortened(size, shape, order)]
+        layouts = [*map(Layout, self._usual_orders)] + [NC4HW4] * (shape.axes == "NCHW")
+        places = [at for layout in layouts for at in shortened(size, shape, layout)]
         places += self._resized[:2]
         pairs = ((at, pair) for at in places for pair in omissions(*self._pair(at)[:3]))
         return [match for each in pairs for match in self._propose(*each)]
@@ -277,6 +278,8 @@ class Matching:
         is_cut_up = len(placement.pieces) > len(long_axes(pair.found))
         if not (layouts or is_cut_up or placement.insertions):
             return []  # Whole axes run through each other, as when padding is taken for a slice.
+        if any(gaps.mean() > 0.5 for gaps in placement.insertions.values()):
+            return []  # The gaps are padding, and some of it was taken for blank slices.
         gap = math.gcd(*(piece.stride for piece in placement.pieces))
         is_part = gap == 2 or (gap in (4, 8) and self.reading.dtype) or placement.base % 2 > gap % 2
         if (

@@ -12,13 +12,14 @@ from tensorlab.diagnosis.reference import by_slice, scattered
 from tensorlab.diagnosis.wording import listed
 
 
-def shortened(size: int, shape: Shape, order: str) -> Iterator[Placement]:
-    """Of `size` elements, stored in this `order`: each axis cut short, to half at the least."""
+def shortened(size: int, shape: Shape, layout: Layout) -> Iterator[Placement]:
+    """Of `size` elements, stored in this `layout`: each axis cut short, to half at the least."""
     for axis, extent in enumerate(shape):
-        count, rest = divmod(size * extent, shape.size)
+        count, rest = divmod(size * extent, address(layout, shape).size)
         if not rest and extent / 2 <= count < extent:
             smaller = Shape((*shape[:axis], count, *shape[axis + 1 :]), shape.axes)
-            yield Placement.of(address(Layout(order), smaller))
+            if (addressing := address(layout, smaller)).size == size:
+                yield Placement.of(addressing)
 
 
 def omissions(expected: Array, found: Array, axes: str) -> Iterator[Pair]:

@@ -42,6 +42,7 @@ class Change(NamedTuple):
     is_lossy: bool = False
     is_blurred: bool = False  # whether it is tested on blurred pictures
     is_undone: bool = False  # whether it is tested by undoing it, so that no scale can follow
+    is_rare: bool = False  # whether it is one of many curves, of which some will fit by chance
 
     def then(self, other: "Change") -> "Change":
         words = ", ".join(filter(None, [self.words, other.words]))

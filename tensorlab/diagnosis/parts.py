@@ -60,19 +60,25 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
 
 
 def _may_be_a_curve(line: Fit, cut: Pair, axis: int) -> bool:
-    """Near zero some curves are nearly a line, and within each row of a ramp any is."""
+    """Near zero some curves are nearly a line, and within each row of a ramp any is.
+
+    Scales that span a million shift a bell.
+    """
     rows = by_slice(cut.expected, axis)
     is_free = line.form == Form(scaled=True, shifted=True, per_channel=True)
-    if is_free and line.error > NEGLIGIBLE and rows.std(axis=1).max() < cut.expected.std() / 10:
+    if is_free and line.error > NEGLIGIBLE and rows.std(axis=1).max() < cut.expected.std() / 4:
+        return True
+    if np.abs(line.scale).max() > 1e6 * np.abs(line.scale).min():
         return True
     return mimics_a_curve(line, rows, cut.found.dtype)
 
 
 def _misses_one(line: Fit, cut: Pair, axis: int) -> bool:
-    """Whether most slices are on their lines but for rounding to integers, and one is not."""
+    """Whether a slice of integers is off its line, though most are on theirs or any would do."""
     x, y = (by_slice(each, axis) for each in cut[:2])
     steps = np.abs(y - line.scale[:, None] * x - line.offset[:, None]).max(axis=1)
-    return y.dtype.kind in "iu" and bool(np.median(steps) < 0.7 and steps.max() > 1.5)
+    is_free = line.form.scaled and line.form.shifted
+    return y.dtype.kind in "iu" and bool((is_free or np.median(steps) < 0.7) and steps.max() > 1.5)
 
 
 def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:

@@ -21,6 +21,8 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     items = (pair.found.reshape(*pair.found.shape[:at], -1) for at in along[:-1])
     is_joint = any(each.ndim - 1 in unit_axes(each) for each in items)
     for axis in sums * is_joint:
+        if np.ptp(shares := pair.found.sum(axis, float)) < shares.mean() / 100:
+            continue  # That is a mere scale.
         words = f"a softmax over several axes at once, in place of {pair.axes[axis]} alone"
         yield Curve(Change(words, "x / x" + SUM.format(axis=axis), 0.5, is_undone=True), axis=axis)
     for axis in [] if is_joint else along:

@@ -12,7 +12,7 @@ def cost(match: Match) -> float:
     excused = 1 - match.fit.compared / match.placement.shape.size if match.lost else 0
     places = match.inferred.numbers / 100 + 3 * (match.inferred.base > 3) if match.inferred else 0
     is_negated = match.fit.scale.max() < 0  # It also fits two classes that changed places.
-    numbers = match.fit.numbers + match.change.numbers + is_negated / 2
+    numbers = match.fit.numbers + match.change.numbers + is_negated / 2 + match.change.is_rare / 10
     return float(numbers + 100 * excused + places + bool(match.lost))
 
 
@@ -30,12 +30,15 @@ def unbeaten(matches: list[Match]) -> list[Match]:
         """It takes more to claim a change at all, or many numbers, than to choose among changes."""
         if match.fit.is_all_rounding and cost(match) < cost(least):
             return False
+        if least.fit.is_all_rounding and match.fit.max_error > 30 * least.fit.max_error:
+            return True  # A mean hides the few values that a limit nearby gets wrong.
         is_bend = match.fit.numbers and least.change.words and not least.change.is_lossy
         is_added = least.change.is_undone and f"{match.change.words}, " in least.change.words
         is_choice = match.change.words and not is_added
         is_rival = (is_choice or is_bend) and cost(least) <= cost(match) + 2
         is_all_told = least.fit.rounding and not match.fit.rounding  # Only rounding is left.
-        luck = (cost(least) > cost(match)) * 30 / (match.fit.compared + 1)  # of a further number
+        count = min(match.fit.compared + 1, 30 if match.fit.is_peaky else math.inf)
+        luck = (cost(least) > cost(match)) * 30 / count  # of a further number
         gain = 1.2 + luck if is_rival else 2 if is_all_told else MUCH_BETTER
         if least.change.kind == Kind.CLIP and not least.fit.has_steps:
             gain = min(gain, 1.3 + 2 * luck)  # It leaves the noise of all the other values.

@@ -22,12 +22,11 @@ def is_outdone(match: Match, after: Pair) -> bool:
         return any(_keeps_its_slices(match, after, after.axes.index(axis)) for axis in "HW")
     if match.fit.form.per_channel or Kind.SCALES in match.change.kind:
         return match.error > 0.01 and _needs_one_curve(match, after)
-    if Kind.ACTIVATION | Kind.CLIP in match.change.kind and not (
-        match.fit.rounding or match.fit.numbers
-    ):
-        x, y = after.finite_sample()
+    is_helped = match.fit.compared > 500 if match.fit.numbers else Kind.CLIP in match.change.kind
+    if Kind.ACTIVATION in match.change.kind and is_helped and not match.fit.rounding:
+        x, y = after._replace(found=match.fit.undone(after.found, after.axes)).finite_sample()
         if match.error > 0.005 and _off_any_curve(x, y) < np.abs(y - x).mean() / 3:
-            return True  # The clip stands in for the bend of another activation.
+            return True  # The clip or the line stands in for another bend.
     return match.fit.form.scaled and match.error > 0.005 and _has_uneven_steps(after)
 
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.fitting import NEGLIGIBLE
+from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, is_inside, residual
 from tensorlab.diagnosis.readings import AS_IT_CAME, quantiles, surest, unlikeness
-from tensorlab.diagnosis.reference import thinned
+from tensorlab.diagnosis.reference import by_channel, thinned
 
 _FLOAT16_ONE = 0x3C00
 
@@ -23,10 +25,12 @@ def _passes_for_a_change(match: Match) -> bool:
     fit, kind, dtype = match.fit, match.change.kind, match.reading.dtype
     if Kind.WRAP in kind and "int" in dtype:
         return True  # The other sign is the simpler account.
+    if np.abs(np.log10(np.abs(fit.scale))).min() > 10:
+        return True  # The right type needs no such scale.
     if match.reading.is_other_sign:
         moves = match.placed().astype(float) - match.placement.take(match.dump)
-        is_kept = ~match.lost.gone if match.lost else True
-        is_even = len(np.unique(moves[np.broadcast_to(is_kept, moves.shape)])) == 1
+        moves = np.where(match.lost.gone if match.lost else False, np.nan, moves)
+        is_even = not ranges(by_channel(moves, match.pair().axes * fit.form.per_channel))[1].any()
         if fit.scale.max() < 0 or ((fit.form.shifted or Kind.MIX in kind) and is_even):
             return True  # One large value alone fits with either sign, and so does any offset.
     elif fit.form.scaled and match.is_quantised and match.reference.is_peaky:
@@ -96,7 +100,7 @@ def hides_an_exp(match: Match) -> bool:
     """
     dump = match.reading.of(match.dump)
     is_open = dump.dtype.kind in "iu" or (dump.itemsize == 2 and not match.change.words)
-    is_open &= dump.itemsize in (2, 4) and not match.fit.plain_error < 0.01
+    is_open &= dump.itemsize in (2, 4) and dump.size >= FEWEST and not match.fit.plain_error < 0.01
     if not (is_open and match.placement.shape == match.reference.shape):
         return False
     pair, gone = match.pair(), match.lost.gone if match.lost else False

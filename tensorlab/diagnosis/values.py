@@ -34,6 +34,7 @@ from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.reference import commonest, unit_axes
 
 Limit = Callable[[Pair], Iterator[Pair]]
+Option = tuple[float, Curve, Limit]  # with its error in a sample
 
 
 def changes(
@@ -55,20 +56,40 @@ def changes(
     is_bare = levels <= 3 or (is_coarse and np.mean(y == commonest(y)) > 0.9)  # Any curve fits.
     every = [Curve()]
     every += [] if is_bare else [*other_activations(trusted, sample), *curves(trusted, sample)]
-    options: list[tuple[float, Curve, Limit]] = []
+    options: list[Option] = []
     for axis in {curve.axis for curve in every}:
         group = [Curve(), *(curve for curve in every[1:] if curve.axis == axis)]
         options += _screen(group, sample(axis), is_coarse)
-    options.sort(key=lambda option: round(option[0], 7))
-    # With a line for each row, many curves pass for a softmax. It must have its turn.
-    options[3:] = [option for option in options[3:] if option[1].axis is not None][:1]
-    for error, curve, limit in options:
-        if error < min(2 * options[0][0] + 1e-5, 0.7 if is_coarse else 4 * tolerance + 0.02):
+    for error, curve, limit in _shortlist(options):
+        if error < (0.7 if is_coarse else 4 * tolerance + 0.02):
             is_long = limit is clipped and curve.change.words and pair.found.size > LARGE
             if is_long and not any(clipped(curve.apply(sample(curve.axis)))):
                 continue
             limited = limit(curve.apply(pair))
             yield from ((error, each) for each in limited if each.change != pair.change)
+
+
+def _shortlist(options: list[Option]) -> list[Option]:
+    """The best three, and those that look-alikes would crowd out.
+
+    These are no curve at all, the best curve with no limit, and a softmax: with a line for each
+    row, many curves pass for one.
+    """
+    options = sorted(options, key=lambda option: round(option[0], 7))
+    options = [each for at, each in enumerate(options) if not _adds_a_line(each, options[:at])]
+    near = [each for each in options if each[0] < 2 * options[0][0] + 1e-5]
+    softmaxes = [each for each in near[3:] if each[1].axis is not None]
+    straight = [each for each in near[3:] if not each[1].change.words]
+    listed = near[:3] + softmaxes[:1] + straight[:1]
+    return listed + [x for x in options if x[1:] == (options[0][1], rounded) and x not in listed]
+
+
+def _adds_a_line(option: Option, better: list[Option]) -> bool:
+    """Whether it is one of the `better` curves again, with a line that has gained it nothing."""
+    _, curve, limit = option
+    others = (each.change.words for _, each, its_limit in better if its_limit is limit)
+    is_again = any(curve.change.words.endswith(f", and then {words}") for words in others)
+    return is_again and curve.axis is None
 
 
 def _is_related_in_parts(pair: Pair) -> bool:
@@ -79,9 +100,7 @@ def _is_related_in_parts(pair: Pair) -> bool:
     return bool(ours and theirs and ours != theirs)
 
 
-def _screen(
-    group: list[Curve], sample: Pair, is_coarse: bool
-) -> Iterator[tuple[float, Curve, Limit]]:
+def _screen(group: list[Curve], sample: Pair, is_coarse: bool) -> Iterator[Option]:
     """Each curve's error with each limit's effect set aside. The first curve does nothing."""
     step = sample.rows()[0].shape[1] // 2048 + 1
     x, y = np.stack([np.array(each.apply(sample).rows())[..., ::step] for each in group], axis=1)

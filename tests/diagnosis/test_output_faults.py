@@ -222,6 +222,41 @@ def test_a_score_twice_in_the_very_middle_is_no_pitch():
     assert diagnose(np.pad(reference.reshape(2, 50), [(0, 0), (0, 1)]), reference).ok
 
 
+@pytest.mark.parametrize("shape", [(3,), (1, 5), (4, 2), (1, 8)])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_values_in_sixteen_bits_are_ok(shape, seed):
+    reference = normal(*shape, seed=seed)
+    reference /= np.linalg.norm(reference, axis=-1, keepdims=True)
+    scale = 32767 / np.abs(reference).max()
+    found = diagnose(np.int16(np.rint(reference * scale)), reference)
+    assert found.ok
+    assert found.best.scale == pytest.approx(scale, 1e-4)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 6])
+@pytest.mark.parametrize(("axis", "words"), [(2, "row 4"), (3, "W index 4")])
+def test_a_slice_that_is_left_out_of_a_pack_is_named(channels, axis, words):
+    reference = normal(1, channels, 11, 13)
+    verdict = diagnose(tl.NC4HW4.pack(np.delete(reference, 4, axis)), reference).verdict
+    assert f"NC4HW4, {words} lost (left out)" in verdict
+
+
+def test_of_two_curves_that_fit_alike_the_commoner_is_named():
+    reference = np.float32([15.8, 8.7, -2.67, 15.2, 12.5, -5.5, 10.6, 4.2, 4.5, 12.2, 2.26, -5.9])
+    rounded = np.float32(np.rint(reference.clip(0) * 16.1) / 16.1)
+    assert "an extra ReLU" in diagnose(rounded, reference).verdict
+
+
+def test_of_two_axes_that_suit_a_softmax_the_closer_is_named():
+    reference = np.float32([[0.3911, 0.6089], [0.5856, 0.4144]])
+    assert "softmax along C" in diagnose(softmax(reference), reference).verdict
+
+
+@pytest.mark.parametrize("seed", [271052, 275812, 279980, 280963, 284563, 320709, 341445, 352609])
+def test_a_look_alike_does_not_crowd_out_the_true_account(seed):
+    assert judge(make_output(seed))[0] == "explained"
+
+
 MISTAKEN = """
 259 263 696 760 1000 1032 1312 1346 1686 1693 2749 2767 2791 2847 3911 3952 4285 4294 4499 4556 5070
 5128 5698 6799 6907 7102 7573 7664 8015 8168 8224 8230 8423 8462 8469 8821 9384 9406 9425 9522 9727
@@ -234,7 +269,9 @@ MISTAKEN = """
 161770 163241 164314 164507 165028 165264 165681 165754 165969 166591 167492 168197 172713 173028
 174401 174427 182286 182554 183341 184038 186591 186817 192255 193180 193892 194176 194766 196176
 200585 203708 205659 206076 206925 210688 213263 213494 214940 215207 224689 230926 231930 235419
-242160 250070 251660 251801 252345 253384 253648 262054
+242160 250070 251660 251801 252345 253384 253648 262054 270390 270409 274355 276995 281175 282350
+283928 285002 286012 286942 286965 289729 289744 291881 292010 292977 293413 296032 320841 321987
+329553 329885 330577 333565 335651 336209 343261
 """
 
 
