@@ -57,9 +57,9 @@ ACTIVATIONS = {
 } | {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a)) for a in (0.01, 0.1, 0.2)}
 # Unless the inputs lie on both sides of these, a simpler curve with a line is the same thing.
 _BENDS = {"ReLU6": [6], "hard sigmoid": [-3, 3], "ELU": [0], "leaky ReLU of slope 0.1": [0]}
-# The commonest are also tried as an extra with a scale before them, such as a temperature.
+# These are also tried as an extra with a scale before them, such as a temperature.
 _TEMPERED = ("sigmoid", "tanh", "softmax", "exp", "leaky ReLU of slope 0.1")
-_COMMON = (*_TEMPERED[:-1], "ReLU", "ReLU6")
+_COMMON = ("ReLU", "ReLU6", "sigmoid", "tanh", "softmax", "exp")  # These win a close call.
 _TO_LINEAR = "np.where(x > 0.04045, ((x + 0.055) / 1.055) ** 2.4, x / 12.92)"
 _TO_SRGB = "np.where(x > 0.0031308, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)"
 _MOST_LINES = 256
@@ -176,9 +176,8 @@ def _before_a_line(
             if not (inverse or (abs(residual(row, evaluate(undo, y).reshape(1, -1))) > 0.03).any()):
                 continue  # No value lies where it is flat, so the line alone will do.
             numbers = 3 - is_common / 2 + 2 * (len(by_channel(x, axes)) - 1)
-            curve = Curve(
-                missing.change._replace(words=words, undo=undo, numbers=numbers), axis=axis
-            )
+            change = missing.change._replace(words=words, undo=undo, numbers=numbers)
+            curve = Curve(change, axis=axis)
             yield curve._replace(code=compose(line[1], inverse), seen=seen) if is_steep else curve
 
 

@@ -9,7 +9,15 @@ from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.limits import hides_a_clip
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair
-from tensorlab.diagnosis.reference import by_slice, lines, long_axes, scattered, thinned, unit_axes
+from tensorlab.diagnosis.reference import (
+    by_slice,
+    is_blank,
+    lines,
+    long_axes,
+    scattered,
+    thinned,
+    unit_axes,
+)
 
 
 def is_disguise(match: Match) -> bool:
@@ -21,9 +29,8 @@ def is_disguise(match: Match) -> bool:
     is_gentle = kind == Kind.ACTIVATION and match.change.is_lossy and np.nanmin(values) >= 0
     if is_short and is_inexact and (is_tempered or (is_gentle and fit.form.scaled)):
         return True  # Over so short a range, the line before or after it may be any curve.
-    is_vague = (fit.has_steps and not fit.is_all_rounding) or (is_inexact and fit.is_peaky)
-    if match.change.is_rare and match.change.numbers > 1 and is_vague:
-        return True  # With a line or a clip to help it, one of so many curves comes near.
+    if _is_one_of_many(match):
+        return True
     if is_short and _bends_a_few_values(match):
         return True
     if (fit.form.scaled or match.change.numbers > 2) and _swaps_two_shares(match):
@@ -73,6 +80,18 @@ def is_disguise(match: Match) -> bool:
     # A softmax turns each probability, p, into nearly a multiple of p + 1, or of p + 4 if a
     # sigmoid came first.
     return bool(match.error > NEGLIGIBLE and 0.7 < offset / scale < 5)
+
+
+def _is_one_of_many(match: Match) -> bool:
+    """Some rare curve comes near to a few peaks, as a clip does once a curve has swollen them."""
+    fit, change = match.fit, match.change
+    if change.is_rare and Kind.GAMMA | Kind.CLIP in change.kind:
+        return fit.has_steps  # So slight a bend may be any curve's.
+    if not fit.is_peaky or match.error <= 0.003:
+        return False
+    is_free = change.is_rare and (change.numbers > 1 or not fit.has_steps)
+    is_swollen = change.is_undone and Kind.CLIP in change.kind
+    return is_swollen or (is_free and is_blank(thinned(match.placed())))
 
 
 def _trims_a_change(fit: Fit, kind: Kind) -> bool:

@@ -192,10 +192,12 @@ def _has_lines_to_spare(match: Match) -> bool:
 
 
 def _joins_a_few_levels(match: Match) -> bool:
-    """Enough numbers reach some peaks, and a rest that rounding has flattened."""
+    """Enough numbers reach a few coarse steps, or some peaks and a rest that is rounded flat."""
     numbers = match.fit.numbers + match.change.numbers
     if numbers + bool(match.reading.dtype) < 2:
         return False
+    if numbers > 2 and match.fit.has_steps and match.error > 0.12:
+        return True
     ours, theirs = (len(np.unique(thinned(each, 4096))) for each in match.pair()[:2])
     if match.change.words:
         is_bent = Kind.ACTIVATION in match.change.kind and not match.is_quantised

@@ -77,7 +77,7 @@ def _misses_one(line: Fit, cut: Pair, axis: int) -> bool:
     """Whether a slice of integers is off its line, though most are on theirs or any would do."""
     x, y = (by_slice(each, axis) for each in cut[:2])
     steps = np.abs(y - line.scale[:, None] * x - line.offset[:, None]).max(axis=1)
-    is_free = line.form.scaled and line.form.shifted
+    is_free = line.form.scaled and line.form.shifted and line.error > 0.05
     return y.dtype.kind in "iu" and bool((is_free or np.median(steps) < 0.7) and steps.max() > 1.5)
 
 

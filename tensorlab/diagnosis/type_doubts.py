@@ -41,8 +41,8 @@ def _passes_for_a_change(match: Match) -> bool:
         sizes = np.abs(thinned(match.placed()))
         if fit.form.shifted and np.nanmax(sizes) < 2 * sizes[sizes > 0].min(initial=np.inf):
             return True  # Within a power of two, one short float is a line of the other.
-    if Kind.THRESHOLD in kind and match.reading != surest(match.dump):
-        return True  # Two values are two values in any type.
+    if kind & (Kind.THRESHOLD | Kind.STEPS) and match.reading != surest(match.dump):
+        return True  # A few levels are a few levels in any type.
     is_free_exp = "np.log(x)" in match.change.undo and match.change.numbers > 2
     if is_free_exp and match.dump.dtype.kind in "iu" and fit.error > 0.005:
         return True  # Integers that are read as floats follow an exp, to a few hundredths.

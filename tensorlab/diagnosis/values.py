@@ -22,6 +22,7 @@ from tensorlab.diagnosis.limits import (
     wrapped_around,
 )
 from tensorlab.diagnosis.pair import (
+    Kind,
     Pair,
     are_related,
     disorder,
@@ -31,7 +32,7 @@ from tensorlab.diagnosis.pair import (
 )
 from tensorlab.diagnosis.probabilities import other_activations
 from tensorlab.diagnosis.probes import LARGE
-from tensorlab.diagnosis.reference import commonest, unit_axes
+from tensorlab.diagnosis.reference import commonest, thinned, unit_axes
 
 Limit = Callable[[Pair], Iterator[Pair]]
 Option = tuple[float, Curve, Limit]  # with its error in a sample
@@ -66,7 +67,16 @@ def changes(
             if is_long and not any(clipped(curve.apply(sample(curve.axis)))):
                 continue
             limited = limit(curve.apply(pair))
-            yield from ((error, each) for each in limited if each.change != pair.change)
+            yield from ((error, each) for each in limited if not _is_idle(pair, each))
+
+
+def _is_idle(before: Pair, after: Pair) -> bool:
+    """Whether nothing changed, or a clip erased all that a rare curve did, as with a leak."""
+    change = after.change
+    if not change.is_rare or change.is_undone or Kind.CLIP not in change.kind:
+        return change == before.change
+    x, y = thinned(before.expected), thinned(after.expected)
+    return np.allclose(x.clip(np.nanmin(y), np.nanmax(y)), y, equal_nan=True)
 
 
 def _shortlist(options: list[Option]) -> list[Option]:

@@ -247,6 +247,15 @@ def test_of_two_curves_that_fit_alike_the_commoner_is_named():
     assert "an extra ReLU" in diagnose(rounded, reference).verdict
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_noisy_relu_in_bytes_is_no_leak_that_was_clipped_away(seed):
+    reference = normal(1, 16, 14, 14, seed=seed)
+    noisy = reference.clip(0) + 0.0025 * normal(1, 16, 14, 14, seed=seed + 8)
+    verdict = diagnose(in_bytes(noisy - noisy.min()), reference).verdict
+    assert "an extra ReLU" in verdict
+    assert "leaky" not in verdict
+
+
 def test_of_two_axes_that_suit_a_softmax_the_closer_is_named():
     reference = np.float32([[0.3911, 0.6089], [0.5856, 0.4144]])
     assert "softmax along C" in diagnose(softmax(reference), reference).verdict
@@ -271,7 +280,7 @@ MISTAKEN = """
 200585 203708 205659 206076 206925 210688 213263 213494 214940 215207 224689 230926 231930 235419
 242160 250070 251660 251801 252345 253384 253648 262054 270390 270409 274355 276995 281175 282350
 283928 285002 286012 286942 286965 289729 289744 291881 292010 292977 293413 296032 320841 321987
-329553 329885 330577 333565 335651 336209 343261
+329553 329885 330577 333565 335651 336209 343261 363031 363696 363790 364932
 """
 
 
