@@ -168,6 +168,8 @@ class Comparison:
             by_channel = MUCH_BETTER * (1 + 16 * numbers / self._count)
             needed = (by_channel if form.per_channel else gain) * error
             needed = 1.1 * error if numbers == best.numbers else needed  # an offset, for a scale
+            if self._rows.dtype.kind in "iu" and best.form.scaled and numbers == 2:
+                needed = 1.2 * error  # a zero point
             if is_luck or (best.is_close and best.error <= max(needed, NEGLIGIBLE)):
                 continue
             may_be_close = self._rounding or raw <= self._tolerance + NEGLIGIBLE

@@ -134,7 +134,7 @@ def _screen(group: list[Curve], sample: Pair, is_coarse: bool) -> Iterator[Optio
             change = group[at].change
             is_loose = change.is_undone or (change.is_lossy and group[at].axis is not None)
             ours, theirs = (np.fmax.reduce(np.abs(each[at]), None) for each in (x, y))
-            if change.is_undone and theirs > 100 * ours:
+            if change.is_undone and theirs > 2 * ours:
                 continue  # It had a line to help it here, and may have none in the end.
             if limit is wrapped_around and is_loose:
                 continue  # Together they would fit the bits of a misread float.

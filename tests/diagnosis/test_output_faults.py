@@ -256,6 +256,23 @@ def test_a_noisy_relu_in_bytes_is_no_leak_that_was_clipped_away(seed):
     assert "leaky" not in verdict
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_zero_point_of_a_step_or_two_is_no_wrong_channel_and_no_leak(seed):
+    x, noise = normal(2, 8, 7, 7, seed=seed), 0.006 * normal(2, 8, 7, 7, seed=seed + 4)
+    dump = in_bytes((noisy := x.clip(0) + noise) - noisy.min())
+    assert diagnose(dump, x.clip(0)).ok
+    assert "an extra ReLU" in diagnose(dump, x).verdict
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_missing_relu_in_signed_bytes_has_one_scale(seed):
+    x = normal(1, 20, 64, seed=seed) - 1
+    scale = 127 / np.abs(x).max()
+    verdict = diagnose(np.int8(np.rint(x * scale)), x.clip(0)).verdict
+    assert "a missing ReLU, and then scaled by" in verdict
+    assert "by channel" not in verdict
+
+
 def test_of_two_axes_that_suit_a_softmax_the_closer_is_named():
     reference = np.float32([[0.3911, 0.6089], [0.5856, 0.4144]])
     assert "softmax along C" in diagnose(softmax(reference), reference).verdict
