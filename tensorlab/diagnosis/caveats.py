@@ -3,17 +3,11 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import (
-    FAINT,
-    FEWEST,
-    noisy_slices,
-    outliers,
-    sampled_slices,
-    wrong_values,
-)
+from tensorlab.diagnosis.faint import outliers, wrong_values
 from tensorlab.diagnosis.fitting import Comparison
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.reference import by_slice, thinned
+from tensorlab.diagnosis.slices import FAINT, FEWEST, noisy_slices, sampled_slices
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted, percent
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.pair import Pair, residual
 from tensorlab.diagnosis.piles import flat_ends, piled_up
 from tensorlab.diagnosis.reference import Reference, by_channel, roughness
+from tensorlab.diagnosis.slices import FEWEST
 
 
 class Tally(NamedTuple):

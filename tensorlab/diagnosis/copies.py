@@ -3,11 +3,11 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, arrange
-from tensorlab.diagnosis.faint import FEWEST, SLIGHT
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import Pair, disorder
 from tensorlab.diagnosis.reference import by_slice, gaps_between, lines, scattered, thinned
+from tensorlab.diagnosis.slices import FEWEST, SLIGHT
 from tensorlab.diagnosis.wording import listed
 
 _STALE = "a copy of the one before"

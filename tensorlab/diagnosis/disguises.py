@@ -4,7 +4,6 @@ import numpy as np
 
 from tensorlab.core.layouts.dtypes import DType
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit
 from tensorlab.diagnosis.limits import hides_a_clip
 from tensorlab.diagnosis.match import Match
@@ -18,6 +17,7 @@ from tensorlab.diagnosis.reference import (
     thinned,
     unit_axes,
 )
+from tensorlab.diagnosis.slices import FEWEST
 
 
 def is_disguise(match: Match) -> bool:

@@ -4,11 +4,12 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.disguises import is_disguise
-from tensorlab.diagnosis.faint import FEWEST, STRAIGHT, noisy_slices, outliers, wrong_slices
+from tensorlab.diagnosis.faint import outliers
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder
 from tensorlab.diagnosis.reference import by_slice, is_blank, lines, thinned
+from tensorlab.diagnosis.slices import FEWEST, STRAIGHT, noisy_slices, wrong_slices
 from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 
 BLURRED_TOLERANCE = 0.12

@@ -1,23 +1,25 @@
 """Parts that are wrong by their own measure, though the error over the whole tensor is small."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from tensorlab.core.layouts.dtypes import numpy_dtype
-from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import grid_step, relative_rounding
 from tensorlab.diagnosis.harm import Harm, Loss
-from tensorlab.diagnosis.reference import by_slice, commonest, lines, roughness, scattered, thinned
+from tensorlab.diagnosis.reference import by_slice, commonest, roughness, thinned
+from tensorlab.diagnosis.slices import (
+    FAINT,
+    FEWEST,
+    noise_floor,
+    noisy_slices,
+    sampled_slices,
+    wrong_slices,
+)
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted
 
-STRAIGHT = 0.99  # A slice lies on a line that explains this share of its variance.
-FEWEST = 8  # Fewer values than this can be alike by chance.
-FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
 _MOST_PEAKS = 64
-_MOST_COORDINATES = 16  # of a box and its landmarks
-SLIGHT = 0.02**2  # of a slice's variance
+_MOST_FIELDS = 18  # a box, its landmarks, a class and an item
 
 
 def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
@@ -38,7 +40,8 @@ def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
     wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
     if wrong.any() or (wrong := outliers(expected, found)).sum() > 1:  # One may be a long tail.
         return wrong_values(wrong, expected, found, axes).hidden()
-    return _misplaced(expected, found) or _lone_slices(expected, found, axes)
+    loss = _zeroed_slices(expected, found, axes) or _misplaced(expected, found)
+    return loss or _lone_slices(expected, found, axes)
 
 
 def _lone_slices(expected: Array, found: Array, axes: str) -> Loss | None:
@@ -51,21 +54,10 @@ def _lone_slices(expected: Array, found: Array, axes: str) -> Loss | None:
     return Loss(f"{noisy} slightly wrong (where the others are exact)") if noisy else None
 
 
-def noisy_slices(expected: Array, found: Array, axes: str, times: float) -> str:
-    """In words: a few that err so many `times` the usual, both outright and for their spread."""
-    for axis, x, y in sampled_slices(expected, found, axes):
-        errors, spreads = (y - x).std(axis=1), x.std(axis=1)
-        both = np.where(spreads > 0, [errors, errors / spreads], np.nan)
-        usual = np.sort(both)[:, [np.count_nonzero(spreads > 0) // 2]]
-        if (is_noisy := (both > times * usual).all(axis=0) & (both[1] > 0.005)).any():
-            return listed(axis, is_noisy)
-    return ""
-
-
 def _misplaced(expected: Array, found: Array) -> Loss | None:
     """No noise gives the very same values in other places."""
     x, y = thinned(expected), thinned(found)
-    x, y = np.array([x, y])[:, np.abs(y - x) > _faint(expected)]
+    x, y = np.array([x, y])[:, np.abs(y - x) > noise_floor(expected)]
     is_same = (x % 1).any() and np.allclose(np.sort(x), np.sort(y), rtol=1e-6, atol=0)
     return Loss("some values misplaced").hidden() if is_same else None
 
@@ -105,18 +97,20 @@ def _wrong_indices(expected: Array, found: Array, axes: str) -> Loss | None:
 
 
 def _wrong_beside_boxes(expected: Array, found: Array) -> Array:
-    """In a few detections, the scores and classes have no spread of their own to be judged by."""
+    """Scores and classes have a scale by nature, though they be too few or faint for a spread."""
     wrong, used = np.asarray(False), np.count_nonzero(expected)  # Zeros are spare rows.
     for axis, extent in enumerate(expected.shape):
-        if extent < 5 or used >= FEWEST * extent:
-            continue
         others = tuple(set(range(expected.ndim)) - {axis})
-        is_score = (np.abs(expected - 0.5) <= 0.5).all(others, keepdims=True)
+        is_score = ((expected >= 0) & (expected <= 1)).all(others, keepdims=True)
+        if extent < 5 or not 4 <= np.sum(~is_score) <= _MOST_FIELDS:
+            continue
         is_class = ((expected % 1 == 0) & (found % 1 == 0)).all(others, keepdims=True)
         is_class &= not (is_score | is_class).all()  # Boxes may be whole numbers too.
-        boxes = np.abs(expected.astype(float)).max(others, keepdims=True)[~is_score & ~is_class]
-        if 4 <= boxes.size <= _MOST_COORDINATES and np.median(boxes) > 16:
-            wrong = wrong | (is_score | is_class) & (np.abs(found - expected.astype(float)) > 0.05)
+        peaks = np.abs(expected.astype(float)).max(others, keepdims=True)
+        if (boxes := peaks[~is_score & ~is_class]).size >= 4 and np.median(boxes) > 16:
+            allowed = min(0.05, peaks.max(where=is_score & ~is_class, initial=0) / 5) or 0.05
+            is_off = (is_score | is_class) & (np.abs(found - expected.astype(float)) > allowed)
+            wrong = wrong | is_off & (FEWEST * is_off.sum(others, keepdims=True) > used / extent)
     return wrong
 
 
@@ -143,7 +137,7 @@ def _strays(expected: Array, found: Array) -> Array:
     errors = np.where(np.isfinite(errors), errors, 0)
     is_close = errors <= 0.002 * sizes
     step = grid_step(np.unique(thinned(expected)))  # Two quantised ports differ by a step or two.
-    noise = max(errors.max(where=is_close, initial=0), _faint(expected) / 10, step / 40)
+    noise = max(errors.max(where=is_close, initial=0), noise_floor(expected) / 10, step / 40)
     wrong = ~is_close & (errors > 100 * noise)
     share = 0.1 if np.mean(errors > 0) > 0.01 else 0.002  # Less is a fault if all else is exact.
     is_grave = (errors[wrong] > np.where(sizes[wrong] % 1, share * sizes[wrong], 0.5)).any()
@@ -189,78 +183,9 @@ def narrowest(wrong: Array, axes: str) -> tuple[str, Array]:
     return axis, np.asarray(mask)
 
 
-def _faint(values: Array) -> float:
-    sizes = np.abs(thinned(values))
-    return float(FAINT * sizes.max(where=np.isfinite(sizes), initial=0))
-
-
-def wrong_slices(
-    expected: Array, found: Array, axes: str, longest: float = np.inf
-) -> Iterator[tuple[int, Array, Array]]:
-    """Each axis that has some: a mask of them, and the share of each slice that a line explains."""
-    faint = _faint(expected)
-    for axis, x, y in sampled_slices(expected, found, axes, longest):
-        if not np.isfinite(x + y).all():  # Values that are masked get a stand-in.
-            x, y = np.where(np.isfinite(x + y), [x, y], np.nan_to_num(x[:, :1], posinf=0, neginf=0))
-        errors, due = np.abs(y - x), x.var(axis=1)
-        squares = np.square(errors).mean(axis=1)
-        slips = np.sqrt(squares / np.square(x).mean(axis=1))
-        is_pushed = _is_pushed(y - x, slips)
-        if not (wrong := (squares > SLIGHT * due) | is_pushed).any():
-            continue
-        wrong &= (errors > np.maximum(relative_rounding(y) * np.abs(y), faint / 4)).any(axis=1)
-        levels = np.unique(sample := thinned(y, 4096))
-        levels = np.sort(levels[np.abs(levels - np.median(sample)).argsort()[:256]])
-        step = grid_step(levels)  # A cast rounds down, which is a bias.
-        wrong &= errors.max(axis=1) > np.where(due**0.5 < 4 * step, 0.75, 1.1) * step
-        slope, _, variance = (each[:, 0] for each in lines(x, y))
-        shares = np.nan_to_num(slope**2 * due / variance)
-        shares[shares <= np.clip(9 / x.shape[1], 0.05, 0.5)] = 0
-        # Rounded weights give every slice a slight bias, which shows most where it hardly varies.
-        is_beyond = slips > min(0.015, 6 * np.median(np.nan_to_num(slips)))
-        wrong &= (shares < 0.9) | is_beyond | is_pushed
-        x, y = x[wrong], y[wrong]
-        varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
-        # The same values in another order may be related by chance, if they are few.
-        is_shuffled = 1000 * (np.sort(y) - np.sort(x)).var(axis=1) < (y - x).var(axis=1)
-        shares[wrong] *= ~is_shuffled
-        is_related = (shares[wrong] > 0) & ~is_pushed[wrong]
-        x, y, is_off = x[is_related], y[is_related], varied >= FEWEST
-        is_off[is_related] &= _is_biased(x, y - x, varied[is_related])
-        wrong[wrong] = is_off
-        if wrong.any():
-            yield axes.index(axis), wrong, shares
-
-
-def _is_pushed(errors: Array, slips: Array) -> Array:
-    """The rows whose errors all go one way, and are far more of their size than any other's."""
-    is_one_way = np.abs(np.sign(errors).sum(axis=1)) >= max(0.9 * errors.shape[1], 2 * FEWEST)
-    others = slips[~is_one_way & np.isfinite(slips)]
-    return np.asarray(is_one_way & (slips > max(10 * others.max(), 5e-4) if others.size else False))
-
-
-def _is_biased(x: Array, errors: Array, varied: Array) -> Array:
-    """For each row, whether its errors follow a smooth curve of `x`. Noise does so by chance."""
-    due = x.var(axis=1)
-    unit = np.nan_to_num((x - x.mean(axis=1, keepdims=True)) / np.sqrt(due)[:, None])
-    powers = np.stack([np.ones_like(unit), unit, unit * unit, unit * unit * unit], axis=1)
-    gram, sums = powers @ powers.mT + 1e-6 * np.eye(4), powers @ errors[..., None]
-    bias = (np.linalg.solve(gram, sums) * sums).sum(axis=(1, 2)) / x.shape[1]  # of the best cubic
-    noise = np.maximum(np.square(errors).mean(axis=1) - bias, 0)
-    is_clear = bias > SLIGHT * due + (3 + (40 / np.maximum(varied, 1)) ** 3) * noise
-    # A cubic also fits the noise on a lone peak, but the other values then err either way.
-    is_slight = is_clear & (bias < 9 * SLIGHT * due)
-    rows, signs = x[is_slight], np.sign(errors[is_slight])
-    sides = np.sign(rows - np.median(rows, axis=1, keepdims=True))
-    live = np.count_nonzero(signs, axis=1)  # A ReLU's zeros have no error.
-    least = np.minimum(x.shape[1] / 5, live / 5 + 3 * live**0.5)
-    is_clear[is_slight] = (np.abs(np.sum([signs, signs * sides], axis=-1)) > least).any(axis=0)
-    return np.asarray(is_clear | (bias > due / 8 + 36 / x.shape[1] * noise))
-
-
 def _faint_range(expected: Array, found: Array) -> Loss | None:
     """Noise swamps the smallest values too, but it is no larger there than elsewhere."""
-    x, y, faint = thinned(expected), thinned(found), _faint(expected)
+    x, y, faint = thinned(expected), thinned(found), noise_floor(expected)
     sizes, errors = np.abs([x, y - x])[:, np.isfinite(x + y) & (x != 0)]
     errors = np.maximum(errors - min(relative_rounding(y[None]), 2**-8) * sizes, 0)
     sizes, errors = np.sort(sizes), errors[sizes.argsort()]
@@ -274,19 +199,14 @@ def _faint_range(expected: Array, found: Array) -> Loss | None:
     return Loss(f"the values of magnitude up to {sizes[end - 1]:.2g} wrong or lost", Harm.ERASED)
 
 
-def sampled_slices(
-    expected: Array, found: Array, axes: str, longest: float = np.inf
-) -> Iterator[tuple[str, Array, Array]]:
-    """Each axis, and of either side a row for each slice along it, with some of its values."""
-    shape = Shape(expected.shape, axes)
-    for axis in (each for each in sliced_axes(shape) if shape.extent(each) <= longest):
-        x, y = (np.moveaxis(each, axes.index(axis), 0) for each in (expected, found))
-        some = np.unravel_index(scattered(x[0].size, 512), x.shape[1:])
-        index: tuple[slice | Array, ...] = slice(None), *some
-        yield axis, x[index].astype(float), y[index].astype(float)
-
-
-def sliced_axes(shape: Shape) -> list[str]:
-    """Those whose slices are long enough to judge: the channels, and then the shortest first."""
-    axes = [axis for axis in shape.axes if shape.size >= FEWEST * shape.extent(axis)]
-    return sorted(axes, key=lambda axis: (axis != "C", shape.extent(axis)))
+def _zeroed_slices(expected: Array, found: Array, axes: str) -> Loss | None:
+    """A threshold takes the small values of a slice, and leaves the others far more exact."""
+    faint = noise_floor(expected)
+    for axis, x, y in sampled_slices(expected, found, axes):
+        errors, is_kept = np.nan_to_num(np.abs(y - x), posinf=0), y != 0
+        noise = (errors * is_kept).sum(axis=1) / is_kept.sum(axis=1).clip(1)
+        is_gone = ~is_kept & (errors > np.maximum(20 * noise, faint)[:, None])
+        if (wrong := np.minimum(is_gone.sum(axis=1), is_kept.sum(axis=1)) >= FEWEST).any():
+            some = f"the values of magnitude up to {errors[is_gone & wrong[:, None]].max():.2g}"
+            return Loss(f"{some} in {listed(axis, wrong)} lost to zero", Harm.ERASED).hidden()
+    return None

@@ -3,13 +3,13 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import wrong_slices
 from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.layer_scores import Score
 from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, disorder
 from tensorlab.diagnosis.reference import thinned
+from tensorlab.diagnosis.slices import wrong_slices
 
 JUMP = 4  # How many times the noise that reaches a layer it may pass on: 12 dB.
 

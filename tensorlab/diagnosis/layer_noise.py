@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import wrong_slices
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
@@ -22,6 +21,7 @@ from tensorlab.diagnosis.layer_scores import Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
 from tensorlab.diagnosis.reference import masked
+from tensorlab.diagnosis.slices import wrong_slices
 
 COARSE = 0.003  # Noise from here on is that of eight bits, and not of float16.
 ROUNDING = 2**-21  # A few steps of float32.

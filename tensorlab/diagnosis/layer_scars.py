@@ -3,11 +3,11 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.faint import FEWEST, sampled_slices, sliced_axes
 from tensorlab.diagnosis.harm import clip_in_words
 from tensorlab.diagnosis.layer_scores import Compared
 from tensorlab.diagnosis.limits import least_step
 from tensorlab.diagnosis.reference import by_slice, gaps_between, row_dot, thinned
+from tensorlab.diagnosis.slices import FEWEST, sampled_slices, sliced_axes
 from tensorlab.diagnosis.wording import listed
 
 _MOST_COMPARED = 64  # slices, each with all the others

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FAINT, FEWEST
 from tensorlab.diagnosis.fitting import brief, relative_rounding
 from tensorlab.diagnosis.harm import clip_in_words, snapped
 from tensorlab.diagnosis.pair import Change, Kind, Pair, disorder, is_inside, residual
@@ -16,6 +15,7 @@ from tensorlab.diagnosis.reference import (
     seven_digits,
     thinned,
 )
+from tensorlab.diagnosis.slices import FAINT, FEWEST
 
 COARSE = 32  # levels
 

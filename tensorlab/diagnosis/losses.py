@@ -4,12 +4,12 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.copies import held, repeated
-from tensorlab.diagnosis.faint import FAINT, FEWEST, sliced_axes
 from tensorlab.diagnosis.fitting import Fit
 from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import divisors
 from tensorlab.diagnosis.reference import by_slice, commonest, lines, scattered
+from tensorlab.diagnosis.slices import FAINT, FEWEST, sliced_axes
 from tensorlab.diagnosis.wording import listed
 
 _LONGEST_RECORD = 128

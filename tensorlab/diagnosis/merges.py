@@ -3,11 +3,12 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_values
+from tensorlab.diagnosis.faint import narrowest, wrong_values
 from tensorlab.diagnosis.fitting import Fit, relative_rounding
 from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import commonest, lines
+from tensorlab.diagnosis.slices import FAINT, FEWEST
 from tensorlab.words import percent
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.doubts import is_doubtful
-from tensorlab.diagnosis.faint import FAINT, FEWEST
 from tensorlab.diagnosis.fitting import Comparison, Form
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row
 from tensorlab.diagnosis.reference import Reference, commonest, lines, thinned
+from tensorlab.diagnosis.slices import FAINT, FEWEST
 from tensorlab.diagnosis.type_doubts import hides_an_exp
 
 

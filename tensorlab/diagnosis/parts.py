@@ -16,11 +16,11 @@ from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import nearest_layouts
 from tensorlab.diagnosis.curves import foretold
 from tensorlab.diagnosis.disguises import mimics_a_curve
-from tensorlab.diagnosis.faint import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form, fill_one_range
 from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, disorder, evaluate
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.reference import Reference, by_slice, thinned
+from tensorlab.diagnosis.slices import STRAIGHT, wrong_slices
 from tensorlab.diagnosis.values import changes
 from tensorlab.diagnosis.wording import listed, moves, splits
 

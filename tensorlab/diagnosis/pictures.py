@@ -9,11 +9,11 @@ from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resample, shrink
 from tensorlab.diagnosis.bars import other_bars
 from tensorlab.diagnosis.colours import subsampled
-from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, by_channel, commonest, thinned
+from tensorlab.diagnosis.slices import FEWEST
 from tensorlab.diagnosis.warp import Warp, interpolated
 
 _BILINEAR = {

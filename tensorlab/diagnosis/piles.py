@@ -4,10 +4,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tensorlab.core.layouts.shape import Array, arrange
-from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.pair import Pair, is_inside
 from tensorlab.diagnosis.reference import Reference, commonest, thinned
+from tensorlab.diagnosis.slices import FEWEST
 from tensorlab.words import percent
 
 _NARROW = 0.005  # of the range: the most that noise spreads a pile over

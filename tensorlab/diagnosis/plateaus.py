@@ -6,11 +6,11 @@ That may hardly add to the error of the whole, so it is held against the noise j
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FAINT, FEWEST
 from tensorlab.diagnosis.harm import Harm, Loss, clip_in_words, snapped
 from tensorlab.diagnosis.limits import least_step, leaves_a_trace
 from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.reference import lines, scattered
+from tensorlab.diagnosis.slices import FAINT, FEWEST
 
 _BLUR = 6  # Noise spreads a value over so many standard deviations. A narrower range told nothing.
 _OUTERMOST = 256

@@ -6,10 +6,10 @@ The rival needs no formula. If the dump's values keep the reference's order, som
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder
 from tensorlab.diagnosis.reference import by_slice, lines, scattered, thinned
+from tensorlab.diagnosis.slices import FEWEST
 
 _SHARP = 0.03  # of the spread: a resize that errs less than this in every slice needs no blur
 

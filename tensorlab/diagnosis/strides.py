@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
-from tensorlab.diagnosis.faint import sampled_slices
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.reference import Reference, lines, scattered
+from tensorlab.diagnosis.slices import sampled_slices
 
 _MOST_PADDING = 256  # elements after a row
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tensorlab.diagnosis.faint import FEWEST
 from tensorlab.diagnosis.fitting import NEGLIGIBLE
 from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, is_inside, residual
 from tensorlab.diagnosis.readings import AS_IT_CAME, quantiles, surest, unlikeness
 from tensorlab.diagnosis.reference import by_channel, thinned
+from tensorlab.diagnosis.slices import FEWEST
 
 _FLOAT16_ONE = 0x3C00
 

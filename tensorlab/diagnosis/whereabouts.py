@@ -5,11 +5,12 @@ import itertools
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, arrange
-from tensorlab.diagnosis.faint import FAINT, FEWEST, narrowest, wrong_slices
+from tensorlab.diagnosis.faint import narrowest
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.plateaus import is_erased
 from tensorlab.diagnosis.reference import by_slice, thinned
+from tensorlab.diagnosis.slices import FAINT, FEWEST, wrong_slices
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted
 

@@ -260,3 +260,57 @@ def test_a_row_that_is_written_twice_does_not_hide_the_pitch():
     verdict = tl.diagnose_layout(dump, reference).verdict
     assert "a pitch of 12" in verdict
     assert "extra values after row" in verdict
+
+
+def detections(count, mean=0):
+    random = np.random.default_rng(count)
+    boxes, logits = random.uniform(0, 1920, (1, count, 4)), random.normal(mean, 2, (1, count, 1))
+    return np.float32(np.dstack([boxes, sigmoid(logits)]))
+
+
+FAULTS = {
+    "scaled": lambda x: x * 0.9,
+    "offset": lambda x: x + x.std() / 5,
+    "lost": lambda x: x.clip(max=np.quantile(x, 0.8)),
+}
+
+
+@pytest.mark.parametrize("word", FAULTS)
+@pytest.mark.parametrize("store", [np.float16, bfloat16, np.float32])
+def test_the_steps_of_the_boxes_do_not_excuse_the_scores(store, word):
+    reference = detections(2100, mean=-3)
+    if store is np.float32:
+        reference[..., :4] = reference[..., :4].round()
+    dump = reference.copy()
+    assert diagnose(dump.astype(store), reference).ok
+    dump[..., 4] = FAULTS[word](dump[..., 4])
+    found = diagnose(dump.astype(store), reference)
+    assert not found.ok
+    assert re.search(f"{word}|wrong", found.verdict)
+
+
+def in_steps_by_channel(x):
+    step = x.max((2, 3), keepdims=True) / 127
+    return np.float32((x / step).round() * step)
+
+
+@pytest.mark.parametrize("store", [np.float32, in_steps_by_channel])
+def test_a_threshold_in_a_faint_channel_is_a_loss(store):
+    noise = 1 + np.random.default_rng(1).normal(0, 0.002, X.shape)
+    reference = X.clip(0) * np.float32([300] * 5 + [1] + [300] * 2)[:, None, None]
+    dump = reference * noise
+    assert diagnose(store(dump), reference).ok
+    dump[:, 5] *= reference[:, 5] > 0.6
+    found = diagnose(store(dump), reference)
+    assert not found.ok
+    assert f"up to {reference[dump == 0].max():.2g} in channel 5 lost" in found.verdict
+
+
+@pytest.mark.parametrize("count", [8, 9, 10])
+@pytest.mark.parametrize("fault", [np.zeros_like, np.flip, lambda x: x > np.median(x)])
+def test_a_few_faint_scores_are_judged_by_the_best_one(count, fault):
+    reference = detections(count, mean=-8)
+    dump = reference.copy()
+    assert diagnose(dump.astype(bfloat16), reference).ok
+    dump[..., 4] = fault(dump[..., 4])
+    assert not diagnose(dump.astype(bfloat16), reference).ok
