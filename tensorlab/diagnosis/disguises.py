@@ -45,10 +45,8 @@ def is_disguise(match: Match) -> bool:
         return True
     is_rough = match.error > 0.002 and not fit.rounding
     is_bent = kind & (Kind.GAMMA | Kind.ACTIVATION)
-    if is_bent and match.error > NEGLIGIBLE:
-        some = (some := thinned(values))[np.isfinite(some)]
-        if len(np.unique(np.rint(20 * some / np.ptp(some)))) < FEWEST / 2:
-            return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
+    if is_bent and match.error > NEGLIGIBLE and _has_only_peaks(match):
+        return True  # Any curve is straight in a faint rest, and a scale suits the peaks.
     is_vague = Kind.WRAP in kind or fit.compared < 100
     is_rough |= Kind.WRAP in kind and match.change.is_lossy and np.nanmin(values) >= 0
     is_rough |= fit.compared < 100 and is_short and is_inexact
@@ -80,6 +78,12 @@ def is_disguise(match: Match) -> bool:
     # A softmax turns each probability, p, into nearly a multiple of p + 1, or of p + 4 if a
     # sigmoid came first.
     return bool(match.error > NEGLIGIBLE and 0.7 < offset / scale < 5)
+
+
+def _has_only_peaks(match: Match) -> bool:
+    both = (x[np.isfinite(x)] for x in map(thinned, match.pair()[:2]))
+    ours, theirs = (len(np.unique(np.rint(20 * x / np.ptp(x)))) for x in both)
+    return ours < FEWEST / 2 or (theirs < 3 and not match.fit.has_steps)
 
 
 def _is_one_of_many(match: Match) -> bool:
@@ -139,7 +143,14 @@ def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
 
 
 def hides_a_fault(before: Pair, after: Pair, fit: Fit) -> bool:
-    return hides_a_clip(after) or _hides_a_softmax(before, after, fit)
+    is_abs = after.change.undo == "np.abs(x)" and _is_negated_by_slice(before.found)
+    return is_abs or hides_a_clip(after) or _hides_a_softmax(before, after, fit)
+
+
+def _is_negated_by_slice(found: Array) -> bool:
+    slices = (by_slice(found, axis) for axis in long_axes(found))
+    long = (rows for rows in slices if rows.shape[1] >= FEWEST)
+    return any(not ((rows < 0).any(axis=1) & (rows > 0).any(axis=1)).any() for rows in long)
 
 
 def _hides_a_softmax(before: Pair, after: Pair, fit: Fit) -> bool:

@@ -9,7 +9,7 @@ from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder
 from tensorlab.diagnosis.reference import by_slice, is_blank, lines, thinned
-from tensorlab.diagnosis.slices import FEWEST, STRAIGHT, noisy_slices, wrong_slices
+from tensorlab.diagnosis.slices import FEWEST, STRAIGHT, drowned_slices, noisy_slices, wrong_slices
 from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 
 BLURRED_TOLERANCE = 0.12
@@ -95,6 +95,8 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
         if (error > limit * np.maximum(old, new))[wrong].any():
             return False
     if after.change.kind == Kind.CLIP and _keeps_detail(before.expected, expected, found):
+        return False
+    if after.change.words and drowned_slices(expected, found, after.axes):
         return False
     return not any(wrong_slices(expected, found, after.axes))
 

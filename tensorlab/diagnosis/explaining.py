@@ -23,7 +23,7 @@ from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.merges import lost_bulk, lost_range
-from tensorlab.diagnosis.misses import follows
+from tensorlab.diagnosis.misses import follows, is_worse_for_moving
 from tensorlab.diagnosis.pair import Change, Kind, Pair, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.plateaus import lost_plateaus
@@ -98,7 +98,8 @@ class Explainer:
             if is_doubtful(best, [*options]) or is_outdone(best, options[best]):
                 break
             if not (best.change.is_lossy or best.lost):
-                best = replace(best, lost=lost_range(pair, best.fit))
+                ordered = options[best] if Kind.PART in best.change.kind else pair
+                best = replace(best, lost=lost_range(ordered, best.fit))
             if not (best.lost or best.change.words):
                 mended = pair._replace(found=best.mended())
                 faint = faint_faults(*mended[:3])  # A lost slice fills a range of its own.
@@ -106,6 +107,8 @@ class Explainer:
                 best = replace(best, lost=faint if is_erased else lost_plateaus(mended) or faint)
             if best.fit.form.per_channel and Harm.BENT in best.harm and not best.has_own_scale:
                 break  # The scales are those that a clip or a curve leaves in most channels.
+            if best.lost and is_worse_for_moving(best):
+                break
             return [replace(best, layout=each.layout) for each in alike]
         return [] if pair.change.words else self._beside_bulk(alike, whole, tries)
 

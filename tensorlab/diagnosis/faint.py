@@ -10,6 +10,7 @@ from tensorlab.diagnosis.reference import by_slice, commonest, roughness, thinne
 from tensorlab.diagnosis.slices import (
     FAINT,
     FEWEST,
+    drowned_slices,
     noise_floor,
     noisy_slices,
     sampled_slices,
@@ -46,6 +47,8 @@ def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
 
 def _lone_slices(expected: Array, found: Array, axes: str) -> Loss | None:
     """Noise does not spare all the others, unless both sides were rounded alike."""
+    if drowned := drowned_slices(expected, found, axes):
+        return Loss(f"much of the detail in {drowned} lost to noise or coarse steps").hidden()
     sample = thinned(found)
     is_rounded = relative_rounding(sample[None]) or grid_step(np.unique(sample))
     if is_rounded or not (sample % 1).any():

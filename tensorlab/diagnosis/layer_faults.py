@@ -3,21 +3,24 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.harm import Harm
-from tensorlab.diagnosis.layer_scores import Score
+from tensorlab.diagnosis.layer_scores import Compared, Score
 from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, disorder
-from tensorlab.diagnosis.reference import thinned
-from tensorlab.diagnosis.slices import wrong_slices
+from tensorlab.diagnosis.reference import by_slice, thinned
+from tensorlab.diagnosis.slices import drowned_slices, wrong_slices
 
 JUMP = 4  # How many times the noise that reaches a layer it may pass on: 12 dB.
 
 
-def has_fault(found: Diagnosis, score: Score, noise: float) -> bool:
-    """Whether a value is far off, or more is named than the slight scale that noise can be."""
+def has_fault(found: Diagnosis, read: Compared | None, score: Score, noise: float) -> bool:
+    """Whether a value or a slice is far off, or more is named than a scale that noise can be."""
     values = found.reference.values
     if score.largest > np.ptp(values[np.isfinite(values)].astype(float)) / 2:
+        return True
+    if read and _has_a_broken_slice(read, values):
         return True
     best = found.best
     if best is None or (best.lost and len(best.faults) == 1 and _is_noise(best, noise)):
@@ -27,6 +30,18 @@ def has_fault(found: Diagnosis, score: Score, noise: float) -> bool:
         return score.noise > limit  # Short slices each have a line that suits their noise.
     is_biased = not best.has_own_scale and best.fit.plain_error > limit
     return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)
+
+
+def _has_a_broken_slice(read: Compared, values: Array) -> bool:
+    """Even steps swamp faint slices too, but by degrees. A short float's shrink with the values."""
+    found, is_short = read.ordered, relative_rounding(read.flat[None]) >= 2**-8
+    for axis, wrong, _ in wrong_slices(values, beyond(found, values, 0.1), read.axes):
+        errors, rows = by_slice(found - values, axis), by_slice(values, axis)
+        shares = np.linalg.norm(errors, axis=1) / rows.std(axis=1)
+        others = shares[~wrong & np.isfinite(shares)]
+        if others.size and (is_short or shares[wrong].max() > 10 * others.max()):
+            return True
+    return bool(drowned_slices(values, found, read.axes))
 
 
 def _is_noise(best: Match, noise: float) -> bool:

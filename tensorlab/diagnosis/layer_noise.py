@@ -127,7 +127,7 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             layers[origin] = replace(layers[origin], status="differs")
         elif is_drift and (behind or due) and name not in pairs.misplaced:
             # What an output has lost matters to its user, however small the error.
-            is_named = name in run.outputs and has_fault(layer.diagnosis, found, allowed)
+            is_named = name in run.outputs and has_fault(layer.diagnosis, dump, found, allowed)
             layer = layer if is_named else replace(layer, status="noisy")
         layers[name] = layer
         if step.reads or found.noise:  # An exact input says nothing of the port's precision.

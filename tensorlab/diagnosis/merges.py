@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import Array
+from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.faint import narrowest, wrong_values
 from tensorlab.diagnosis.fitting import Fit, relative_rounding
 from tensorlab.diagnosis.harm import Harm, Loss
@@ -54,8 +54,12 @@ def lost_range(pair: Pair, fit: Fit) -> Loss | None:
         noise = faint + 4 * misses.max(initial=0)
         if (distance > noise).sum() >= min(FEWEST / 2, found.size / 40) and merged.size > 3:
             reach = noise + rounding[is_merged][0]
-            wrong = (pair.found == level) & (abs((level - offset) / scale - pair.expected) > reach)
-            if (touched := narrowest(wrong, pair.axes)[1]).sum() == 1 < touched.size:
+            errors = np.abs((pair.found - offset) / scale - pair.expected)
+            axis, touched = narrowest(wrong := (pair.found == level) & (errors > reach), pair.axes)
+            beside = errors[arrange(touched, axis, pair.axes) & (pair.found != level)]
+            if touched.mean() < 0.5 and beside.size and 3 * np.median(beside) > errors[wrong].max():
+                return None  # Those slices have larger steps of their own.
+            if touched.sum() == 1 < touched.size:
                 return wrong_values(wrong, *pair[:3]).hidden()
             told = _merged(expected, found, level, least=0.5)
             return told or (wrong_values(wrong, *pair[:3]) if wrong.any() else None)

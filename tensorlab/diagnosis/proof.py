@@ -27,16 +27,28 @@ class Lined(NamedTuple):
         return float(is_right[is_held].sum() / is_held.sum())
 
     @property
+    def share_helped(self) -> float:
+        """Of values that are nearer to the line than to the reference's own."""
+        gains = np.abs(self.found - self.expected)
+        gains -= np.abs(self.found - self.expected * self.scale - self.offset)
+        return float(np.sum(gains > 0) / np.sum(np.abs(gains) > 0))
+
+    @property
+    def is_bare(self) -> Array:
+        """For each channel, whether it has one level above a faint rest, which any line fits."""
+        size = np.fmax.reduce(np.abs(self.expected), axis=1, keepdims=True)
+        levels = np.sort(np.nan_to_num(np.rint(20 * self.expected / size)))
+        return np.asarray((np.diff(levels, prepend=0) * levels != 0).sum(axis=1) < 2)
+
+    @property
     def rests_on_bare_channels(self) -> bool:
-        """Whether most channels share a line, and the others have one level, which fits any."""
+        """Whether most channels share a line, and the others are bare."""
         x = self.expected
         usual = np.median(self.scale) * x + np.median(self.offset)
         own = self.scale * x + self.offset
-        size, gap, due = np.fmax.reduce(np.abs([x, own - usual, usual]), axis=2)
-        levels = np.sort(np.nan_to_num(np.rint(20 * x / size[:, None])))
-        is_bare = (np.diff(levels, prepend=0) * levels != 0).sum(axis=1) < 2  # besides zero
+        gap, due = np.fmax.reduce(np.abs([own - usual, usual]), axis=2)
         is_own = (gap > due / 50 + self.least) & np.isfinite(self.found).any(axis=1)
-        return bool(0 < is_own.sum() <= min(len(x) / 2, 2 * np.sum(is_own & is_bare)))
+        return bool(0 < is_own.sum() <= min(len(x) / 2, 2 * np.sum(is_own & self.is_bare)))
 
 
 def rules_out_chance(

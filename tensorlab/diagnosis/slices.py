@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.fitting import grid_step, relative_rounding
-from tensorlab.diagnosis.reference import lines, scattered, thinned
+from tensorlab.diagnosis.reference import lines, long_axes, scattered, thinned
 from tensorlab.diagnosis.wording import listed
 
 STRAIGHT = 0.99  # A slice lies on a line that explains this share of its variance.
@@ -23,6 +23,8 @@ def wrong_slices(
     for axis, x, y in sampled_slices(expected, found, axes, longest):
         if not np.isfinite(x + y).all():  # Values that are masked get a stand-in.
             x, y = np.where(np.isfinite(x + y), [x, y], np.nan_to_num(x[:, :1], posinf=0, neginf=0))
+        if len(x) >= 2 * FEWEST and len(long_axes(expected)) == 2:
+            y = _without_noisy_columns(x, y)
         errors, due = np.abs(y - x), x.var(axis=1)
         squares = np.square(errors).mean(axis=1)
         slips = np.sqrt(squares / np.square(x).mean(axis=1))
@@ -49,6 +51,13 @@ def wrong_slices(
         wrong[wrong] = is_off
         if wrong.any():
             yield axes.index(axis), wrong, shares
+
+
+def _without_noisy_columns(x: Array, y: Array) -> Array:
+    """A table's column may have far larger steps than the rest, which is no fault of a row."""
+    usual = np.median(np.abs(y - x)[scattered(len(x), 64)], axis=0)
+    is_noisy = (usual > 10 * np.quantile(usual, 0.25)) & usual.all()
+    return np.where(is_noisy & (np.abs(y - x) < 5 * usual), x, y)
 
 
 def _steps(rows: Array) -> Array:
@@ -94,6 +103,29 @@ def noisy_slices(expected: Array, found: Array, axes: str, times: float) -> str:
         if (is_noisy := (both > times * usual).all(axis=0) & (both[1] > 0.005)).any():
             return listed(axis, is_noisy)
     return ""
+
+
+def drowned_slices(expected: Array, found: Array, axes: str) -> str:
+    """In words: those whose noise is a third of their spread, and is theirs alone.
+
+    The other slices must show that noise is neither such a share of a value, nor so large for all.
+    """
+    for axis, x, y in sampled_slices(expected, found, axes):
+        errors, spreads, sizes = (y - x).std(axis=1), x.std(axis=1), np.abs(x).mean(axis=1)
+        is_varied = has_detail(x) & (spreads > noise_floor(expected))
+        is_noisy = is_varied & (errors > spreads / 3)
+        if not (is_noisy.any() and (is_sound := is_varied & ~is_noisy).any()):
+            continue
+        is_noisy &= errors / sizes > 10 * (errors / sizes)[is_sound].max()
+        if (is_noisy := is_noisy & (errors > 10 * errors[is_sound].min())).any():
+            return listed(axis, is_noisy)
+    return ""
+
+
+def has_detail(rows: Array) -> Array:
+    """For each, whether it has enough distinct values to show how noisy it is."""
+    is_step = np.diff(np.sort(rows)) > FAINT * np.ptp(rows, axis=1, keepdims=True)
+    return np.asarray(is_step.sum(axis=1) >= 2 * FEWEST)
 
 
 def sampled_slices(

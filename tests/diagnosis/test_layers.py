@@ -7,6 +7,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -797,3 +798,33 @@ def test_an_all_clear_says_if_a_last_transpose_could_be_missing(tmp_path, layout
     found = diagnose_layers(tmp_path, load_model(proto))
     assert found.ok
     assert ("Without its Transpose" in str(found)) == (layout == "NHWC")
+
+
+def in_bfloat16(head):
+    return np.float32(head.astype(ml_dtypes.bfloat16))
+
+
+def with_noise_by_channel(head):
+    noise = np.random.default_rng(1).normal(0, 0.04, head.shape)
+    return np.float32(head + noise * head.std(axis=2, keepdims=True))
+
+
+@pytest.mark.parametrize("store", [in_bfloat16, with_noise_by_channel])
+@pytest.mark.parametrize("fault", [np.flip, np.round, lambda x: x * (np.arange(500) < 250), None])
+def test_a_noisy_port_is_no_excuse_for_one_broken_score(tmp_path, store, fault):
+    head = detector()
+    head[0, 5] = fault(head[0, 5]) if fault else head[0, 5]
+    right = write(tmp_path / "ref", {"1": A, "2": detector()})
+    first = in_bfloat16(A) if store is in_bfloat16 else np.round(A / 0.05) * 0.05
+    found = diagnose_layers(write(tmp_path / "port", {"1": first, "2": store(head)}), right)
+    assert found.ok == (fault is None)
+
+
+def test_an_output_whose_faint_channels_drown_by_degrees_is_only_noisy(tmp_path):
+    random = np.random.default_rng(0)
+    maps = random.normal(size=(1, 24, 12, 12)) * np.geomspace(1, 0.002, 24)[:, None, None]
+    right = {"1": np.float32(A), "2": np.float32(maps)}
+    noisy = {name: x + random.normal(0, 0.1 * x.std(), x.shape) for name, x in right.items()}
+    noisy["1"] = np.round(A / 0.2) * 0.2
+    found = diagnose_layers(write(tmp_path / "port", noisy), write(tmp_path / "ref", right))
+    assert statuses(found)[-1] == "noisy"
