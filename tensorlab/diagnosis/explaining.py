@@ -23,7 +23,7 @@ from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.merges import lost_bulk, lost_range
-from tensorlab.diagnosis.misses import follows, is_worse_for_moving
+from tensorlab.diagnosis.misses import follows, moves_in_vain
 from tensorlab.diagnosis.pair import Change, Kind, Pair, is_a_curve
 from tensorlab.diagnosis.parts import partial_changes
 from tensorlab.diagnosis.plateaus import lost_plateaus
@@ -107,7 +107,7 @@ class Explainer:
                 best = replace(best, lost=faint if is_erased else lost_plateaus(mended) or faint)
             if best.fit.form.per_channel and Harm.BENT in best.harm and not best.has_own_scale:
                 break  # The scales are those that a clip or a curve leaves in most channels.
-            if best.lost and is_worse_for_moving(best):
+            if best.lost and moves_in_vain(best):
                 break
             return [replace(best, layout=each.layout) for each in alike]
         return [] if pair.change.words else self._beside_bulk(alike, whole, tries)

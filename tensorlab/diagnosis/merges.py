@@ -57,7 +57,8 @@ def lost_range(pair: Pair, fit: Fit) -> Loss | None:
             errors = np.abs((pair.found - offset) / scale - pair.expected)
             axis, touched = narrowest(wrong := (pair.found == level) & (errors > reach), pair.axes)
             beside = errors[arrange(touched, axis, pair.axes) & (pair.found != level)]
-            if touched.mean() < 0.5 and beside.size and 3 * np.median(beside) > errors[wrong].max():
+            is_confined = beside.size and touched.mean() <= 0.5
+            if is_confined and 3 * np.median(beside) > errors[wrong].max():
                 return None  # Those slices have larger steps of their own.
             if touched.sum() == 1 < touched.size:
                 return wrong_values(wrong, *pair[:3]).hidden()

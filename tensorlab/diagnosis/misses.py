@@ -19,9 +19,7 @@ def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | 
     """One that claims more must have clearly fewer values wrong."""
     misses = [*misses, *filter(None, (_on_a_line(each, tolerance) for each in misses))]
     for miss in sorted(misses, key=lambda m: (m.fit.wrong * (1 + 0.1 * len(m.faults)), m.error)):
-        if _is_near(miss, dump, tolerance) and not (
-            hides_an_exp(miss) or is_worse_for_moving(miss)
-        ):
+        if _is_near(miss, dump, tolerance) and not (hides_an_exp(miss) or moves_in_vain(miss)):
             is_doubted = miss.fit.is_convincing and miss.fit.numbers and miss.fit.plain_error < 0.5
             return _plain(miss, tolerance) if is_doubted else miss
     return None
@@ -94,14 +92,14 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
     return bool(is_near) and not (miss.inferred and miss.has_values_beside)
 
 
-def is_worse_for_moving(match: Match) -> bool:
-    """Whether more values were right where they lay. Faint ones hardly count in the error."""
+def moves_in_vain(match: Match) -> bool:
+    """Whether as many values were right where they lay. Faint ones hardly count in the error."""
     dump, reference = match.reading.of(match.dump), match.reference
     is_whole = match.placement.shape == reference.shape and dump.size >= match.addressing.size
     if not (match.moves and is_whole):
         return False
     unmoved = share_right(reference, Placement.of(match.addressing).take(dump))
-    return unmoved > max(1.2 * share_right(reference, match.mended()), 0.25)
+    return unmoved >= max(share_right(reference, match.mended()), 0.25)
 
 
 def _has_the_very_digits(miss: Match) -> bool:

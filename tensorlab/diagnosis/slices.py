@@ -29,6 +29,8 @@ def wrong_slices(
         squares = np.square(errors).mean(axis=1)
         slips = np.sqrt(squares / np.square(x).mean(axis=1))
         is_pushed = _is_pushed(y - x, slips)
+        if 256 * np.sum(squares > SLIGHT * due) < len(x):  # In so many, noise has its odd peak.
+            squares -= np.square(errors * (errors < np.abs(x) / 20)).max(axis=1) / x.shape[1]
         if not (wrong := (squares > SLIGHT * due) | is_pushed).any():
             continue
         wrong &= (errors > np.maximum(relative_rounding(y) * np.abs(y), faint / 4)).any(axis=1)
@@ -106,14 +108,14 @@ def noisy_slices(expected: Array, found: Array, axes: str, times: float) -> str:
 
 
 def drowned_slices(expected: Array, found: Array, axes: str) -> str:
-    """In words: those whose noise is a third of their spread, and is theirs alone.
+    """In words: those whose noise is a fifth of their spread, and is theirs alone.
 
     The other slices must show that noise is neither such a share of a value, nor so large for all.
     """
     for axis, x, y in sampled_slices(expected, found, axes):
         errors, spreads, sizes = (y - x).std(axis=1), x.std(axis=1), np.abs(x).mean(axis=1)
         is_varied = has_detail(x) & (spreads > noise_floor(expected))
-        is_noisy = is_varied & (errors > spreads / 3)
+        is_noisy = is_varied & (errors > spreads / 5)
         if not (is_noisy.any() and (is_sound := is_varied & ~is_noisy).any()):
             continue
         is_noisy &= errors / sizes > 10 * (errors / sizes)[is_sound].max()

@@ -109,3 +109,24 @@ def test_zeros_that_moved_with_their_slice_are_not_lost():
     found = tl.diagnose_layout(dump, reference)
     assert found.verdict.endswith("shifted along W by 1, wrapping around, only in channel 7.")
     np.testing.assert_allclose(found.restore(), reference, rtol=0.02)
+
+
+@pytest.mark.parametrize(("factor", "is_ok"), [(1.02, True), (1.5, False)])
+def test_the_tail_of_the_noise_does_not_make_one_row_of_thousands_wrong(factor, is_ok):
+    reference = np.random.default_rng(0).uniform(0, 1024, (1, 2100, 8)).astype(np.float32)
+    reference[..., 4:] /= 1024
+    reference[0, 205, :4] = 2, 70, 413, 977
+    dump = noisy(reference)
+    dump[0, 205, 3] = 977 * factor
+    assert tl.diagnose_layout(dump, reference).ok == is_ok
+
+
+def test_rows_whose_large_values_are_alike_have_not_changed_places():
+    reference = points(24)
+    reference[0, [13, 15], 3] = 3000, 3010
+    dump = noisy(reference)
+    dump[0, [13, 15], 3] = 3010, 3000
+    dump[..., 0] = np.roll(dump[..., 0], 1)
+    found = tl.diagnose_layout(dump, reference)
+    assert not found.ok
+    assert "in the order" not in found.verdict
