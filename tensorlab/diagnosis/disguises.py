@@ -91,6 +91,8 @@ def _is_one_of_many(match: Match) -> bool:
     fit, change = match.fit, match.change
     if change.is_rare and Kind.GAMMA | Kind.CLIP in change.kind:
         return fit.has_steps  # So slight a bend may be any curve's.
+    if Kind.WRAP in change.kind and fit.is_peaky and not fit.rounding:
+        return match.error > NEGLIGIBLE  # Some period takes equal peaks to zero.
     if not fit.is_peaky or match.error <= 0.003:
         return False
     is_free = change.is_rare and (change.numbers > 1 or not fit.has_steps)

@@ -174,7 +174,8 @@ def _rests_on_a_peak(match: Match) -> bool:
     """Whether a curve is claimed, and mends just one level or two."""
     change, (ours, theirs, *_) = match.change, match.pair()
     is_curve = change.is_undone or (Kind.ACTIVATION in change.kind and not change.is_lossy)
-    if not is_curve or match.fit.is_exact or ours.shape != theirs.shape or ours.size < 3 * FEWEST:
+    is_foretold = ours.size < 3 * FEWEST and change.numbers < 1
+    if not is_curve or match.fit.is_exact or ours.shape != theirs.shape or is_foretold:
         return False
     is_right = np.isclose(theirs * 1.0, ours, 0.01, 1e-5 * match.reference.spread.min())
     is_right |= np.isclose(theirs * 1.0, match.mended(), 0.01, 0)  # or as wrong as before

@@ -107,6 +107,8 @@ class Explainer:
                 best = replace(best, lost=faint if is_erased else lost_plateaus(mended) or faint)
             if best.fit.form.per_channel and Harm.BENT in best.harm and not best.has_own_scale:
                 break  # The scales are those that a clip or a curve leaves in most channels.
+            if Harm.BULK in best.harm and best.fit.numbers > 1 and not best.has_own_scale:
+                break  # A line goes through any two peaks.
             if best.lost and moves_in_vain(best):
                 break
             return [replace(best, layout=each.layout) for each in alike]

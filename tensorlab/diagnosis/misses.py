@@ -20,7 +20,9 @@ def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | 
     misses = [*misses, *filter(None, (_on_a_line(each, tolerance) for each in misses))]
     for miss in sorted(misses, key=lambda m: (m.fit.wrong * (1 + 0.1 * len(m.faults)), m.error)):
         if _is_near(miss, dump, tolerance) and not (hides_an_exp(miss) or moves_in_vain(miss)):
-            is_doubted = miss.fit.is_convincing and miss.fit.numbers and miss.fit.plain_error < 0.5
+            fit = miss.fit
+            is_weak = fit.plain_error < 0.5 or (fit.is_peaky and fit.numbers > 1)
+            is_doubted = fit.is_convincing and fit.numbers and is_weak
             return _plain(miss, tolerance) if is_doubted else miss
     return None
 
