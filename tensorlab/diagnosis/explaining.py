@@ -41,6 +41,13 @@ def _without(gone: Array, pair: Pair) -> Pair:
     return pair._replace(expected=expected, found=found)
 
 
+def _is_belied_by_its_loss(match: Match) -> bool:
+    """A clip or a curve leaves a scale in most channels, and a line goes through any two peaks."""
+    is_bent = Harm.BENT in match.harm and match.fit.form.per_channel
+    is_on_peaks = Harm.BULK in match.harm and match.fit.numbers > 1
+    return ((is_bent or is_on_peaks) and not match.has_own_scale) or moves_in_vain(match)
+
+
 class Explainer:
     """`lacking` gathers the orders with a slice lost, and the rest on a curve of any kind."""
 
@@ -105,11 +112,7 @@ class Explainer:
                 faint = faint_faults(*mended[:3])  # A lost slice fills a range of its own.
                 is_erased = faint and Harm.ERASED in faint.harm
                 best = replace(best, lost=faint if is_erased else lost_plateaus(mended) or faint)
-            if best.fit.form.per_channel and Harm.BENT in best.harm and not best.has_own_scale:
-                break  # The scales are those that a clip or a curve leaves in most channels.
-            if Harm.BULK in best.harm and best.fit.numbers > 1 and not best.has_own_scale:
-                break  # A line goes through any two peaks.
-            if best.lost and moves_in_vain(best):
+            if best.lost and _is_belied_by_its_loss(best):
                 break
             return [replace(best, layout=each.layout) for each in alike]
         return [] if pair.change.words else self._beside_bulk(alike, whole, tries)

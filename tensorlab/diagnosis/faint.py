@@ -41,14 +41,15 @@ def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
     wrong = _strays(expected, found) | _wrong_beside_boxes(expected, found)
     if wrong.any() or (wrong := outliers(expected, found)).sum() > 1:  # One may be a long tail.
         return wrong_values(wrong, expected, found, axes).hidden()
-    loss = _zeroed_slices(expected, found, axes) or _misplaced(expected, found)
-    return loss or _lone_slices(expected, found, axes)
+    if loss := _zeroed_slices(expected, found, axes) or _misplaced(expected, found):
+        return loss
+    if drowned := drowned_slices(expected, found, axes):
+        return Loss(f"much of the detail in {drowned} lost to noise or coarse steps").hidden()
+    return _lone_slices(expected, found, axes)
 
 
 def _lone_slices(expected: Array, found: Array, axes: str) -> Loss | None:
     """Noise does not spare all the others, unless both sides were rounded alike."""
-    if drowned := drowned_slices(expected, found, axes):
-        return Loss(f"much of the detail in {drowned} lost to noise or coarse steps").hidden()
     sample = thinned(found)
     is_rounded = relative_rounding(sample[None]) or grid_step(np.unique(sample))
     if is_rounded or not (sample % 1).any():

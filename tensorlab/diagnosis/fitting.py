@@ -181,15 +181,16 @@ class Comparison:
 
     def _suits_a_peak(self, fit: Fit, simpler: Fit) -> bool:
         """A line may take the noise or a clip off one large value, and do the others no good."""
-        lined = self._sample(fit)
-        is_bare = fit.form.per_channel and lined.is_bare.mean() > 0.5  # as a table's rows can be
-        is_open = (self._reference.is_peaky or is_bare) and not fit.has_steps
-        is_slight = 0 < np.abs(fit.scale - 1).max() < _HALF_STEPS.get(self._rounding, 0)
-        is_slight |= is_bare and lined.share_helped < 0.6
-        if is_open and (is_slight or lined.share_in_proportion < 0.5):
-            return True
-        if fit.form.per_channel:
-            return lined.rests_on_bare_channels
+        if self._reference.is_peaky or fit.form.per_channel:
+            lined = self._sample(fit)
+            is_bare = fit.form.per_channel and lined.is_bare.mean() > 0.5  # as in a table's rows
+            is_open = (self._reference.is_peaky or is_bare) and not fit.has_steps
+            is_slight = 0 < np.abs(fit.scale - 1).max() < _HALF_STEPS.get(self._rounding, 0)
+            is_slight |= is_bare and lined.share_helped < 0.6
+            if is_open and (is_slight or lined.share_in_proportion < 0.5):
+                return True
+            if fit.form.per_channel:
+                return lined.rests_on_bare_channels
         x, y = thinned(self._reference.rows), thinned(self._rows)
         before, after = (np.abs((y - f.offset[0]) / f.scale[0] - x) for f in (simpler, fit))
         if simpler.error < 0.005:

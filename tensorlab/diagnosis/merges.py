@@ -54,17 +54,23 @@ def lost_range(pair: Pair, fit: Fit) -> Loss | None:
         noise = faint + 4 * misses.max(initial=0)
         if (distance > noise).sum() >= min(FEWEST / 2, found.size / 40) and merged.size > 3:
             reach = noise + rounding[is_merged][0]
-            errors = np.abs((pair.found - offset) / scale - pair.expected)
-            axis, touched = narrowest(wrong := (pair.found == level) & (errors > reach), pair.axes)
-            beside = errors[arrange(touched, axis, pair.axes) & (pair.found != level)]
-            is_confined = beside.size and touched.mean() <= 0.5
-            if is_confined and 3 * np.median(beside) > errors[wrong].max():
-                return None  # Those slices have larger steps of their own.
-            if touched.sum() == 1 < touched.size:
-                return wrong_values(wrong, *pair[:3]).hidden()
-            told = _merged(expected, found, level, least=0.5)
-            return told or (wrong_values(wrong, *pair[:3]) if wrong.any() else None)
+            return _astray(
+                pair, level, np.abs((pair.found - offset) / scale - pair.expected), reach
+            )
     return None
+
+
+def _astray(pair: Pair, level: float, errors: Array, reach: float) -> Loss | None:
+    """The values that became `level` from beyond the noise's `reach`: in a slice, or as a range."""
+    axis, touched = narrowest(wrong := (pair.found == level) & (errors > reach), pair.axes)
+    beside = errors[arrange(touched, axis, pair.axes) & (pair.found != level)]
+    if beside.size and touched.mean() <= 0.5 and 3 * np.median(beside) > errors[wrong].max():
+        return None  # Those slices have larger steps of their own.
+    if touched.sum() == 1 < touched.size:
+        return wrong_values(wrong, *pair[:3]).hidden()
+    expected, found = pair.finite_sample()
+    told = _merged(expected, found, level, least=0.5)
+    return told or (wrong_values(wrong, *pair[:3]) if wrong.any() else None)
 
 
 def _merged(expected: Array, found: Array, level: float, least: float = 0) -> Loss | None:

@@ -57,9 +57,10 @@ def wrong_slices(
 
 def _without_noisy_columns(x: Array, y: Array) -> Array:
     """A table's column may have far larger steps than the rest, which is no fault of a row."""
-    usual = np.median(np.abs(y - x)[scattered(len(x), 64)], axis=0)
+    errors = np.abs(y - x)
+    usual = np.median(errors[scattered(len(x), 64)], axis=0)
     is_noisy = (usual > 10 * np.quantile(usual, 0.25)) & usual.all()
-    return np.where(is_noisy & (np.abs(y - x) < 5 * usual), x, y)
+    return np.where(is_noisy & (errors < 5 * usual), x, y)
 
 
 def _steps(rows: Array) -> Array:
@@ -112,14 +113,16 @@ def drowned_slices(expected: Array, found: Array, axes: str) -> str:
 
     The other slices must show that noise is neither such a share of a value, nor so large for all.
     """
+    faint = noise_floor(expected)
     for axis, x, y in sampled_slices(expected, found, axes):
-        errors, spreads, sizes = (y - x).std(axis=1), x.std(axis=1), np.abs(x).mean(axis=1)
-        is_varied = has_detail(x) & (spreads > noise_floor(expected))
+        errors, spreads = (y - x).std(axis=1), x.std(axis=1)
+        is_varied = has_detail(x) & (spreads > faint)
         is_noisy = is_varied & (errors > spreads / 5)
         if not (is_noisy.any() and (is_sound := is_varied & ~is_noisy).any()):
             continue
-        is_noisy &= errors / sizes > 10 * (errors / sizes)[is_sound].max()
-        if (is_noisy := is_noisy & (errors > 10 * errors[is_sound].min())).any():
+        shares = errors / np.abs(x).mean(axis=1)
+        is_noisy &= (shares > 10 * shares[is_sound].max()) & (errors > 10 * errors[is_sound].min())
+        if is_noisy.any():
             return listed(axis, is_noisy)
     return ""
 
