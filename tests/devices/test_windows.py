@@ -1,4 +1,4 @@
-"""Windows that overlap, dropped in any order. Unless they are kept, NVIDIA's driver crashes."""
+"""Windows that overlap, dropped in any order. Unless they are kept, NVIDIA and PoCL crash."""
 
 import subprocess
 import sys
@@ -62,4 +62,19 @@ for each in a, b, c:
     device.fill(each, 1)
 del a"""
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.slow
+def test_windows_may_be_dropped_while_queued_work_uses_them(opencl):
+    script = f"""import numpy as np, tensorlab as tl
+device, random = tl.get_device({opencl.name!r}), np.random.default_rng(0)
+step = device.alignment
+for _ in range(2000):
+    whole = device.new_buffer(32 * step)
+    for start in random.integers(31, size=40).tolist():
+        device.fill(device.window(whole, start * step, 2 * step), 1)
+    device.read(whole, np.empty(32 * step, np.uint8)).wait()"""
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "")

@@ -73,7 +73,8 @@ class OpenCLDevice(Device):
         self.allocated_bytes = 0  # ever
         self._backlog: deque[tuple[cl.Event, int]] = deque()  # ends of operations, and that count
         self._reads: set[QueuedWork] = set()
-        self._windows = OrderedWindows() if "NVIDIA" in info.platform.name else None
+        is_fragile = any(name in info.platform.name for name in ("NVIDIA", "Portable Computing"))
+        self._windows = OrderedWindows() if is_fragile else None
 
     @property
     def queue(self) -> cl.CommandQueue:
