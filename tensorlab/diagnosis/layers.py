@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.layer_files import Folder
 from tensorlab.diagnosis.layer_noise import Layer, judge_layers
@@ -140,6 +141,8 @@ def _blame_odd_order(layers: list[Layer], odd: list[str], run: Run) -> list[Laye
 def _blind_spots(layers: list[Layer], pairs: Pairs, run: Run) -> Iterator[str]:
     """The faults that an output which agrees may still have."""
     for layer in (each for each in layers if each.name in run.outputs):
+        if layer.diagnosis.ok and (but := caveat(layer.diagnosis.matches[0])):
+            yield f"{layer.name} agrees.{but}"
         value = run.values[pairs.chains[layer.name][-1]]
         if not (read := pairs.dumps[layer.name].compare(value)):
             continue

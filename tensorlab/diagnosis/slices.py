@@ -42,6 +42,9 @@ def wrong_slices(
         # Rounded weights give every slice a slight bias, which shows most where it hardly varies.
         is_beyond = slips > min(0.015, 6 * np.median(np.nan_to_num(slips)))
         wrong &= (shares < 0.9) | is_beyond | is_pushed
+        # A slice with a value or two shows no bias, but may be off where no other value is.
+        worst = np.nan_to_num(_beyond_steps(x, y) / np.abs(x))[~wrong].max(initial=0)
+        is_alone = (slips > 10 * worst) & (np.count_nonzero(x[~wrong]) >= 2 * FEWEST)
         x, y = x[wrong], y[wrong]
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
         # The same values in another order may be related by chance, if they are few.
@@ -50,7 +53,7 @@ def wrong_slices(
         is_related = (shares[wrong] > 0) & ~is_pushed[wrong]
         x, y, is_off = x[is_related], y[is_related], varied >= FEWEST
         is_off[is_related] &= _is_biased(x, y - x, varied[is_related])
-        wrong[wrong] = is_off
+        wrong[wrong] = is_off | is_alone[wrong] & (varied < FEWEST)
         if wrong.any():
             yield axes.index(axis), wrong, shares
 
@@ -60,7 +63,21 @@ def _without_noisy_columns(x: Array, y: Array) -> Array:
     errors = np.abs(y - x)
     usual = np.median(errors[scattered(len(x), 64)], axis=0)
     is_noisy = (usual > 10 * np.quantile(usual, 0.25)) & usual.all()
-    return np.where(is_noisy & (errors < 5 * usual), x, y)
+    return np.where(is_noisy & (errors < 5 * usual) | (errors < _own_steps(y.T).T), x, y)
+
+
+def _own_steps(rows: Array) -> Array:
+    """For each row that was quantised by itself, to about eight bits, its step; else 0."""
+    gaps, reach = np.diff(np.sort(rows)), np.abs(rows).max(axis=1, keepdims=True)
+    least = gaps.min(axis=1, where=gaps > reach / 1000, initial=np.inf, keepdims=True)
+    steps = np.array([least, reach / 127, np.ptp(rows, axis=1, keepdims=True) / 255])
+    is_even = np.abs(gaps / steps - np.rint(gaps / steps)).max(axis=2, keepdims=True) < 0.02
+    return np.asarray(steps.max(axis=0, where=is_even & (steps < reach / 100), initial=0))
+
+
+def _beyond_steps(x: Array, y: Array) -> Array:
+    steps = np.maximum(_own_steps(y), _steps(y)[:, None])
+    return np.asarray(np.maximum(np.abs(y - x) - steps / 2, 0))
 
 
 def _steps(rows: Array) -> Array:
@@ -109,22 +126,34 @@ def noisy_slices(expected: Array, found: Array, axes: str, times: float) -> str:
 
 
 def drowned_slices(expected: Array, found: Array, axes: str) -> str:
-    """In words: those whose noise is a fifth of their spread, and is theirs alone.
-
-    The other slices must show that noise is neither such a share of a value, nor so large for all.
-    """
+    """In words: those whose noise is a fifth of their spread, and is theirs alone."""
     faint = noise_floor(expected)
     for axis, x, y in sampled_slices(expected, found, axes):
         errors, spreads = (y - x).std(axis=1), x.std(axis=1)
         is_varied = has_detail(x) & (spreads > faint)
         is_noisy = is_varied & (errors > spreads / 5)
-        if not (is_noisy.any() and (is_sound := is_varied & ~is_noisy).any()):
-            continue
-        shares = errors / np.abs(x).mean(axis=1)
-        is_noisy &= (shares > 10 * shares[is_sound].max()) & (errors > 10 * errors[is_sound].min())
+        is_noisy[is_varied] = _stand_out(x[is_varied], y[is_varied], is_noisy[is_varied])
         if is_noisy.any():
             return listed(axis, is_noisy)
     return ""
+
+
+def _stand_out(x: Array, y: Array, suspects: Array) -> Array:
+    """Those rows that err ten times as much as the others, whatever kind of noise these have.
+
+    Noise may be a share of each value, or as large for all. So a row must stand out both for its
+    size, and outright beside the values that are as small as its own.
+    """
+    sizes, is_peer = np.abs(x), ~suspects[:, None] & (x != 0)
+    if not suspects.any() or is_peer.sum() < FEWEST:
+        return np.zeros_like(suspects)
+    squares = np.square(_beyond_steps(x, y))
+    shares = squares.sum(axis=1) / np.square(sizes).sum(axis=1)
+    rising = sizes[is_peer].argsort()
+    counts = np.searchsorted(sizes[is_peer][rising], sizes.max(axis=1)).clip(FEWEST)
+    due = np.cumsum(squares[is_peer][rising])[counts - 1] / counts
+    is_outright = squares.sum(axis=1) > 100 * due * np.count_nonzero(sizes, axis=1)
+    return np.asarray(suspects & is_outright & (shares > 100 * shares[is_peer.any(axis=1)].max()))
 
 
 def has_detail(rows: Array) -> Array:

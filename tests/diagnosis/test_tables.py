@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
+from table_faults import as_output, make_table
 
 import tensorlab as tl
 
@@ -130,3 +131,48 @@ def test_rows_whose_large_values_are_alike_have_not_changed_places():
     found = tl.diagnose_layout(dump, reference)
     assert not found.ok
     assert "in the order" not in found.verdict
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_noise_in_a_faint_column_is_held_against_values_as_small_in_the_others(store):
+    random = np.random.default_rng(3)
+    flow = np.float32(np.dstack([random.normal(0, 20, (1, 300, 2)), random.random((1, 300, 1))]))
+    dump = flow.copy()
+    dump[..., 2] += random.normal(0, 0.2, 300)
+    assert tl.diagnose_layout(store(flow), flow).ok
+    assert "W index 2" in tl.diagnose_layout(store(dump), flow).verdict
+    assert not tl.diagnose_layout(store(dump), flow).ok
+
+
+@pytest.mark.parametrize("store", STORES)
+@pytest.mark.parametrize("live", [1, 2, 5])
+@pytest.mark.parametrize("fault", [lambda x: 0.7 * x, np.negative, lambda x: np.roll(x, 7)])
+def test_a_faint_column_with_a_few_values_is_checked_too(fault, live, store):
+    reference = rectified()[:, :40]
+    reference[0, :, 5] = np.linspace(0.03, 0.02, 40) * (np.arange(40) < live)
+    dump = reference.copy()
+    dump[0, :, 5] = fault(dump[0, :, 5])
+    assert tl.diagnose_layout(store(reference), reference).ok
+    assert not tl.diagnose_layout(store(dump), reference).ok
+    assert not as_output(store(dump).astype(np.float32), reference).ok
+
+
+def test_the_layers_pass_on_what_an_outputs_verdict_warns_of():
+    dump = points() + np.random.default_rng(2).normal(0, 0.15, (1, 300, 4))
+    found = as_output(np.float32(dump), points())
+    assert found.ok
+    assert "W index 0 to 2 is lost to noise" in found.notes[-1]
+
+
+@pytest.mark.parametrize("seed", [12, 179])
+def test_a_row_is_not_blamed_for_the_steps_of_its_columns(seed):
+    dump, reference, fault, _ = make_table(seed)
+    assert not fault
+    assert tl.diagnose_layout(dump, reference).ok
+
+
+@pytest.mark.parametrize("seed", [47, 126, 638, 746, 1442, *range(20)])
+def test_no_random_fault_gets_an_all_clear(seed):
+    dump, reference, fault, _ = make_table(seed)
+    answers = tl.diagnose_layout(dump, reference).ok, as_output(dump, reference).ok
+    assert answers == (not fault, not fault)
