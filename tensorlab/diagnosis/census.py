@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.blanks import idle_slices
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.pair import Pair, residual
@@ -47,8 +48,23 @@ def lost_in_any_order(dump: Array, reference: Reference, on_a_curve: Pair | None
 
     If an order puts the values `on_a_curve`, its flat part is a lost range and no lost channel.
     """
-    if min(dump.size, reference.shape.size) < FEWEST:
+    lost = ""
+    if min(dump.size, reference.shape.size) >= FEWEST:
+        lost = _counted(dump, reference, on_a_curve) or idle_slices(dump, reference)
+    return lost or _ties(dump, reference.values)
+
+
+def _ties(dump: Array, values: Array) -> str:
+    """A few values show no pile, but those that lay well apart should still differ."""
+    if not (values.size <= min(dump.size, 4 * FEWEST) and np.isfinite(dump).all()):
         return ""
+    ours, theirs = (np.unique(each).astype(float) for each in (values, dump))
+    due = 1 + np.sum(np.diff(ours) > np.ptp(ours) / 50)
+    left = 1 + np.sum(np.diff(theirs) > np.minimum(np.abs(theirs[1:]), np.ptp(theirs)) * 1e-5)
+    return f"it has only {left} distinct values, and should have {len(ours)}" * bool(left < due)
+
+
+def _counted(dump: Array, reference: Reference, on_a_curve: Pair | None) -> str:
     picture, colours = _picture(dump, reference)
     theirs, ours = (Tally(*np.unique(x, return_counts=True)) for x in (dump, reference.values))
     fewer = "" if on_a_curve else _fewer_vary(theirs, ours, reference, colours)
