@@ -106,6 +106,8 @@ def same_words(name, kind, faults, reference, is_scaled):
         return ["relu", "clip"]  # The slice held all that was negative.
     if kind == "copy" and np.array_equal(changed, reference.clip(changed.min(), changed.max())):
         return ["clip"]  # The largest or the least gave way to the next in size.
+    if kind == "clip" and changed.min() >= 0 and abs(changed.max() - 6) < 0.02:
+        return ["relu6"]
     has_no_other = "scale" not in faults and faults.get("scales", [axis])[0] == axis
     if (name, kind) == ("heatmap", "copy") and has_no_other and not is_scaled:
         x, y = (each[changed != reference].astype(float) for each in (reference, changed))

@@ -58,8 +58,9 @@ def lose(case, x, random):
     x = random.choice([np.asarray, sigmoid, NAMED["relu"], softmax])(x)
     case.reference, channel = np.float32(x), random.integers(1, x.shape[1] - 1)
     if kind == "clip":
-        case.may.add("clip")
-        return x.clip(max=min(np.quantile(x, random.uniform(0.7, 0.95)), x.max() - x.std() / 20))
+        top = min(np.quantile(x, random.uniform(0.7, 0.95)), x.max() - x.std() / 20)
+        case.may.add("clip relu6" if x.min() >= 0 and abs(top - 6) < 0.02 else "clip")
+        return x.clip(max=top)
     if kind == "threshold":
         return 1.0 * (x > np.quantile(x, random.uniform(0.3, 0.8)))
     if kind == "flush":

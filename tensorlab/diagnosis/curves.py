@@ -145,11 +145,16 @@ def _after_a_line(
     extra: Curve, inverse: str, sample: Pair, mean: float, bends: Array
 ) -> Iterator[Curve]:
     """The inverse brings a line before the activation to light."""
-    before = evaluate(_centred(extra.axis, mean), sample.expected)
-    line = _line(before, _input(extra.code, inverse, sample.found))
+    before = evaluate(centred := _centred(extra.axis, mean), sample.expected)
+    line = _line(before, after := _input(extra.code, inverse, sample.found))
     if not line or not _spans(evaluate(line[1], before), bends):
         return
     zero, one = evaluate(line[1], np.arange(2))
+    if 0.22 < one - zero < 0.251:  # That is the slope of a sigmoid near zero.
+        bent = evaluate(compose(centred, ACTIVATIONS["sigmoid"][0]), sample.expected)
+        errors = residual(np.reshape([bent, before], (2, 1, -1)), after.reshape(1, -1))
+        if np.nanstd(errors[0]) < 1.1 * np.nanstd(errors[1]):
+            return
     # Before an exp, an offset is a scale after it.
     if not (inverse.startswith("np.log(x)") and abs(one - zero - 1) < 0.03):
         words, undo = f"{line[0]}, and then {extra.change.words}", compose(line[2], inverse)
@@ -228,8 +233,11 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     errors = after.expected - after.found
     limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
     is_even = is_tiny or abs(errors.mean()) < np.mean(limit) / 3  # It has no offset.
-    most = np.clip(step, after.expected.std() / 5, after.expected.std() / 2)
-    if (abs(errors) <= limit).all() and is_even and errors.std() < most:
+    spread = after.expected.std()
+    is_even &= pair.found.size > 2 or abs(errors).max() < spread / 10
+    most = np.clip(step, spread / 5, spread / 2)
+    is_scaled = np.ptp(pair.found / pair.expected) < rounding * np.max(pair.found / pair.expected)
+    if (abs(errors) <= limit).all() and is_even and errors.std() < most and not is_scaled:
         yield after
 
 

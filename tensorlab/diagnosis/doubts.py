@@ -191,6 +191,8 @@ def _has_lines_to_spare(match: Match) -> bool:
     if not fit.form.per_channel or fit.compared > 4 * len(fit.scale):
         return False
     scale, offset = fit.scale / np.median(fit.scale), fit.offset - np.median(fit.offset)
+    if np.abs(scale).max() > 10 * np.quantile(np.abs(scale), 0.99):
+        return True  # One in hundreds has a scale like no other, which suits a clip there.
     is_plain = np.maximum(abs(scale - 1), abs(offset / fit.scale) / match.reference.spread) <= 0.01
     return bool(is_plain.mean() > 0.75 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
 

@@ -163,7 +163,7 @@ class Comparison:
             simpler.append((numbers, error))
             # It must be four standard errors, and far more where few values tell how large one is.
             luck = math.sqrt(1 + 16 / self._count + (24 / self._count) ** 2)
-            is_luck = least < error * max(luck, 1.3 * form.per_channel)
+            is_luck = least < error * max(luck, 1.3 if form.per_channel else 1.02)
             # In a short channel one peak may bear all the noise, and get a scale to itself.
             by_channel = MUCH_BETTER * (1 + 16 * numbers / self._count)
             needed = (by_channel if form.per_channel else gain) * error

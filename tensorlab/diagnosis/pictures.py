@@ -89,7 +89,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
 
 def _fits_at_any_zoom(picture: Array, thumbnail: Array) -> bool:
     """As a ramp and a mask do."""
-    is_ramp = min(thumbnail.std(axis).mean() for axis in (0, 1)) < thumbnail.std() / 20
+    is_ramp = min(thumbnail.std(axis).mean() for axis in (0, 1)) < thumbnail.std() / 10
     return is_ramp or len(np.unique(thinned(picture))) <= 2
 
 

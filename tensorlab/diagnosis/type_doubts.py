@@ -31,7 +31,8 @@ def _passes_for_a_change(match: Match) -> bool:
         moves = match.placed().astype(float) - match.placement.take(match.dump)
         moves = np.where(match.lost.gone if match.lost else False, np.nan, moves)
         is_even = not ranges(by_channel(moves, match.pair().axes * fit.form.per_channel))[1].any()
-        if fit.scale.max() < 0 or ((fit.form.shifted or Kind.MIX in kind) and is_even):
+        is_on_a_peak = fit.scale.max() < 0 or (fit.is_peaky and match.change.is_lossy)
+        if is_on_a_peak or ((fit.form.shifted or Kind.MIX in kind) and is_even):
             return True  # One large value alone fits with either sign, and so does any offset.
     elif fit.form.scaled and match.is_quantised and match.reference.is_peaky:
         return True  # Any reading keeps a peak above a rest that has next to no levels.
@@ -58,7 +59,7 @@ def _has_no_width(match: Match) -> bool:
     shape = match.reference.shape
     if read.size > dump.size:  # The upper part of a value follows that value.
         if fit.error <= NEGLIGIBLE and not match.change.words:
-            return not fit.is_convincing and read.size > shape.size
+            return not fit.is_convincing and (read.size > shape.size or fit.max_error > 0)
         is_whole = dump.size >= shape.size or match.reading.splits_values(dump)
         is_more = fit.numbers or match.change.words or match.lost
         return not fit.is_convincing or bool(is_whole and is_more)

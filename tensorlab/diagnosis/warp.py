@@ -46,7 +46,9 @@ class Warp(NamedTuple):
         size = " to {}×{}".format(*self.theirs.shape) * (self.ours != self.theirs.shape)
         change = Change("", self._undo(_SLACK), 4, is_lossy=True, is_blurred=True)
         stretch = np.abs(zooms - 1) * self.ours  # in pixels, from one edge to the other
-        is_slid = not size and stretch.max() < 0.2 and np.abs(first).max() > 0.9
+        is_slid = ((stretch < 0.2) & (np.abs(first) > 0.9)).any()  # No resize does that.
+        if np.abs(margins).max() < _SLACK and is_slid and size:
+            return None
         if np.abs(margins).max() < _SLACK and not is_slid:
             if size:
                 return change._replace(words=f"resized{size}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.frames import SMALLEST
 from tensorlab.diagnosis.placement import Piece, Placement, runs
 from tensorlab.words import first_few
 
@@ -46,7 +47,7 @@ def moves(placement: Placement, is_picture: bool, is_split: bool) -> list[str]:
 def start(placement: Placement, *, has_bars: bool) -> str:
     """A picture `has_bars` if all around it is plain."""
     words, axes = f"starting at element {placement.base:,}", placement.shape.axes
-    if has_bars and min(map(placement.shape.extent, "HW")) > 1 and not placement.insertions:
+    if has_bars and min(map(placement.shape.extent, "HW")) >= SMALLEST and not placement.insertions:
         row, column = sorted((np.sort(placement.tables[axes.index(a)]) for a in "HW"), key=max)
         if column[1] > 4 and placement.base % column[1] == 0 and placement.base < column[-1]:
             return f"{words} (whole rows in, as if letterboxed)"
