@@ -103,7 +103,10 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             bends = np.array(_BENDS.get(name, []), float)
             is_unscaled = bends.size > 1 and -0.1 < least < most < 1.1  # Then one bend will do.
             is_clip = name == "ReLU6" and not abs(_top(sample(None)) - 6) < 0.02  # at another limit
-            if is_unscaled or (_spans(np.r_[low, high], bends) and not is_clip):
+            # Integers have a free scale, and two rows may be as long as each other by chance.
+            is_chance = name == "L2 normalisation" and pair.found.dtype.kind in "iu"
+            is_chance &= axis is not None and pair.found.size == 2 * pair.found.shape[axis]
+            if is_unscaled or (_spans(np.r_[low, high], bends) and not (is_clip or is_chance)):
                 yield extra
             if not (name == "L2 normalisation" and _has_a_sure_class(low, high)):
                 yield missing

@@ -216,8 +216,9 @@ def _is_loose(match: Match) -> bool:
     """A blur leaves so little to check that a few free numbers fit much."""
     fit, kind = match.fit, match.change.kind
     is_odd = match.reference.shape.extent("C") > 3  # no photograph
-    is_vague = fit.form.per_channel or is_blank(thinned(match.reference.values))
-    is_slight = is_odd or (match.is_one_off and is_vague) or np.allclose(fit.scale, 1, atol=0.1)
+    if match.is_one_off and (fit.form.per_channel or is_blank(thinned(match.reference.values))):
+        return True  # It may as well have a row twice.
+    is_slight = is_odd or np.allclose(fit.scale, 1, atol=0.1)
     is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)
     # Fewer channels tell less, and so do channels that are mixed or have lines of their own.

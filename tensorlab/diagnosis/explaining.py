@@ -91,6 +91,7 @@ class Explainer:
                 if error > 1.3 * least + NEGLIGIBLE and not is_simpler:
                     break
                 is_blunt = match.is_quantised or Kind.CLIP in each.change.kind
+                is_blunt |= pair.found.size < 64 and np.allclose(each.found, pair.found, 0.01, 0)
                 if each.change.is_undone and match.fit.is_close and is_blunt:
                     continue  # It would merely move an end onto a step, or erase the noise.
                 fit = self.fit(each, tries, gone)

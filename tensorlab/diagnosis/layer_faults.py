@@ -6,11 +6,12 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.layer_scores import Compared, Score
-from tensorlab.diagnosis.layout import Diagnosis
+from tensorlab.diagnosis.layout import TOLERANCE, Diagnosis
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, disorder
 from tensorlab.diagnosis.reference import by_slice, thinned
 from tensorlab.diagnosis.slices import drowned_slices, wrong_slices
+from tensorlab.diagnosis.whereabouts import whereabouts
 
 JUMP = 4  # How many times the noise that reaches a layer it may pass on: 12 dB.
 
@@ -25,6 +26,9 @@ def has_fault(found: Diagnosis, read: Compared | None, score: Score, noise: floa
     best = found.best
     if best is None or (best.lost and len(best.faults) == 1 and _is_noise(best, noise)):
         return False
+    is_float = read and relative_rounding(read.flat[None])  # Its steps flatten no part.
+    if is_float and best is found.closest and whereabouts(best, best.mended(), TOLERANCE)[1]:
+        return True
     limit = max(JUMP * best.error, 2 * noise)
     if Kind.SCALES in best.change.kind and best.faults == [best.change.words]:
         return score.noise > limit  # Short slices each have a line that suits their noise.

@@ -217,7 +217,9 @@ def rounded(pair: Pair) -> Iterator[Pair]:
 def _thresholded(pair: Pair) -> Iterator[Pair]:
     """As a mask is made from scores. Its two values are told as they are, and need no scale."""
     below, above = (pair.found.flat[end(pair.expected)] for end in (np.argmin, np.argmax))
-    if below != above and len(np.unique(thinned(pair.expected))) > 8:
+    # Sure classes have two levels already, and a float rounds their rest away beside an offset.
+    is_rounded = below and not is_inside(pair.expected.ravel()).any()
+    if below != above and len(np.unique(thinned(pair.expected))) > 8 and not is_rounded:
         limit = pair.expected[pair.found == below].max()
         words = f"thresholded at {limit:.2g} into {below:g} and {above:g}, so that the rest is lost"
         change = Change(words, "x", 1.5, Kind.THRESHOLD, is_lossy=True)

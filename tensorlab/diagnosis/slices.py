@@ -42,9 +42,7 @@ def wrong_slices(
         # Rounded weights give every slice a slight bias, which shows most where it hardly varies.
         is_beyond = slips > min(0.015, 6 * np.median(np.nan_to_num(slips)))
         wrong &= (shares < 0.9) | is_beyond | is_pushed
-        # A slice with a value or two shows no bias, but may be off where no other value is.
-        worst = np.nan_to_num(_beyond_steps(x, y) / np.abs(x))[~wrong].max(initial=0)
-        is_alone = (slips > 10 * worst) & (np.count_nonzero(x[~wrong]) >= 2 * FEWEST)
+        is_alone = _errs_alone(x, y, wrong, slips)
         x, y = x[wrong], y[wrong]
         varied = (np.abs(x - np.median(x, axis=1, keepdims=True)) > faint).sum(axis=1)
         # The same values in another order may be related by chance, if they are few.
@@ -53,7 +51,7 @@ def wrong_slices(
         is_related = (shares[wrong] > 0) & ~is_pushed[wrong]
         x, y, is_off = x[is_related], y[is_related], varied >= FEWEST
         is_off[is_related] &= _is_biased(x, y - x, varied[is_related])
-        wrong[wrong] = is_off | is_alone[wrong] & (varied < FEWEST)
+        wrong[wrong] = is_off | is_alone[wrong]
         if wrong.any():
             yield axes.index(axis), wrong, shares
 
@@ -86,6 +84,15 @@ def _steps(rows: Array) -> Array:
     step = grid_step(np.sort(levels[np.abs(levels - np.median(sample)).argsort()[:256]]))
     gaps = np.diff(np.sort(rows))
     return np.where(((gaps > step / 1e4) & (gaps < step / 2)).any(axis=1), 0, step)
+
+
+def _errs_alone(x: Array, y: Array, wrong: Array, slips: Array) -> Array:
+    """A row with few levels shows neither bias nor noise, but may slip as no other value does."""
+    is_open = wrong & ~has_detail(x)
+    if not is_open.any() or np.count_nonzero(x[~wrong]) < 2 * FEWEST:
+        return np.zeros_like(wrong)
+    worst = np.nan_to_num(_beyond_steps(x, y) / np.abs(x))[~wrong].max()
+    return np.asarray(is_open & (slips > 10 * worst))
 
 
 def _is_pushed(errors: Array, slips: Array) -> Array:

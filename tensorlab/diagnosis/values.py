@@ -88,7 +88,8 @@ def _shortlist(options: list[Option]) -> list[Option]:
     options = sorted(options, key=lambda option: round(option[0], 7))
     options = [each for at, each in enumerate(options) if not _adds_a_line(each, options[:at])]
     near = [each for each in options if each[0] < 2 * options[0][0] + 1e-5]
-    softmaxes = [each for each in near[3:] if each[1].axis is not None]
+    others = options[len(near[:3]) :]  # Those along an axis were tried on another sample.
+    softmaxes = [x for x in others if x[1].axis is not None and x[0] < 3 * options[0][0] + 1e-5]
     straight = [each for each in near[3:] if not each[1].change.words]
     listed = near[:3] + softmaxes[:1] + straight[:1]
     return listed + [x for x in options if x[1:] == (options[0][1], rounded) and x not in listed]

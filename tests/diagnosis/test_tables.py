@@ -171,7 +171,7 @@ def test_a_row_is_not_blamed_for_the_steps_of_its_columns(seed):
     assert tl.diagnose_layout(dump, reference).ok
 
 
-@pytest.mark.parametrize("seed", [47, 126, 638, 746, 1442, *range(20)])
+@pytest.mark.parametrize("seed", [47, 126, 638, 746, 1442, 10047, 10415, *range(20)])
 def test_no_random_fault_gets_an_all_clear(seed):
     dump, reference, fault, _ = make_table(seed)
     answers = tl.diagnose_layout(dump, reference).ok, as_output(dump, reference).ok
