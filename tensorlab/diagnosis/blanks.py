@@ -20,38 +20,41 @@ def idle_slices(dump: Array, reference: Reference) -> str:
     axes = [axis for axis in shape.axes if 1 < shape.extent(axis) <= shape.size / 4]
     ours = {axis: _survey(reference.values, shape, axis) for axis in axes}
     frames: dict[tuple[bool, int], str] = {}  # The sure ones rank first, and then the least loss.
-    for layout, frame in _frames(dump.size, shape):
+    for layout, frame in _frames(dump.size, shape, reference.usual_layouts):
         values, is_sure, losses = Placement.of(address(layout, frame)).take(dump), False, []
         for axis in axes:
             # The dump may be transposed, so the reference's other axes of that length count too.
             alike = [ours[each] for each in axes if shape.extent(each) == shape.extent(axis)]
-            is_blank, is_copy, due = _idle(*_survey(values, frame, axis), np.array(alike))
-            count, spare = int(sum(is_blank | is_copy)), frame.extent(axis) - shape.extent(axis)
+            is_blank, is_copy, count = _idle(*_survey(values, frame, axis), np.array(alike))
+            spare = frame.extent(axis) - shape.extent(axis)
             is_sure |= 0 < spare <= count  # That is why the dump is larger.
             has_bars = axis in "HW" and reference.is_picture
             is_padded = (has_bars or (frame.size > shape.size and not spare)) and is_blank[-1]
-            if count > max(spare, 0) + due and not is_padded:
+            if count > max(spare, 0) and not is_padded:
                 fates = {"a constant": is_blank[: shape.extent(axis)], "a copy": is_copy}
                 words = (f"{x} in {listed(axis, mask)}" for x, mask in fates.items() if mask.any())
                 losses.append((count, f"read as {layout}, it has {' and '.join(words)}"))
         if is_sure or losses:
-            count, said = min(losses, default=(0, ""))
+            count, said = min(losses, default=(dump.size, ""))
             frames.setdefault((not is_sure, count), said)
     return frames[min(frames)] if frames else ""
 
 
 def _idle(spans: Array, gaps: Array, ours: Array) -> tuple[Array, Array, int]:
-    """The blank slices, the copies, and how many of the reference's are nearly so."""
-    is_idle = (ours[:, 0] < 0.01) | (ours[:, 1] < 1e-6)
-    usual, least = np.sort(gaps)[3 * len(gaps) // 4], ours[:, 1][~is_idle].min(initial=0.01)
-    return spans == 0, gaps < min(usual / 1000, least / 100), int(is_idle.sum(axis=1).max())
+    """The blank slices, the copies, and how many of them the reference's do not account for."""
+    is_faint, is_twin = ours[:, 0] < 0.01, ours[:, 1] < 1e-6
+    usual, least = np.sort(gaps)[3 * len(gaps) // 4], ours[:, 1][~is_twin].min(initial=0.01)
+    idle = np.array([spans == 0, gaps < min(usual / 1000, least / 100)])
+    due = np.sum([is_faint, is_twin], axis=2).max(axis=1)
+    excess = np.maximum(idle.sum(axis=1) - due, 0)
+    is_blank, is_copy = idle & (excess > 0)[:, None]
+    return is_blank, is_copy, int(excess.sum())
 
 
-def _frames(size: int, shape: Shape) -> Iterator[tuple[Layout, Shape]]:
-    """The usual layouts of that size, with a slice more or fewer, and with a pack's spare lanes."""
-    orders = dict.fromkeys([shape.axes, "".join(sorted(shape.axes, key="C".__eq__))])
+def _frames(size: int, shape: Shape, layouts: list[Layout]) -> Iterator[tuple[Layout, Shape]]:
+    """The shapes of that size, with a slice more or fewer, and with a pack's spare lanes."""
     steps = np.eye(len(shape), dtype=int)[np.greater(shape, 2)]
-    for layout in [*map(Layout, orders)] + [NC4HW4] * (shape.axes == "NCHW"):
+    for layout in layouts:
         frames = np.add(shape, [[0] * len(shape), *steps, *-steps])
         if layout is NC4HW4:
             frames[:, 1] += -frames[:, 1] % 4

@@ -39,7 +39,7 @@ def _beyond(match: Match, dump: Array, axis: int) -> str:
     after = 2 * taken[-1] - taken[-2]
     if after.size < FEWEST or after.min() < 0 or after.max() >= dump.size:
         return ""
-    if np.isin(after[:FEWEST], taken).any():
+    if np.isin([after[:FEWEST], after[-FEWEST:]], taken).any():
         return ""
     slices = dump[taken[:: len(taken) // 64 + 1]].astype(float)
     before, last, following = dump[[*taken[-2:], after]] - slices.mean(axis=0)

@@ -79,18 +79,19 @@ def held(pair: Pair) -> Loss | None:
         if not 1 < pair.found.size / extent < FEWEST:
             continue
         x, y = (by_slice(each, at).astype(float) for each in pair[:2])
-        step = np.ptp(x) / np.ptp(y) if pair.found.dtype.kind in "iu" else 0  # They have a scale.
+        step = pair.found.dtype.kind in "iu"
         due, gaps = np.abs(np.diff([x, y], axis=1))
         is_same = (gaps <= 0.005 * np.abs(y[1:]) * (not step)).all(axis=1)  # but for noise
-        lost = np.r_[False, is_same & (due > 4 * gaps + 2 * step).any(axis=1)]
+        lost = np.r_[False, is_same & (due / np.ptp(x) > (4 * gaps + 2 * step) / np.ptp(y)).any(1)]
         if not (0 < lost.sum() < extent - 2 and np.ptp(np.flatnonzero(lost)) < lost.sum()):
             continue
         if np.mean(x[lost] == x[np.roll(lost, -1)]) >= 0.5:
             continue  # They are much alike anyway, and one stuck lane would make them equal.
-        scale, offset, _ = lines(*map(thinned, (x[~lost], y[~lost]))) if step else (1, 0, 0)
+        scale, offset, _ = lines(*map(thinned, (x[~lost], y[~lost])))
         errors = np.abs(y - scale * x - offset)
         times = 4 if lost.sum() > 2 else 10 if extent > 2 * FEWEST else 100
         if (errors[lost].max(axis=0) > times * errors[~lost].max(axis=0)).any():
+            lost &= (errors > errors[~lost].max(axis=0)).any(axis=1)  # The next may be as faint.
             words = f"{listed(axis, lost)} lost ({_STALE})"
             return Loss(words, Harm.ERASED, arrange(lost, axis, pair.axes))
     return None

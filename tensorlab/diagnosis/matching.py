@@ -12,7 +12,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from tensorlab.core.layouts.layout import NC4HW4, Layout, address
+from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
@@ -221,16 +221,9 @@ class Matching:
         cuts = self._pitched(self.dump) if is_likely else []
         return any(2 * cut.fit.compared > self.dump.size for cut in cuts)
 
-    @property
-    def _usual_orders(self) -> list[str]:
-        """The reference's own order of the axes, and that with the channels last."""
-        axes = self.reference.shape.axes
-        return [*dict.fromkeys([axes, "".join(sorted(axes, key="C".__eq__))])]
-
     def _omitted(self) -> list[Match]:
         """In the usual layouts, and in those of a picture which seemed resized."""
-        size, shape = self.dump.size, self.reference.shape
-        layouts = [*map(Layout, self._usual_orders)] + [NC4HW4] * (shape.axes == "NCHW")
+        size, shape, layouts = self.dump.size, self.reference.shape, self.reference.usual_layouts
         places = [at for layout in layouts for at in shortened(size, shape, layout)]
         places += self._resized[:2]
         pairs = ((at, pair) for at in places for pair in omissions(*self._pair(at)[:3]))
@@ -238,7 +231,7 @@ class Matching:
 
     def _regrouped(self) -> list[Match]:
         shape, found = self.reference.shape, []
-        for order in self._usual_orders:
+        for order in self.reference.usual_orders:
             placement = Placement.of(address(Layout(order), shape))
             for pair in regroupings(self._pair(placement), is_plain=order == shape.axes):
                 found += self._propose(placement, pair)

@@ -31,7 +31,7 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         change = Change(f"sigmoid in place of softmax along {name}", code, 1, is_undone=True)
         ours, theirs, *_ = sample(axis)
         bent, scaled = evaluate(code, theirs), theirs / theirs.sum(axis, keepdims=True)
-        gain = 2 if np.nanmax(theirs) > 0.02 else 20  # Small scores are hardly bent.
+        gain = 2 if (theirs > 0.02).any() else 20  # Small scores are hardly bent.
         is_bent = gain * np.nansum(np.abs(bent - ours)) < np.nansum(np.abs(scaled - ours))
         # A sure class comes out near one whatever it was, so the others must agree too.
         if is_bent and 2 * np.sum(np.abs(bent / ours - 1) < 0.1) > np.sum(theirs > 0):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorlab.core.layouts.layout import NC4HW4, Layout
 from tensorlab.core.layouts.shape import Array, Shape
 
 _BLOCK_ELEMENTS = 2**15  # Work in pieces that stay in the cache, so that time grows linearly.
@@ -96,6 +97,15 @@ class Reference:
         """Whether most channels have one value at most besides zero, which any scale would fit."""
         counts = np.count_nonzero(self.rows, axis=1)
         return bool(np.count_nonzero(counts == 1) > np.count_nonzero(counts > 1))
+
+    @property
+    def usual_orders(self) -> list[str]:
+        """Its own order of the axes, and that with the channels last."""
+        return [*dict.fromkeys([self.shape.axes, "".join(sorted(self.shape.axes, key="C".__eq__))])]
+
+    @property
+    def usual_layouts(self) -> list[Layout]:
+        return [*map(Layout, self.usual_orders)] + [NC4HW4] * (self.shape.axes == "NCHW")
 
     def masked_alike(self, found: Array) -> Array:
         """Where the reference has a mask, any number will do that is far below all the others.

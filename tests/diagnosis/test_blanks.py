@@ -63,3 +63,11 @@ def test_a_few_values_that_became_equal_are_told(store):
     verdict = tl.diagnose_layout(store(softmax(scores.clip(max=0.5))[::-1] ** 2), scores).verdict
     assert verdict.endswith("lost: it has only 4 distinct values, and should have 6.")
     assert "lost" not in tl.diagnose_layout(np.float32(softmax(scores) ** 2), scores).verdict
+
+
+@pytest.mark.parametrize("line", [lambda x: 1.1 * x, lambda x: x / 255, lambda x: x + 3])
+def test_a_stale_class_is_told_beside_a_scale_or_an_offset(line):
+    logits = np.random.default_rng(0).standard_normal((2, 1000), np.float32)
+    dump = line(logits[:, np.arange(1000) - (np.arange(1000) == 397)])
+    verdict = tl.diagnose_layout(dump, logits).verdict
+    assert verdict.endswith("channel 397 lost (a copy of the one before).")
