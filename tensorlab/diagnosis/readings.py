@@ -68,10 +68,11 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
         is_few = len(levels) < 8 and values.size == reference.size
         return is_few and np.array_equal(np.unique(thinned(values)), levels)
 
-    own = 0 if has_the_levels(dump) else _unlikeliness(quantiles(words.view(dump.dtype)), wanted)
+    given = quantiles(words.view(dump.dtype))
+    own = 0 if has_the_levels(dump) else _unlikeliness(given, wanted)
     if own < _BENEFIT:
         yield AS_IT_CAME
-    scores, has_alpha = {}, is_grey_and_alpha(dump)
+    scores, integers, has_alpha = {}, {}, is_grey_and_alpha(dump)
     for reading, width in _every_reading(dump.dtype):
         count, rest = divmod(dump.nbytes, width)
         # Part of a wider value looks like a value too, but leaves the other parts over.
@@ -81,7 +82,9 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
             values, spare = reading.of(words), 1e-3 * abs(np.log2(count / reference.size))
             spare += 0.01 * (count < reference.size)
             if not np.array_equal(values, words.view(dump.dtype), equal_nan=True):
-                scores[reading] = _unlikeliness(quantiles(values), wanted) + spare
+                scores[reading] = _unlikeliness(found := quantiles(values), wanted) + spare
+                if values.dtype.kind in "iu" and width > 1 and count >= reference.size:
+                    integers[reading] = unlikeness(found, wanted)
             is_open = own and len(levels) < 8 and levels.any() and reading.dtype != dump.dtype.name
             if is_open and has_the_levels(reading.of(dump)):
                 scores[reading] = 0.0
@@ -104,6 +107,9 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     if dump.dtype.kind in "iu" and dump[::2].any() and not dump[1::2].any():  # the upper halves
         wider = f"int{16 * dump.itemsize}"
         likely |= {each: score for each, score in scores.items() if each.dtype == wider}
+    for each in sorted(integers, key=integers.__getitem__)[:1]:  # Wide ones may have any scale.
+        if integers[each] < min(unlikeness(given, wanted) / 10, _BENEFIT):
+            likely[each] = 0
     # Other bytes are seldom sane as float32, so a curve is the likelier cause of a difference.
     is_sane = dump.dtype == np.float32 and dump.size >= reference.size
     likely |= {AS_IT_CAME: own - _BENEFIT - 0.2 * is_sane} if own >= _BENEFIT else {}

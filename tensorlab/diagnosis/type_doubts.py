@@ -71,7 +71,8 @@ def _has_no_width(match: Match) -> bool:
         return read.size < shape.size or shape.extent("C") == 1  # The rest is lost, or is padding.
     if is_integer and match.lost and fit.rounding == f"steps of {256**dump.itemsize:.3g}":
         return True  # The lower part is the channel that was lost.
-    is_rough = fit.max_error * np.abs(fit.scale).max() > 2 if is_integer else fit.error > 0.005
+    steps = max(2, 256**read.itemsize / 1e6)  # A scale has seven digits.
+    is_rough = fit.max_error * np.abs(fit.scale).max() > steps if is_integer else fit.error > 0.005
     are_alike = unlikeness(quantiles(parts[0]), quantiles(parts[-1])) < 0.1
     return bool(is_rough and (are_alike or (is_integer and read.size < shape.size)))
 

@@ -254,3 +254,15 @@ def test_noise_in_a_few_values_neither_adds_a_fault_nor_hides_one(seed):
 def test_an_array_is_the_same_as_itself(values, dtype):
     reference = np.array(values, dtype)
     assert tl.diagnose_layout(reference.ravel(), reference).status == "same"
+
+
+@pytest.mark.parametrize("stored", ["<i2", "<u2", ">i2", ">u2", "<i4", ">i4"])
+@pytest.mark.parametrize("read", ["uint8", "int16", "float16", "float32"])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)], ids=["planar", "interleaved"])
+def test_sound_that_fills_wide_integers_is_found_under_any_type(stored, read, order):
+    loudness = np.random.default_rng(0).uniform(0.2, 0.9, (2, 1500))
+    sound, limits = np.float32(loudness * np.sin(np.arange(1500) / 20)), np.iinfo(stored)
+    steps = np.rint(limits.min + (sound + 1.0).astype(float) / 2 * (limits.max - limits.min))
+    found = tl.diagnose_layout(steps.transpose(order).ravel().astype(stored).view(read), sound)
+    np.testing.assert_allclose(found.restore(), sound, atol=1e-4)
+    assert found.ok == (np.dtype(stored) == read)
