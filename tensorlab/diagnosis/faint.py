@@ -6,7 +6,7 @@ from tensorlab.core.layouts.dtypes import numpy_dtype
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import grid_step, relative_rounding
 from tensorlab.diagnosis.harm import Harm, Loss
-from tensorlab.diagnosis.reference import by_slice, commonest, roughness, thinned
+from tensorlab.diagnosis.reference import by_slice, commonest, lines, roughness, thinned
 from tensorlab.diagnosis.slices import (
     FAINT,
     FEWEST,
@@ -45,7 +45,24 @@ def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
         return loss
     if drowned := drowned_slices(expected, found, axes):
         return Loss(f"much of the detail in {drowned} lost to noise or coarse steps").hidden()
-    return _lone_slices(expected, found, axes)
+    return _lone_slices(expected, found, axes) or _slight_curve(expected, found)
+
+
+def _slight_curve(expected: Array, found: Array) -> Loss | None:
+    """Noise and rounding jump about, and the error of another formula follows the value."""
+    both = np.random.default_rng(0).permutation([thinned(expected), thinned(found)], axis=1)
+    x, y = both[:, np.isfinite(both).all(axis=0)]
+    steps = (grid_step(np.unique(each)) for each in (x, y))  # Two sets of them beat slowly.
+    if x.size < 64 or (y - x).std() <= max(0.003 * x.std(), *steps):
+        return None
+    some = np.unique(np.rint(128 * x / np.ptp(x)), return_index=True)[1]  # from all over the range
+    x, errors = x[some], (y - x)[some]
+    slope, offset, _ = lines(x, errors)
+    jumps = errors[1::2] - np.interp(x[1::2], x[::2], errors[::2])
+    if len(some) < 3 * FEWEST or 3 * abs(jumps).mean() >= abs(errors - slope * x - offset).mean():
+        return None
+    size = f"off by up to {abs(errors).max():.2g}"
+    return Loss(f"slightly bent ({size}, and not at random), as by another formula for a curve")
 
 
 def _lone_slices(expected: Array, found: Array, axes: str) -> Loss | None:

@@ -89,8 +89,8 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
     usual = np.median(np.nan_to_num(thinned(rows, 1000)))
     most = max(0.6 - 3 * tolerance, 0.3) * np.count_nonzero((rows != usual) & ~np.isnan(rows))
     is_near = 0 < fit.misfit < 0.5 or (0 < fit.wrong < most and _agrees_in_detail(miss))
-    if not is_near and 0 < fit.wrong < rows.size / 2:
-        is_near = share_right(miss.reference, miss.mended()) > 0.5
+    if not is_near and fit.wrong:  # A copy that counts bytes for elements gets a quarter right.
+        is_near = share_right(miss.reference, miss.mended()) > 0.2
     return bool(is_near) and not (miss.inferred and miss.has_values_beside)
 
 

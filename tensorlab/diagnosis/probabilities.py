@@ -18,6 +18,9 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     (sigmoid, logit), (tanh, arctanh) = ACTIVATIONS["sigmoid"], ACTIVATIONS["tanh"]
     change = Change("tanh in place of sigmoid", compose(sigmoid, arctanh), 1, Kind.ACTIVATION)
     yield Curve(change, compose(tanh, logit))
+    if low == 0 or high == 1:  # ONNX's default slope is 0.2, and PyTorch's 1/6.
+        words, undo = "a hard sigmoid of slope 1/6 in place of 0.2", "np.clip(1.2 * x - 0.1, 0, 1)"
+        yield Curve(Change(words, undo, 2.2, is_undone=True))  # A line is simpler, if it fits.
     items = (pair.found.reshape(*pair.found.shape[:at], -1) for at in along[:-1])
     is_joint = any(each.ndim - 1 in unit_axes(each) for each in items)
     for axis in sums * is_joint:

@@ -63,12 +63,12 @@ def _in_words(
         became = f"about {fills[0]:.3g}"
     fate = f", which is lost (all became {became})" * (len(fills) <= 2)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
+    chance = np.clip(2.5 / wrong.sum() ** 0.5, 0.5, 0.9)
+    is_gone = wrong.sum() < 2 or not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > chance
     for axis in sorted(axes, key=lambda axis: axis != "C"):
         off, live = (by_slice(each, axes.index(axis)).sum(axis=1) for each in (wrong, is_live))
         shares = off / np.maximum(live, FEWEST / 2)
         if not off.all() and shares[off > 0].min() > 0.6 and wrong.size >= FEWEST * len(off):
-            chance = np.clip(2.5 / off.sum() ** 0.5, 0.5, 0.9)
-            is_gone = not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > chance
             ending = fate if len(fills) == 1 else _GONE * is_gone
             return f"in {listed(axis, off > 0)}{ending}", bool(ending)
     if wrong.sum() < FEWEST:
@@ -80,6 +80,10 @@ def _in_words(
         return anywhere if fate and (is_void or is_cut) else alone
     if np.median(np.append((np.abs(found / expected - 1) > 0.5)[~wrong & (expected != 0)], 0)):
         return "", False  # The others are wrong too, for their size.
+    start = (where := miss.placement.addresses())[wrong].min()
+    is_tail = start >= FEWEST and wrong[is_live & (where >= start)].mean() > 0.75
+    if is_gone and is_tail:
+        return f"from element {start:,} on (as if no more was copied){_GONE}", True
     axis, touched = narrowest(wrong, axes)
     scopes = {"": np.True_, f"in {listed(axis, touched)}, ": arrange(touched, axis, axes)}
     keys = {"the reference": expected, "the reference's magnitude": np.abs(expected)}

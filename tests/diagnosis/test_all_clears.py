@@ -1,5 +1,6 @@
 """Pairs that look alike, of which one is a correct port and the other is not."""
 
+import math
 import re
 
 import numpy as np
@@ -314,3 +315,45 @@ def test_a_few_faint_scores_are_judged_by_the_best_one(count, fault):
     assert diagnose(dump.astype(bfloat16), reference).ok
     dump[..., 4] = fault(dump[..., 4])
     assert not diagnose(dump.astype(bfloat16), reference).ok
+
+
+def gelu(x):
+    return x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("x", [X, 3 * X, X.ravel()[:300]], ids=["narrow", "wide", "short"])
+def test_another_formula_for_a_curve_is_no_noise(x, dtype):
+    quick, by_tanh = x * sigmoid(1.702 * x), x * (1 + np.tanh(0.79788 * (x + 0.044715 * x**3))) / 2
+    rational = (x * (27 + x * x) / (27 + 9 * x * x)).clip(-1, 1)
+    for dump, reference in (quick, gelu(x)), (rational, np.tanh(x)):
+        found = diagnose(dump.astype(dtype), np.float32(reference))
+        assert "another formula" in found.verdict
+        assert not found.ok
+    assert diagnose(by_tanh.astype(dtype), np.float32(gelu(x))).ok
+    noise = (quick - gelu(x)).std() * np.random.default_rng(1).standard_normal(x.shape)
+    assert diagnose((gelu(x) + noise).astype(dtype), np.float32(gelu(x))).ok
+
+
+@pytest.mark.parametrize("steps", [240, 250, 254, 127])
+def test_two_sets_of_steps_that_beat_are_no_curve(steps):
+    picture = photo(60, 70) / 255
+    assert diagnose((picture * steps).round() / steps, picture).ok
+
+
+@pytest.mark.parametrize("x", [X, 3 * X], ids=["narrow", "wide"])
+def test_a_gentler_hard_sigmoid_is_not_a_missing_one(x):
+    dump, reference = ((x / width + 0.5).clip(0, 1) for width in (6, 5))
+    found = diagnose(dump, reference)
+    assert found.best.faults == ["a hard sigmoid of slope 1/6 in place of 0.2"]
+    np.testing.assert_allclose(found.restore(), reference, atol=1e-6)
+
+
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC", "NC4HW4"])
+def test_a_copy_that_counted_bytes_leaves_stale_values_after_the_first_quarter(layout):
+    reference = X[:, :6, :10, :12]
+    dump = tl.Layout(layout).pack(reference).ravel()
+    dump[dump.size // 4 :] = 3 + X.ravel()[: dump.size * 3 // 4] ** 2
+    verdict = diagnose(dump, reference).verdict
+    assert f"looks like {layout}" in verdict
+    assert f"from element {dump.size // 4} on" in verdict
