@@ -27,7 +27,7 @@ from tensorlab.diagnosis.probes import (
     LostTrackError,
 )
 from tensorlab.diagnosis.readings import quantiles, unlikeness
-from tensorlab.diagnosis.reference import Reference, long_axes, unit_axes
+from tensorlab.diagnosis.reference import Reference, by_slice, long_axes, unit_axes
 
 
 def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterator[Placement]:
@@ -64,6 +64,22 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
                 finder.effort += kept
                 if finder.effort < 0:
                     break
+
+
+def by_rank(dump: Array, reference: Reference) -> Iterator[Placement]:
+    """Axes that were cut into twos, as in a texture's Z-order, leave no run to follow.
+
+    But the n-th largest value is where the dump has its n-th largest, if few are equal.
+    """
+    shape = reference.shape
+    if 24 <= dump.size == shape.size <= LARGE:
+        where = dump.argsort()[reference.values.argsort(None).argsort()].reshape(shape)
+        slices = (by_slice(where, axis) for axis in range(len(shape)))
+        tables = [np.median(each - each[0], axis=1).astype(int) for each in slices]
+        placement = Placement(shape, [each - each.min() for each in tables]).tidied(dump)
+        is_regular = all(x.is_even or np.sum(np.diff(x.picks) != 1) < 4 for x in placement.pieces)
+        if placement.is_orderly(dump.size) and is_regular:
+            yield placement
 
 
 def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array, Array]]:
@@ -196,7 +212,8 @@ def _extend(finder: Finder, table: Array, indices: Array, probe: Array, offsets:
             few = np.unique(np.geomspace(1, len(rows), 12).astype(int)) - 1
             best = finder.reach(rows[few], guesses(few, periods), offsets).argmax()
             guess = guesses(np.arange(len(rows)), periods[best, None])
-            reach = finder.reach(rows, guess, offsets)[0]
+            is_taken = np.isin(guess[0, :64], table[-64:])  # by an equal slice
+            reach = np.append(is_taken.nonzero(), finder.reach(rows, guess, offsets)).min()
         more = guess[0, :reach] if reach else finder.search(rows[0], offsets, table, periods)
         table = np.append(table, more)
     raise LostTrackError

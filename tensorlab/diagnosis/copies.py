@@ -33,9 +33,18 @@ def repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Arr
     is_clear = is_original.any() and errors[lost].max() > 16 * errors[is_original].max()
     if not (is_clear and (lost | is_right | flat).all()):  # Rounding makes near rows equal too.
         return _twin(x, y, axis)
+    if _changed_places(x, y, lost, is_right, errors[lost].min() / 100):
+        return np.zeros_like(lost), ""
     if np.array_equal(originals[lost], np.flatnonzero(lost) - 1):
         return lost, _STALE
     return lost, f"a copy of {listed(axis, is_original)}"
+
+
+def _changed_places(x: Array, y: Array, moved: Array, is_right: Array, noise: float) -> bool:
+    """Where the reference repeats itself, as grouped heads do, rows that moved look like copies."""
+    scale, offset, _ = lines(x[is_right].ravel(), y[is_right].ravel())
+    gaps = gaps_between(scale * x[moved][:256] + offset, y[moved]) / x.shape[1]
+    return bool((gaps.min(axis=1) < noise).all())
 
 
 def _twin(x: Array, y: Array, axis: str) -> tuple[Array, str]:

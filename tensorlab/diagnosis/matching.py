@@ -15,19 +15,20 @@ import numpy as np
 from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import pictures
-from tensorlab.diagnosis.addresses import placements
+from tensorlab.diagnosis.addresses import by_rank, placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
+from tensorlab.diagnosis.census import sorted_line
 from tensorlab.diagnosis.doubts import is_doubtful, mends_all, mimics_a_cut
 from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.misses import nearest_curve, nearest_miss, share_right
 from tensorlab.diagnosis.omissions import omissions, shortened
-from tensorlab.diagnosis.pair import Pair, are_related, disorder, is_a_curve
+from tensorlab.diagnosis.pair import Kind, Pair, are_related, disorder, is_a_curve
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha, surest
-from tensorlab.diagnosis.reference import Reference, Reordering, long_axes
+from tensorlab.diagnosis.reference import Reference, Reordering, long_axes, thinned
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.strides import flattenings, grey_as_colour, pitches, swaps
 
@@ -63,7 +64,8 @@ class Matching:
             or each.placement.end <= written_size(self.dump)
             for each in found[:1]
         )
-        self.cut_short = self._find_cut() if infer and not is_whole else None
+        is_open = infer and not (is_whole or self.line)
+        self.cut_short = self._find_cut() if is_open else None
         is_plain_cut = self.cut_short and not self.cut_short.fit.numbers
         if infer and not (self.matches or is_plain_cut) and (omitted := self._omitted()):
             # A resize is judged on a blur, whose small error is no match for agreement in detail.
@@ -92,9 +94,13 @@ class Matching:
         return share_right(self.reference, best.placed()) > 0.25
 
     @cached_property
+    def line(self) -> tuple[float, float] | None:
+        """If all the values are there, in whatever order: their one scale and offset."""
+        return sorted_line(self.dump, self.reference.values)
+
+    @property
     def has_the_very_values(self) -> bool:
-        ours = self.reference.values
-        return ours.size == self.dump.size and (np.sort(self.dump) == np.sort(ours, None)).all()
+        return self.line == (1, 0)
 
     def settle_for_a_curve(self) -> bool:
         """The last resort, for `closest`: an order that is right, whatever became of the values."""
@@ -112,14 +118,13 @@ class Matching:
         is_rough = found and found[0].error > 0.003 and not found[0].change.words
         if not is_settled(found) or (is_photo and is_rough):
             found = self._pictured(found)
-        if found and found[0].change.is_blurred and self.has_the_very_values:
-            found = []  # A resize would have made new ones.
         if is_as_large and not found:
             plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))
             proposed = (self._propose(plain, pair) for pair in shifts(self._pair(plain)))
             found = next(filter(None, proposed), [])
         if not is_settled(found):
             inferred = itertools.chain(
+                by_rank(self.dump, reference),
                 placements(self.dump, reference, is_urgent=not found),
                 flattenings(self.dump, reference),
                 swaps(self.dump, reference),
@@ -148,10 +153,25 @@ class Matching:
             tried = judged[:8]
         found: list[Match] = []
         for each in tried:
-            found += self._values.explain(*each, _NAMED_TRIES)
+            found += self._explain(*each, _NAMED_TRIES)
             if found and not best and self.dump.size > LARGE and not self.reference.is_picture:
                 break  # So many rough values fit in one order alone.
         return unbeaten([each for each in found if self._has_proof(each)])
+
+    def _explain(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
+        """Values that are all there were only moved, though in a ramp that looks like a change."""
+        found = self._values.explain(alike, pair, tries)
+        for best in found[:1]:
+            fit, change = best.fit, best.change
+            is_move = (change == pair.change or Kind.PART in change.kind) and not change.is_blurred
+            if not is_move or fit.form.per_channel:
+                return [] if self.line else found
+            is_scaled = (
+                fit.numbers and len(np.unique(thinned(self.dump))) > 2
+            )  # A mask may be inverted.
+            if is_scaled or (fit.max_error and not best.lost):
+                return [] if self.has_the_very_values else found
+        return found
 
     def _has_proof(self, match: Match) -> bool:
         """Only a layout of just the dump's size needs none, and is then reported as having none.
@@ -218,7 +238,7 @@ class Matching:
     def _is_sheared(self) -> bool:
         """Such a picture is quickly proven, and would keep the other searches busy for long."""
         is_likely = self.dump.size == self.reference.shape.size and self.reference.is_picture
-        cuts = self._pitched(self.dump) if is_likely else []
+        cuts = self._pitched(self.dump) if is_likely and not self.line else []
         return any(2 * cut.fit.compared > self.dump.size for cut in cuts)
 
     def _omitted(self) -> list[Match]:
@@ -284,7 +304,7 @@ class Matching:
         match = partial(self._match, inferred=placement, is_split=not layouts, change=pair.change)
         alike = [match(each, Reordering(), fit) for each in layouts or plain]
         self._near += alike[:1] * (not pair.change.words)
-        return [x for x in self._values.explain(alike, pair, tries) if x.fit.is_convincing]
+        return [x for x in self._explain(alike, pair, tries) if x.fit.is_convincing]
 
 
 def written_size(dump: Array) -> int:

@@ -124,7 +124,7 @@ def _rolled(pair: Pair, unmoved: Pair, shift: tuple[int, int]) -> Pair:
     """If what fell off one edge came in at the other, it is judged with the rest."""
     rolled, found = np.roll(unmoved.expected, shift, [*map(pair.axes.index, "HW")]), unmoved.found
     x, y = (thinned(each[np.isnan(pair.expected)], 1024) for each in (rolled, found))
-    if not x.size or x.std() < thinned(rolled).std() / 50:
+    if not (any(shift) and x.size) or x.std() < thinned(rolled).std() / 50:
         return pair  # What fell off was plain, as a letterbox's bar is.
     x, y = np.array([x, y])[:, y != commonest(y)]
     if disorder(x, y) < 0.1 or 2 * np.isclose(x, y, 0.01, 0).sum() > y.size + FEWEST:

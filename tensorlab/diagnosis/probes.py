@@ -80,8 +80,11 @@ class Finder:
         near = np.setdiff1d(np.add.outer(table[[-1, *-periods, 0]], self._strides), table[-64:])
         address, _, misfit = self._locate(probe, offsets, near, 1)
         if misfit > self._allowed:
-            address, _, misfit = self._locate(probe, offsets, np.arange(self.dump.size), 1)
-        if misfit > min(5 * self._allowed + 0.03, 0.25) or address in table[-64:]:
+            free = np.delete(
+                np.arange(self.dump.size), table % self.dump.size
+            )  # Slices may be equal.
+            address, _, misfit = self._locate(probe, offsets, free, 1)
+        if misfit > min(5 * self._allowed + 0.03, 0.25):
             return self._hole(offsets, table, periods)
         self._allowed = max(self._allowed, 1.5 * misfit)
         return address

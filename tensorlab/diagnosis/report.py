@@ -50,7 +50,7 @@ def _unexplained(matching: Matching) -> str:
     elif dump.size > 1 and np.array_equal(dump[1:], dump[:-1], equal_nan=True):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    if is_told or matching.has_the_very_values:
+    if is_told or matching.line:
         return said
     dump = dump if near else surest(matching.raw).of(matching.raw)
     lost = lost_in_any_order(dump, reference, on_a_curve)

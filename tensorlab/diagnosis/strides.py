@@ -74,10 +74,12 @@ def _best(
 ) -> list[int]:
     """The number, if there is one, that lays the values on a straight line."""
     index = scattered(values.size, 2**14)
-    index = index[values.flat[index] != 0]
-    if index.size < 32 or not numbers or not dump.size:
+    used = index[values.flat[index] != 0]
+    if used.size < 32 or not numbers or not dump.size:
         return []
-    index = index[scattered(index.size, 256)]
+    index = np.r_[
+        used[scattered(used.size, 256)], index[scattered(index.size, 32)]
+    ]  # Masks need 0.
     where = address(index, np.array(numbers)[:, None])
     found = np.where(where < dump.size, dump.take(where, mode="clip"), np.nan)
     expected = values.flat[index].astype(float)
