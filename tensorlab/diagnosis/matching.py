@@ -128,6 +128,7 @@ class Matching:
                 placements(self.dump, reference, is_urgent=not found),
                 flattenings(self.dump, reference),
                 swaps(self.dump, reference),
+                pitches(self.dump, reference) if self.line else [],
             )
             proposed = (self._propose(each, self._pair(each)) for each in inferred)
             found = unbeaten(found + next(filter(None, proposed), []))
@@ -149,8 +150,8 @@ class Matching:
             tried = [each for each in judged[:1] if are_related(each[1].sample())]
         elif self.dump.size > LARGE and not self.reference.is_picture:
             tried = judged[:1] + [each for each in judged[1:8] if is_a_curve(each[1].sample())]
-        else:
-            tried = judged[:8]
+        else:  # In a ramp, many an order has a line for each channel, and crowds the plain ones out.
+            tried = [x for at, x in enumerate(judged) if at < 8 or self._is_plain(x[0][0])]
         found: list[Match] = []
         for each in tried:
             found += self._explain(*each, _NAMED_TRIES)
@@ -172,6 +173,9 @@ class Matching:
             if is_scaled or (fit.max_error and not best.lost):
                 return [] if self.has_the_very_values else found
         return found
+
+    def _is_plain(self, match: Match) -> bool:
+        return match.layout in self.reference.usual_layouts and not match.moves
 
     def _has_proof(self, match: Match) -> bool:
         """Only a layout of just the dump's size needs none, and is then reported as having none.

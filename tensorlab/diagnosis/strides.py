@@ -30,7 +30,7 @@ def flattenings(dump: Array, reference: Reference) -> Iterator[Placement]:
 
 
 def pitches(dump: Array, reference: Reference) -> Iterator[Placement]:
-    """Rows were padded, and too few elements were copied: a picture then looks sheared."""
+    """Rows were padded. If too few elements were then copied, a picture looks sheared."""
     shape = reference.shape
     row = math.prod(map(shape.extent, shape.axes.partition("H")[2]))
 
