@@ -68,10 +68,10 @@ def is_disguise(match: Match) -> bool:
     if not is_usual and mimics_a_curve(fit, match.reference.by_channel(kept), dump.dtype):
         return True
     scale, offset = np.median(fit.scale), np.median(fit.offset) + 128 * (dump.dtype == np.int8)
+    if scale < 0 and match.lost and (sums or (Kind.ACTIVATION in kind and 2 in values.shape)):
+        return True  # What is left of two shares falls as the other rises.
     if not sums:
         return False
-    if scale < 0 and match.lost:
-        return True  # What is left of two shares falls as the other rises.
     if not (match.change.words or offset) and is_in_place:
         # Scaled, they would no longer add up to one.
         return bool(abs(scale - 1) > 0.01 and {*sums} & {*unit_axes(match.placed())})
@@ -166,6 +166,8 @@ def _hides_a_softmax(before: Pair, after: Pair, fit: Fit) -> bool:
         return False
     if sums := unit_axes(found):
         return fit.form.shifted or Kind.MIX in change.kind or not {*sums} <= {*unit_axes(expected)}
+    if Kind.MIX in change.kind and found.sum(before.axes.index("C")).std() < found.std() / 4:
+        return True  # No mix of colours makes them add up alike.
     is_whole = not np.isnan(after.found).any()
     if fit.error <= NEGLIGIBLE or not (is_whole and (found.dtype.kind in "iu" or found.min() >= 0)):
         return False

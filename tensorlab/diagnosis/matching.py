@@ -30,7 +30,7 @@ from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha, surest
 from tensorlab.diagnosis.reference import Reference, Reordering, long_axes, thinned
 from tensorlab.diagnosis.regroupings import regroupings, shifts
-from tensorlab.diagnosis.strides import flattenings, grey_as_colour, pitches, swaps
+from tensorlab.diagnosis.strides import flattenings, grey_as_colour, pitches, swaps, turns
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.
 _NAMED_TRIES = 400
@@ -111,6 +111,8 @@ class Matching:
         """Past the engines' layouts. Each search runs only if those before it left room."""
         reference, is_as_large = self.reference, self.dump.size == self.reference.shape.size
         if is_as_large and not is_settled(found):
+            for each in turns(self.dump, reference):
+                found += self._propose(each, self._pair(each))
             found = unbeaten(found + self._regrouped())
         for each in [] if found else grey_as_colour(self.dump, reference):
             found = self._propose(each, self._pair(each))
@@ -122,7 +124,7 @@ class Matching:
             plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))
             proposed = (self._propose(plain, pair) for pair in shifts(self._pair(plain)))
             found = next(filter(None, proposed), [])
-        if not is_settled(found):
+        if not is_settled(found) or (found[0].lost and self.line):
             inferred = itertools.chain(
                 by_rank(self.dump, reference),
                 placements(self.dump, reference, is_urgent=not found),
@@ -164,7 +166,7 @@ class Matching:
         found = self._values.explain(alike, pair, tries)
         for best in found[:1]:
             fit, change = best.fit, best.change
-            is_move = (change == pair.change or Kind.PART in change.kind) and not change.is_blurred
+            is_move = (change == pair.change or Kind.PART in change.kind) and not change.is_lossy
             if not is_move or fit.form.per_channel:
                 return [] if self.line else found
             is_scaled = (

@@ -3,6 +3,7 @@
 The probes of `addresses` miss them where a tensor is mostly zeros, repeats itself or is cut short.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
-from tensorlab.diagnosis.reference import Reference, lines, scattered
+from tensorlab.diagnosis.reference import Reference, lines, long_axes, scattered
 from tensorlab.diagnosis.slices import sampled_slices
 
 _MOST_PADDING = 256  # elements after a row
@@ -27,6 +28,26 @@ def flattenings(dump: Array, reference: Reference) -> Iterator[Placement]:
     inners = divisors(length)[1:-1] if dump.size == shape.size else []
     for inner in _best(dump, reference.values, inners, address):
         yield Placement(shape, [address(table, inner) for table in _tables(shape)])
+
+
+def turns(dump: Array, reference: Reference) -> Iterator[Placement]:
+    """The last four axes in any order, and each either way round. The fewest reversals win a tie."""
+    shape, axes, options = reference.shape, long_axes(reference.values)[-4:], []
+    for signs in sorted(itertools.product([1, -1], repeat=len(axes)), key=sum, reverse=True):
+        for order in itertools.permutations(axes):
+            strides = [math.prod(shape[at + 1 :]) for at in range(len(shape))]
+            for at, axis in enumerate(order):
+                strides[axis] = signs[at] * math.prod(shape[each] for each in order[at + 1 :])
+            options.append(strides)
+
+    def address(index: Array, numbers: Array) -> Array:
+        strides = np.array(options)[numbers[:, 0]]
+        start = -strides.clip(max=0) @ np.subtract(shape, 1)[:, None]
+        return np.asarray(start + strides @ np.unravel_index(index, shape))
+
+    for best in _best(dump, reference.values, range(len(options)), address):
+        tables = [stride * np.arange(n) for stride, n in zip(options[best], shape, strict=True)]
+        yield Placement(shape, [table - table.min() for table in tables])
 
 
 def pitches(dump: Array, reference: Reference) -> Iterator[Placement]:
@@ -85,4 +106,4 @@ def _best(
     expected = values.flat[index].astype(float)
     likeness = lines(expected, found)[0] * lines(found, expected)[0]  # the squared correlation
     likeness[np.isfinite(found).sum(axis=1) < 32] = 0
-    return [numbers[int(likeness.argmax())]] if likeness.max() > 0.98 else []
+    return [numbers[int(likeness.round(9).argmax())]] if likeness.max() > 0.98 else []

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from faults import Case, move_tensor
+from faults import Case, judge, make_head, move_tensor, photo
 
 import tensorlab as tl
 
@@ -87,3 +87,41 @@ def test_a_scaled_shuffle_of_tokens_lost_nothing():
     tokens = normal(6, 48)[np.random.default_rng(0).integers(6, size=(1, 20))]
     dump = 3 * np.random.default_rng(0).permutation(tokens.ravel())
     assert tl.diagnose_layout(dump, tokens).verdict.endswith("explains the dump.")
+
+
+def disc(height, width):
+    y, x = np.indices((height, width))
+    is_inside = np.hypot(y - 0.4 * height, x - 0.6 * width) < min(height, width) / 4
+    return np.float32(np.where(is_inside[..., None], [220, 30, 40], [20, 90, 200]))
+
+
+@pytest.mark.parametrize("size", [(22, 49), (48, 32), (39, 25)])
+@pytest.mark.parametrize("scale", [1, 1 / 255])
+def test_a_round_shape_that_was_mirrored_or_turned_was_not_shifted_or_cropped(size, scale):
+    picture = disc(*size)
+    for words, moved in {"mirrored": picture[:, ::-1], "turned": np.rot90(picture, -1)}.items():
+        assert words in assert_only_moved(moved * np.float32(scale), picture, scale).verdict
+
+
+def test_a_grey_picture_with_its_alpha_first_lost_no_channel():
+    grey = photo(53, 44)[..., :1].repeat(3, axis=2)
+    assert "first" in assert_only_moved(np.insert(grey, 0, 255, axis=2), grey).verdict
+
+
+@pytest.mark.parametrize("period", [7, 100, 255])
+def test_a_pattern_that_repeats_itself_has_a_pitch(period):
+    pattern = np.float32(np.arange(2 * 6 * 5 * 12).reshape(2, 6, 5, 12) % period)
+    found = assert_only_moved(np.pad(pattern, [(0, 0)] * 3 + [(0, 3)]), pattern)
+    assert "pitch of 15" in found.verdict
+
+
+def test_a_clipped_ramp_keeps_its_order():
+    ramp = np.arange(336, dtype=np.float32).reshape(1, 8, 6, 7)
+    found = tl.diagnose_layout(ramp.clip(15.5, 296.5).ravel(), ramp)
+    assert found.best.layout == tl.NCHW
+    assert found.best.faults == ["clipped, so that all detail below 15.5 and above 296.5 is lost"]
+
+
+def test_what_was_mirrored_twice_is_an_exception():
+    found = judge(make_head(6000017))[1]
+    assert "mirrored left to right, except in channel 0 to 3" in found.verdict
