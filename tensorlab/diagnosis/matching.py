@@ -152,7 +152,7 @@ class Matching:
             tried = [each for each in judged[:1] if are_related(each[1].sample())]
         elif self.dump.size > LARGE and not self.reference.is_picture:
             tried = judged[:1] + [each for each in judged[1:8] if is_a_curve(each[1].sample())]
-        else:  # In a ramp, many an order has a line for each channel, and crowds the plain ones out.
+        else:  # In a ramp, many orders have a line for each channel, and crowd the plain ones out.
             tried = [x for at, x in enumerate(judged) if at < 8 or self._is_plain(x[0][0])]
         found: list[Match] = []
         for each in tried:

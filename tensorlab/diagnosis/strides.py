@@ -31,7 +31,7 @@ def flattenings(dump: Array, reference: Reference) -> Iterator[Placement]:
 
 
 def turns(dump: Array, reference: Reference) -> Iterator[Placement]:
-    """The last four axes in any order, and each either way round. The fewest reversals win a tie."""
+    """The last four axes in any order, each either way round. The fewest reversals win a tie."""
     shape, axes, options = reference.shape, long_axes(reference.values)[-4:], []
     for signs in sorted(itertools.product([1, -1], repeat=len(axes)), key=sum, reverse=True):
         for order in itertools.permutations(axes):
