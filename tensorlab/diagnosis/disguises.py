@@ -134,6 +134,8 @@ def _swaps_two_shares(match: Match) -> bool:
 def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
     """Near zero, a sigmoid is within 1% of 0.24 (x + 2.1), and an exp of x + 1."""
     zeros = fit.offset + 128 * (dtype == np.int8)
+    if fit.has_steps and not fit.form.per_channel:
+        rows = rows.reshape(1, -1)  # A zero point also holds in the channels where a curve bends.
     sizes, ratios = np.fmax.reduce(np.abs(rows), axis=1), np.resize(zeros / fit.scale, len(rows))
     is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.1, atol=0.15)
     is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)

@@ -130,7 +130,7 @@ class Matching:
                 placements(self.dump, reference, is_urgent=not found),
                 flattenings(self.dump, reference),
                 swaps(self.dump, reference),
-                pitches(self.dump, reference) if self.line else [],
+                pitches(self.dump, reference) if self.dump.size > reference.shape.size else [],
             )
             proposed = (self._propose(each, self._pair(each)) for each in inferred)
             found = unbeaten(found + next(filter(None, proposed), []))
@@ -166,13 +166,11 @@ class Matching:
         found = self._values.explain(alike, pair, tries)
         for best in found[:1]:
             fit, change = best.fit, best.change
-            is_move = (change == pair.change or Kind.PART in change.kind) and not change.is_lossy
-            if not is_move or fit.form.per_channel:
+            is_own = change == pair.change or change.kind in (Kind.PART, Kind.ACTIVATION)
+            if not is_own or change.is_lossy or fit.form.per_channel:
                 return [] if self.line else found
-            is_scaled = (
-                fit.numbers and len(np.unique(thinned(self.dump))) > 2
-            )  # A mask may be inverted.
-            if is_scaled or (fit.max_error and not best.lost):
+            is_mask = len(np.unique(thinned(self.dump))) <= 2  # which may have been inverted
+            if (fit.numbers and not is_mask) or (fit.max_error and not best.lost):
                 return [] if self.has_the_very_values else found
         return found
 

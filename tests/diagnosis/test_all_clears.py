@@ -357,3 +357,14 @@ def test_a_copy_that_counted_bytes_leaves_stale_values_after_the_first_quarter(l
     verdict = diagnose(dump, reference).verdict
     assert f"looks like {layout}" in verdict
     assert f"from element {dump.size // 4} on" in verdict
+
+
+@pytest.mark.parametrize("low", [-1, -2.1, -4])
+@pytest.mark.parametrize("faint", [0.05, 0.1])
+def test_a_zero_point_is_no_mark_of_a_curve_though_most_channels_are_faint(low, faint):
+    values = X / X.min() * low * np.float32([1, *[faint] * 7])[:, None, None]
+    values[0, 0, 0, 0] = low
+    step = np.ptp(values) / 255
+    found = diagnose(np.uint8(((values - low) / step).round()).transpose(0, 2, 3, 1), values)
+    assert found.verdict.startswith("The dump fits NHWC, scaled")
+    assert (found.best.scale, found.best.offset) == pytest.approx((1 / step, -low / step), rel=0.01)

@@ -125,3 +125,16 @@ def test_a_clipped_ramp_keeps_its_order():
 def test_what_was_mirrored_twice_is_an_exception():
     found = judge(make_head(6000017))[1]
     assert "mirrored left to right, except in channel 0 to 3" in found.verdict
+
+
+def test_a_sigmoid_of_tiny_values_is_no_line_through_moved_ones():
+    values = normal(1, 40, 36) / 500
+    found = tl.diagnose_layout(1 / (1 + np.exp(-values.ravel())), values)
+    assert found.best.faults == ["an extra sigmoid"]
+
+
+def test_the_rows_of_a_smooth_feature_map_changed_places_and_were_not_cropped():
+    maps = np.array([photo(30, 40, box=(20 * at, 0, 512, 600 - 9 * at))[..., 0] for at in range(8)])
+    reference = (maps[None] / 64 - 1).clip(0)
+    moved = reference.reshape(1, 8, 2, 15, 40)[:, :, ::-1].transpose(0, 1, 2, 4, 3)
+    assert_only_moved(moved * (1 + 2e-4 * normal(*moved.shape)), reference)
