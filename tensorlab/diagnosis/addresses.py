@@ -27,7 +27,14 @@ from tensorlab.diagnosis.probes import (
     LostTrackError,
 )
 from tensorlab.diagnosis.readings import quantiles, unlikeness
-from tensorlab.diagnosis.reference import Reference, by_slice, long_axes, unit_axes
+from tensorlab.diagnosis.reference import (
+    Reference,
+    by_slice,
+    long_axes,
+    scattered,
+    unit_axes,
+    unpadded,
+)
 
 
 def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterator[Placement]:
@@ -71,14 +78,20 @@ def by_rank(dump: Array, reference: Reference) -> Iterator[Placement]:
 
     But the n-th largest value is where the dump has its n-th largest, if few are equal.
     """
-    shape = reference.shape
-    if 24 <= dump.size == shape.size <= LARGE:
-        where = dump.argsort()[reference.values.argsort(None).argsort()].reshape(shape)
-        slices = (by_slice(where, axis) for axis in range(len(shape)))
-        tables = [np.median(each - each[0], axis=1).astype(int) for each in slices]
-        placement = Placement(shape, [each - each.min() for each in tables]).tidied(dump)
-        is_regular = all(x.is_even or np.sum(np.diff(x.picks) != 1) < 4 for x in placement.pieces)
-        if placement.is_orderly(dump.size) and is_regular:
+    shape, values = reference.shape, reference.values
+    if not 24 <= shape.size <= dump.size or (used := unpadded(dump, shape.size)).size > shape.size:
+        return
+    where, tables = np.empty(shape), []
+    where.flat[values.argsort(None)] = used[dump[used].argsort()]
+    is_tied = (values == 0) & (np.sum(dump == 0) > 1)  # A ReLU's zeros are in any order.
+    for axis, extent in enumerate(shape):
+        some = scattered(shape.size // extent, 256)
+        rows = np.ma.array(by_slice(where, axis)[:, some], mask=by_slice(is_tied, axis)[:, some])
+        table = np.ma.median(rows - rows[rows.count(axis=1).argmax()], axis=1).filled(0)
+        tables.append((table - table.min()).astype(int))
+    if (placement := Placement(shape, tables)).is_orderly(dump.size):
+        pieces = (placement := placement.tidied(dump)).pieces
+        if all(each.is_even or np.sum(np.diff(each.picks) != 1) < 4 for each in pieces):
             yield placement
 
 

@@ -14,10 +14,10 @@ from tensorlab.diagnosis.piles import flat_ends, piled_up
 from tensorlab.diagnosis.reference import (
     Reference,
     by_channel,
-    commonest,
     lines,
     roughness,
     thinned,
+    unpadded,
 )
 from tensorlab.diagnosis.slices import FEWEST
 
@@ -53,10 +53,10 @@ class Tally(NamedTuple):
 
 def sorted_line(dump: Array, values: Array) -> tuple[float, float] | None:
     """The scale and the offset that make the `values` just the dump's, but for its padding."""
-    if (spare := dump.size - values.size) < 0:
+    if dump.size < values.size:
         return None
-    padding = np.flatnonzero(dump == commonest(sample := thinned(dump)))[:spare]
-    x, y = (np.sort(each.astype(float), None) for each in (values, np.delete(dump, padding)))
+    sample, used = thinned(dump), dump[unpadded(dump, values.size)]
+    x, y = (np.sort(each.astype(float), None) for each in (values, used))
     if np.array_equal(x, y):
         return 1, 0
     if x.size != y.size or len(np.unique(sample)) < FEWEST or not np.isfinite(np.ptp(y)):
@@ -65,7 +65,7 @@ def sorted_line(dump: Array, values: Array) -> tuple[float, float] | None:
     is_ramp = np.ptp(np.diff(x)) < np.ptp(x) / x.size  # Elsewhere, rounding would hide a fault.
     rounding = max(2 * relative_rounding(sample[None]) * is_ramp, 1e-6)
     is_on_it = np.allclose(y, scale * x + offset, rounding, rounding * np.ptp(y) / 10)
-    return (scale, offset) if is_on_it else None
+    return (scale, offset) if is_on_it or np.array_equal(x.astype(np.float16), y) else None
 
 
 def lost_in_any_order(dump: Array, reference: Reference, on_a_curve: Pair | None) -> str:

@@ -126,7 +126,7 @@ class Matching:
             found = next(filter(None, proposed), [])
         if not is_settled(found) or (found[0].lost and self.line):
             inferred = itertools.chain(
-                by_rank(self.dump, reference),
+                by_rank(self.dump, reference) if self.dump.size <= LARGE or self.line else [],
                 placements(self.dump, reference, is_urgent=not found),
                 flattenings(self.dump, reference),
                 swaps(self.dump, reference),

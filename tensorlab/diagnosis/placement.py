@@ -165,7 +165,9 @@ def _digits(table: Array) -> list[Array]:
     even = int(np.append(steps != steps[0], True).argmax()) + 1
     radices = sorted(divisors(size)[1:], key=lambda radix: -radix if radix <= even else radix)
     is_packed = len({*np.diff(table[::even])}) == 1
-    if size % even and even > 3 and is_packed and (steps > 0).all():  # The last may be part filled.
+    # Short packs must be many or lie well apart, or else one slice may just be there twice.
+    is_packed &= even > 3 or size > 2 * even or steps.max() > 2 * steps[0]
+    if size % even and is_packed and (steps > 0).all():  # The last may be part filled.
         radices.insert(0, even)
     for radix in radices:
         inner, outer = table[:radix] - table[0], table[::radix]
