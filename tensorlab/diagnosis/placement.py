@@ -165,9 +165,12 @@ def _digits(table: Array) -> list[Array]:
     even = int(np.append(steps != steps[0], True).argmax()) + 1
     radices = sorted(divisors(size)[1:], key=lambda radix: -radix if radix <= even else radix)
     is_packed = len({*np.diff(table[::even])}) == 1
-    # Short packs must be many or lie well apart, or else one slice may just be there twice.
-    is_packed &= even > 3 or size > 2 * even or steps.max() > 2 * steps[0]
-    if size % even and is_packed and (steps > 0).all():  # The last may be part filled.
+    # Packs must be many or lie well apart. Or else a slice may be there twice, or have moved.
+    is_apart = np.ptp(table) > (size + 1) * np.gcd.reduce(steps)
+    is_packed &= is_apart or size > 2 * even or (even > 3 and (steps > 0).all())
+    if (
+        size % even and is_packed and min(table[1], table[even]) > table[0]
+    ):  # The last is part full.
         radices.insert(0, even)
     for radix in radices:
         inner, outer = table[:radix] - table[0], table[::radix]

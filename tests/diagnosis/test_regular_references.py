@@ -138,3 +138,24 @@ def test_the_rows_of_a_smooth_feature_map_changed_places_and_were_not_cropped():
     reference = (maps[None] / 64 - 1).clip(0)
     moved = reference.reshape(1, 8, 2, 15, 40)[:, :, ::-1].transpose(0, 1, 2, 4, 3)
     assert_only_moved(moved * (1 + 2e-4 * normal(*moved.shape)), reference)
+
+
+@pytest.mark.parametrize("shape", [(5, 7), (1, 3, 7, 9), (1, 1, 13, 13), (33, 47)])
+@pytest.mark.parametrize("low", [-np.inf, 0], ids=["plain", "rectified"])
+def test_a_texture_packed_two_by_two_may_have_odd_sides(shape, low):
+    values = (normal(*shape) + 1).clip(low)
+    padded = np.pad(values, [(0, 0)] * (len(shape) - 2) + [(0, 1)] * 2)
+    texels = padded.reshape(-1, shape[-2] // 2 + 1, 2, shape[-1] // 2 + 1, 2).swapaxes(2, 3)
+    verdict = assert_only_moved(texels, values).verdict
+    assert f"split into {shape[-1] // 2 + 1} × 2" in verdict
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_axes_that_were_padded_and_split_are_found_in_any_order(seed):
+    random = np.random.default_rng(seed)
+    dump = values = normal(*random.integers(5, 20, 3))
+    for axis in sorted(random.permutation(3)[: 1 + seed % 2], reverse=True):
+        pack = random.choice([2, 3, 4, 8])
+        dump = np.pad(dump, [(0, -n % pack * (at == axis)) for at, n in enumerate(dump.shape)])
+        dump = dump.reshape(*dump.shape[:axis], -1, pack, *dump.shape[axis + 1 :])
+    assert_only_moved(dump.transpose(random.permutation(dump.ndim)), values)
