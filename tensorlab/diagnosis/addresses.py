@@ -27,14 +27,7 @@ from tensorlab.diagnosis.probes import (
     LostTrackError,
 )
 from tensorlab.diagnosis.readings import quantiles, unlikeness
-from tensorlab.diagnosis.reference import (
-    Reference,
-    by_slice,
-    long_axes,
-    scattered,
-    unit_axes,
-    unpadded,
-)
+from tensorlab.diagnosis.reference import Reference, long_axes, unit_axes
 
 
 def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterator[Placement]:
@@ -71,28 +64,6 @@ def placements(dump: Array, reference: Reference, *, is_urgent: bool) -> Iterato
                 finder.effort += kept
                 if finder.effort < 0:
                     break
-
-
-def by_rank(dump: Array, reference: Reference) -> Iterator[Placement]:
-    """Axes that were cut into twos, as in a texture's Z-order, leave no run to follow.
-
-    But the n-th largest value is where the dump has its n-th largest, if few are equal.
-    """
-    shape, values = reference.shape, reference.values
-    if not 24 <= shape.size <= dump.size or (used := unpadded(dump, shape.size)).size > shape.size:
-        return
-    where, tables = np.empty(shape), []
-    where.flat[values.argsort(None)] = used[dump[used].argsort()]
-    is_tied = (values == 0) & (np.sum(dump == 0) > 1)  # A ReLU's zeros are in any order.
-    for axis, extent in enumerate(shape):
-        some = scattered(shape.size // extent, 256)
-        rows = np.ma.array(by_slice(where, axis)[:, some], mask=by_slice(is_tied, axis)[:, some])
-        table = np.ma.median(rows - rows[rows.count(axis=1).argmax()], axis=1).filled(0)
-        tables.append((table - table.min()).astype(int))
-    if (placement := Placement(shape, tables)).is_orderly(dump.size):
-        pieces = (placement := placement.tidied(dump)).pieces
-        if all(each.is_even or np.sum(np.diff(each.picks) != 1) < 4 for each in pieces):
-            yield placement
 
 
 def _disguises(dump: Array, values: Array) -> Iterator[tuple[type[Finder], Array, Array]]:

@@ -6,19 +6,11 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.blanks import idle_slices
-from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.pair import Pair, residual
 from tensorlab.diagnosis.piles import flat_ends, piled_up
-from tensorlab.diagnosis.reference import (
-    Reference,
-    by_channel,
-    lines,
-    roughness,
-    thinned,
-    unpadded,
-)
+from tensorlab.diagnosis.reference import Reference, by_channel, roughness
 from tensorlab.diagnosis.slices import FEWEST
 
 
@@ -49,23 +41,6 @@ class Tally(NamedTuple):
         below, within, above = np.diff(edges)
         usual = (below + above) / 2  # what the other channels put into as wide a range
         return bool(abs(within - usual - size) <= 3 * (usual + 1) ** 0.5 + 1 and usual < size / 6)
-
-
-def sorted_line(dump: Array, values: Array) -> tuple[float, float] | None:
-    """The scale and the offset that make the `values` just the dump's, but for its padding."""
-    if dump.size < values.size:
-        return None
-    sample, used = thinned(dump), dump[unpadded(dump, values.size)]
-    x, y = (np.sort(each.astype(float), None) for each in (values, used))
-    if np.array_equal(x, y):
-        return 1, 0
-    if x.size != y.size or len(np.unique(sample)) < FEWEST or not np.isfinite(np.ptp(y)):
-        return None
-    scale, offset, _ = map(np.ndarray.item, lines(thinned(x), thinned(y)))
-    is_ramp = np.ptp(np.diff(x)) < np.ptp(x) / x.size  # Elsewhere, rounding would hide a fault.
-    rounding = max(2 * relative_rounding(sample[None]) * is_ramp, 1e-6)
-    is_on_it = np.allclose(y, scale * x + offset, rounding, rounding * np.ptp(y) / 10)
-    return (scale, offset) if is_on_it or np.array_equal(x.astype(np.float16), y) else None
 
 
 def lost_in_any_order(dump: Array, reference: Reference, on_a_curve: Pair | None) -> str:

@@ -15,9 +15,8 @@ import numpy as np
 from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import pictures
-from tensorlab.diagnosis.addresses import by_rank, placements
+from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
-from tensorlab.diagnosis.census import sorted_line
 from tensorlab.diagnosis.doubts import is_doubtful, mends_all, mimics_a_cut
 from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
@@ -30,6 +29,7 @@ from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, is_grey_and_alpha, surest
 from tensorlab.diagnosis.reference import Reference, Reordering, long_axes, thinned
 from tensorlab.diagnosis.regroupings import regroupings, shifts
+from tensorlab.diagnosis.sorting import by_rank, sorted_line
 from tensorlab.diagnosis.strides import flattenings, grey_as_colour, pitches, swaps, turns
 
 MAX_CHECKED = 24  # Only a reference with hardly any detail leaves more than this after the sample.

@@ -167,11 +167,9 @@ def _digits(table: Array) -> list[Array]:
     is_packed = len({*np.diff(table[::even])}) == 1
     # Packs must be many or lie well apart. Or else a slice may be there twice, or have moved.
     is_apart = np.ptp(table) > (size + 1) * np.gcd.reduce(steps)
-    is_packed &= is_apart or size > 2 * even or (even > 3 and (steps > 0).all())
-    if (
-        size % even and is_packed and min(table[1], table[even]) > table[0]
-    ):  # The last is part full.
-        radices.insert(0, even)
+    is_packed &= bool(is_apart or size > 2 * even or (even > 3 and (steps > 0).all()))
+    if size % even and is_packed and min(table[1], table[even]) > table[0]:
+        radices.insert(0, even)  # The last pack may be part filled.
     for radix in radices:
         inner, outer = table[:radix] - table[0], table[::radix]
         if np.array_equal(np.add.outer(outer, inner).flat[:size], table):

@@ -80,9 +80,8 @@ class Finder:
         near = np.setdiff1d(np.add.outer(table[[-1, *-periods, 0]], self._strides), table[-64:])
         address, _, misfit = self._locate(probe, offsets, near, 1)
         if misfit > self._allowed:
-            free = np.delete(
-                np.arange(self.dump.size), table % self.dump.size
-            )  # Slices may be equal.
+            taken = table % self.dump.size  # by slices that may be equal to this one
+            free = np.delete(np.arange(self.dump.size), taken)
             address, _, misfit = self._locate(probe, offsets, free, 1)
         if misfit > min(5 * self._allowed + 0.03, 0.25):
             return self._hole(offsets, table, periods)

@@ -63,10 +63,9 @@ def is_settled(found: list[Match]) -> bool:
         return False  # To shift a bell is to give each of its slices a scale.
     if best.lost and fit.compared == best.placement.shape.size:
         return False  # Small values that seem lost may only have changed places.
-    is_warped = (
-        change.is_blurred and best.error > 0.01
-    ) or best.placement.shape != best.reference.shape
-    if is_warped and best.reference.shape.extent("C") > 4:
+    shape = best.reference.shape
+    is_warped = best.placement.shape != shape or (change.is_blurred and best.error > 0.01)
+    if is_warped and shape.extent("C") > 4:
         return False  # It is no photograph, and its blocks may only have changed places.
     if change.is_blurred:  # Neighbours that changed places look resized, as does a row twice.
         return not (best.is_one_off or Kind.RESAMPLING in change.kind)

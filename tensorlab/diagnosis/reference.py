@@ -177,12 +177,6 @@ def commonest(values: Array) -> float:
     return float(levels[counts.argmax()])
 
 
-def unpadded(dump: Array, size: int) -> Array:
-    """Its indices, less those of its commonest value, as far as it has more than `size`."""
-    padding = np.flatnonzero(dump == commonest(thinned(dump)))[: dump.size - size]
-    return np.delete(np.arange(dump.size), padding)
-
-
 def is_blank(picture: Array) -> bool:
     """But for a spot or two, as a heatmap is."""
     return bool(np.mean(picture - picture.min() < np.ptp(picture) / 50) > 0.7)

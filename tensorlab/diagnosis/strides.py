@@ -98,9 +98,8 @@ def _best(
     used = index[values.flat[index] != 0]
     if used.size < 32 or not numbers or not dump.size:
         return []
-    index = np.r_[
-        used[scattered(used.size, 256)], index[scattered(index.size, 32)]
-    ]  # Masks need 0.
+    others = index[scattered(index.size, 32)]  # A mask has no line without its zeros.
+    index = np.r_[used[scattered(used.size, 256)], others]
     where = address(index, np.array(numbers)[:, None])
     found = np.where(where < dump.size, dump.take(where, mode="clip"), np.nan)
     expected = values.flat[index].astype(float)

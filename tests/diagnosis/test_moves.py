@@ -1,4 +1,4 @@
-"""References that are no noise: ramps, grouped heads, masks. A move in them mimics other faults."""
+"""Moves that leave no run to follow, and moves in ramps and patterns, which mimic other faults."""
 
 import numpy as np
 import pytest
