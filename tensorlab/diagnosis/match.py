@@ -93,8 +93,7 @@ class Match:
         """What happened to the values, apart from how they are stored."""
         line = [words + self._cause_of_line for words in self.fit.words()]
         lost = self.lost.words if self.lost else ""
-        change = wording.after_moves(self.change.words, self.moves)
-        return [*filter(None, [self.reading.words, *self.moves, change, *line, lost])]
+        return [*filter(None, [self.reading.words, *self.moves, self.change.words, *line, lost])]
 
     @property
     def harm(self) -> Harm:

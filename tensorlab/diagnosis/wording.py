@@ -44,13 +44,6 @@ def moves(placement: Placement, is_picture: bool, is_split: bool) -> list[str]:
     return [*found.values()]
 
 
-def after_moves(change: str, moves: list[str]) -> str:
-    """A part that is reversed again was left as it was."""
-    again, _, part = change.partition(", only in ")
-    is_reversal = again in _REVERSED.values() or again.endswith("in reverse order")
-    return f"except in {part}" if part and is_reversal and moves[-1:] == [again] else change
-
-
 def start(placement: Placement, *, has_bars: bool) -> str:
     """A picture `has_bars` if all around it is plain."""
     words, axes = f"starting at element {placement.base:,}", placement.shape.axes

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from faults import Case, judge, make_head, move_tensor, photo
+from faults import Case, move_tensor, photo
 
 import tensorlab as tl
 
@@ -122,9 +122,13 @@ def test_a_clipped_ramp_keeps_its_order():
     assert found.best.faults == ["clipped, so that all detail below 15.5 and above 296.5 is lost"]
 
 
-def test_what_was_mirrored_twice_is_an_exception():
-    found = judge(make_head(6000017))[1]
-    assert "mirrored left to right, except in channel 0 to 3" in found.verdict
+@pytest.mark.parametrize("classes", [3, 20, 80])
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1)])
+def test_the_part_that_was_mirrored_may_be_most_of_the_tensor(classes, order):
+    head = normal(1, 4 + classes, 40)
+    dump = np.hstack([head[:, :4], head[:, 4:, ::-1]]).transpose(order)
+    faults = assert_only_moved(dump, head).best.faults
+    assert faults == [f"mirrored left to right, only in channel 4 to {3 + classes}"]
 
 
 def test_a_sigmoid_of_tiny_values_is_no_line_through_moved_ones():
