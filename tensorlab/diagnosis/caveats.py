@@ -76,7 +76,7 @@ def _swamped(match: Match) -> str:
     is_plain_grid = match.fit.rounding.startswith("steps") and not match.fit.numbers
     if is_plain_grid and Comparison(match.reference, both[1], 0, 1).is_on_a_line:
         return " But the reference's own steps are all moved alike, as by another mean or divisor."
-    noisy = noisy_slices(*both, axes, 30)
+    noisy = noisy_slices(*both, axes, 10)
     for axis, x, y in sampled_slices(*both, axes) if match.fit.rounding or not noisy else []:
         if (is_coarse := has_detail(x) & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():
             cause = "rounding" if match.fit.rounding else "noise"

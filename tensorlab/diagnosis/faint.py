@@ -25,6 +25,8 @@ _MOST_FIELDS = 18  # a box, its landmarks, a class and an item
 
 def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
     """A part that is wrong by its own measure, as scores can be beside boxes."""
+    if curve := _slight_curve(expected, found):
+        return curve
     # Every row of a table has a wrong column in it, but is mostly right.
     faults = [*wrong_slices(expected, found, axes)]
     plain = [
@@ -45,7 +47,7 @@ def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
         return loss
     if drowned := drowned_slices(expected, found, axes):
         return Loss(f"much of the detail in {drowned} lost to noise or coarse steps").hidden()
-    return _lone_slices(expected, found, axes) or _slight_curve(expected, found)
+    return _lone_slices(expected, found, axes)
 
 
 def _slight_curve(expected: Array, found: Array) -> Loss | None:

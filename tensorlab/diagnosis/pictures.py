@@ -79,9 +79,8 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
             if is_in_place and _differs_only_outside(ours, theirs):
                 continue
             is_cut = shift and ours.shape != theirs.shape and np.allclose(mapping[:, 0], 1, 0.015)
-            if not is_cut and (
-                not is_in_place or is_moved or _is_resampled(ours, theirs, is_close)
-            ):
+            is_plain = is_in_place and not is_moved
+            if not is_cut and (not is_plain or _is_resampled(reference, ours, theirs, is_close)):
                 yield _proposals(dump, reference, placement, mapping, change)
         if shift == (0, 0) and ours.shape == theirs.shape and not rank:
             return  # The edges lie on each other, so no other pose can be right.
@@ -189,7 +188,7 @@ def _keeps_order(pair: Pair) -> bool:
     return bool((np.diff(np.take_along_axis(y, x.argsort(), 1)) >= 0).all())
 
 
-def _is_resampled(ours: Array, theirs: Array, is_close: bool) -> bool:
+def _is_resampled(reference: Reference, ours: Array, theirs: Array, is_close: bool) -> bool:
     """Resampling changes fine detail, where it is steep or bent. Noise does not care for either."""
     ours, theirs = (each[len(each) // 4 :][:256, :512] for each in (ours, theirs))
     # Matching the values by rank takes out any curve, so that it cannot pass for this.
@@ -200,4 +199,6 @@ def _is_resampled(ours: Array, theirs: Array, is_close: bool) -> bool:
     bend = np.diff(ours, 2, axis=0)[:, 1:-1] + np.diff(ours, 2, axis=1)[1:-1]
     sharpening = abs(np.corrcoef(bend.ravel(), left[1:-1, 1:-1].ravel())[0, 1])
     edginess = np.corrcoef(np.hypot(dy, dx).ravel(), np.abs(left).ravel())[0, 1]
-    return bool(sharpening > 0.5 or (max(sharpening, edginess) > 0.25 and not is_close))
+    # A grey that weighs the colours otherwise errs at edges too, but in broader patches.
+    is_fine = reference.shape.extent("C") > 1 or np.diff(left).std() > 0.9 * left.std()
+    return bool(sharpening > 0.5 or (max(sharpening, edginess) > 0.25 and is_fine and not is_close))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from faults import judge, make_case, photo, sigmoid, softmax
 from ml_dtypes import bfloat16
+from numpy.lib.stride_tricks import sliding_window_view
 
 import tensorlab as tl
 
@@ -368,3 +369,23 @@ def test_a_zero_point_is_no_mark_of_a_curve_though_most_channels_are_faint(low, 
     found = diagnose(np.uint8(((values - low) / step).round()).transpose(0, 2, 3, 1), values)
     assert found.verdict.startswith("The dump fits NHWC, scaled")
     assert (found.best.scale, found.best.offset) == pytest.approx((1 / step, -low / step), rel=0.01)
+
+
+@pytest.mark.parametrize("size", [(224, 224), (96, 128), (48, 40)])
+def test_another_grey_was_not_resized(size):
+    weights, picture = np.float32([[0.2126, 0.7152, 0.0722], [0.299, 0.587, 0.114]]), photo(*size)
+    dump, reference = (picture @ each for each in weights)
+    assert diagnose(dump, reference).verdict.startswith("Nothing fits. The order looks like")
+    assert "resized" in diagnose(photo(*size, rule=0) @ weights[1], reference).verdict
+
+
+def test_a_rough_exp_is_a_curve_and_no_fault_of_the_slices_with_the_largest_values():
+    assert "slightly bent" in diagnose((1 + X / 256) ** 256, np.exp(X)).verdict
+
+
+def test_another_padding_under_noise_is_pointed_out():
+    picture = photo(224, 224).transpose(2, 0, 1)[None] / 255
+    padded = (np.pad(picture, [(0, 0)] * 2 + [(1, 1)] * 2, mode) for mode in ("reflect", "edge"))
+    dump, reference = (sliding_window_view(each, (3, 3), (2, 3)).mean((4, 5)) for each in padded)
+    noise = np.random.default_rng(0).normal(1, 0.002, dump.shape)
+    assert re.search("error lies in (row|W index) 0", diagnose(dump * noise, reference).verdict)
