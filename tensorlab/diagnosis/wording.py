@@ -108,6 +108,7 @@ def splits(placement: Placement) -> str:
         "H" in axes and owners.count(axes.find("C")) > 1 and names[stored[-1]][0] == "C"
     )
     like = "a pixel shuffle (depth to space, or back)" if is_shuffle else "attention heads or tiles"
+    like = "tiles" if [names[n] for n in stored[-4:]] == ["H0", "W0", "H1", "W1"] else like
     said = " and ".join(f"{axis} split into {extents}" for axis, extents in cut.items())
     return f"{said or 'regrouped'}, stored as {' '.join(names[n] for n in stored)}, as by {like}"
 

@@ -152,6 +152,7 @@ def test_a_texture_packed_two_by_two_may_have_odd_sides(shape, low):
     texels = padded.reshape(-1, shape[-2] // 2 + 1, 2, shape[-1] // 2 + 1, 2).swapaxes(2, 3)
     verdict = assert_only_moved(texels, values).verdict
     assert f"split into {shape[-1] // 2 + 1} × 2" in verdict
+    assert "tiles" in verdict
 
 
 @pytest.mark.parametrize("seed", range(40))

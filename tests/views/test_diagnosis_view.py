@@ -48,6 +48,9 @@ def test_a_fault_of_the_values_is_drawn_as_its_curve_and_a_mere_order_is_not():
     drawn = np.cos(np.interp(x, [x.min(), x.max()], [VALUES.min(), VALUES.max()]))
     assert np.corrcoef(drawn, -y)[0, 1] > 0.999
     assert not dots(tl.NC4HW4.pack(VALUES)).size
+    x, y = dots(VALUES + np.cos(3 * VALUES) / 50)  # So slight a one is drawn as its error.
+    drawn = np.cos(3 * np.interp(x, [x.min(), x.max()], [VALUES.min(), VALUES.max()]))
+    assert np.corrcoef(drawn, -y)[0, 1] > 0.999
 
 
 def test_three_channels_are_drawn_in_their_own_colours():
