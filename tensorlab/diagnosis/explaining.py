@@ -17,7 +17,7 @@ from tensorlab.diagnosis.doubts import (
     is_saturated,
     mends_all,
 )
-from tensorlab.diagnosis.faint import faint_faults
+from tensorlab.diagnosis.faint import faint_faults, slight_curve
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
 from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.losses import lost_slices
@@ -146,6 +146,8 @@ class Explainer:
             fit = self.fit(each, tries)
             has_steps = Kind.SCALES in each.change.kind and self.dump.itemsize == 1
             is_sound = fit.is_convincing and not hides_a_fault(pair, each, fit)
+            if is_sound and plain.error < 3 * fit.error and slight_curve(*pair[:2]):
+                break  # That moves some slices more than others, and a line there leaves it.
             if is_sound and (has_steps or mends_all(each, each, fit)):
                 is_lined = each.change.kind == Kind.SCALES  # The lines may have hidden a loss.
                 lost = lost_slices(each, fit) or lost_plateaus(each) if is_lined else None

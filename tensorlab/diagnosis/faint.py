@@ -25,7 +25,7 @@ _MOST_FIELDS = 18  # a box, its landmarks, a class and an item
 
 def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
     """A part that is wrong by its own measure, as scores can be beside boxes."""
-    if curve := _slight_curve(expected, found):
+    if curve := slight_curve(expected, found):
         return curve
     # Every row of a table has a wrong column in it, but is mostly right.
     faults = [*wrong_slices(expected, found, axes)]
@@ -50,7 +50,7 @@ def faint_faults(expected: Array, found: Array, axes: str) -> Loss | None:
     return _lone_slices(expected, found, axes)
 
 
-def _slight_curve(expected: Array, found: Array) -> Loss | None:
+def slight_curve(expected: Array, found: Array) -> Loss | None:
     """Noise and rounding jump about, and the error of another formula follows the value."""
     both = np.random.default_rng(0).permutation([thinned(expected), thinned(found)], axis=1)
     x, y = both[:, np.isfinite(both).all(axis=0)]

@@ -389,3 +389,11 @@ def test_another_padding_under_noise_is_pointed_out():
     dump, reference = (sliding_window_view(each, (3, 3), (2, 3)).mean((4, 5)) for each in padded)
     noise = np.random.default_rng(0).normal(1, 0.002, dump.shape)
     assert re.search("error lies in (row|W index) 0", diagnose(dump * noise, reference).verdict)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_another_formula_is_no_bias_of_the_columns_that_it_moves_most(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(random.normal(0, 0.4, 64), 0.5, (1, 20, 64))
+    for dtype in "float32", "float16":
+        assert "slightly bent" in diagnose((x * sigmoid(1.702 * x)).astype(dtype), gelu(x)).verdict
