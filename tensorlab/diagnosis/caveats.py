@@ -76,14 +76,14 @@ def _swamped(match: Match) -> str:
     is_plain_grid = match.fit.rounding.startswith("steps") and not match.fit.numbers
     if is_plain_grid and Comparison(match.reference, both[1], 0, 1).is_on_a_line:
         return " But the reference's own steps are all moved alike, as by another mean or divisor."
-    noisy = noisy_slices(*both, axes, 10)
-    for axis, x, y in sampled_slices(*both, axes) if match.fit.rounding or not noisy else []:
+    is_confined = not match.fit.rounding and noisy_slices(*both, axes, 30)
+    for axis, x, y in [] if is_confined else sampled_slices(*both, axes):
         if (is_coarse := has_detail(x) & ((y - x).std(axis=1) > x.std(axis=1) / 3)).any():
             cause = "rounding" if match.fit.rounding else "noise"
             return f" But much of the detail in {listed(axis, is_coarse)} is lost to {cause}."
     if match.is_quantised and _is_cast(ours, theirs, match.fit.max_error):
         return " But it was rounded down, as by a cast, and not to the nearest step."
-    if noisy:
+    if noisy := noisy_slices(*both, axes, 10):
         return f" But its error lies in {noisy}, where a fault or a loss may hide under it."
     if (is_far := outliers(*both)).any():
         return f" But it has {wrong_values(is_far, *both, axes).words}, far beyond its noise."

@@ -83,7 +83,8 @@ def is_disguise(match: Match) -> bool:
 def _has_only_peaks(match: Match) -> bool:
     both = (x[np.isfinite(x)] for x in map(thinned, match.pair()[:2]))
     ours, theirs = (len(np.unique(np.rint(20 * x / np.ptp(x)))) for x in both)
-    return ours < FEWEST / 2 or (theirs < 3 and not match.fit.has_steps)
+    has_many_steps = match.fit.has_steps and match.fit.compared >= 3 * FEWEST
+    return ours < FEWEST / 2 or (theirs < 3 and not has_many_steps)
 
 
 def _is_one_of_many(match: Match) -> bool:
@@ -142,7 +143,7 @@ def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
     is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
     is_exp |= (sizes < 1.5) & np.isclose(ratios, 4, atol=0.15)  # An exp of a sigmoid is x + 4.
     is_sigmoid |= (sizes < 1.5) & fit.form.shifted & np.isclose(np.median(fit.scale), 0.235, 0.07)
-    are_most = 2 * np.sum(is_sigmoid | is_exp) > np.sum(~np.isnan(sizes))
+    are_most = 2 * np.sum(is_sigmoid | is_exp) >= max(np.sum(~np.isnan(sizes)), 1)
     is_like = are_most or (is_sigmoid & is_unscaled).any()
     return bool(is_like) and fit.error > NEGLIGIBLE
 

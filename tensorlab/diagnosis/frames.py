@@ -63,7 +63,7 @@ def _frame(dump: Array, shape: Shape, item: int, lanes: int, pitch: int, rows: i
     columns, grid = pitch // lanes, dump.reshape(-1, pitch)[:: dump.size // pitch // 64 + 1]
     is_used = (np.nan_to_num(grid) != 0).any(axis=0)
     height, width = map(shape.extent, "HW")
-    is_as_given = pitch == lanes * width and rows >= height
+    is_as_given = pitch == lanes * width and rows - height in (0, 1)
     is_as_given |= (rows, pitch) == (width, lanes * height)
     if is_used[:lanes].any() and not is_as_given:
         # Zeros after each row are padding. With zeros before it too, they are a letterbox's bars.

@@ -37,7 +37,8 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         gain = 2 if (theirs > 0.02).any() else 20  # Small scores are hardly bent.
         is_bent = gain * np.nansum(np.abs(bent - ours)) < np.nansum(np.abs(scaled - ours))
         # A sure class comes out near one whatever it was, so the others must agree too.
-        if is_bent and 2 * np.sum(np.abs(bent / ours - 1) < 0.1) > np.sum(theirs > 0):
+        is_mended = np.abs(bent - ours) < np.minimum(ours / 10, np.abs(theirs - ours))
+        if is_bent and 2 * is_mended.sum() > np.sum(theirs > 0):
             yield Curve(change, axis=axis)
         change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
         yield Curve(change, code, axis)

@@ -187,8 +187,9 @@ def long_axes(values: Array) -> list[int]:
 
 
 def unit_axes(values: Array) -> list[int]:
-    """Those along which the values add up to one."""
-    return [axis for axis in long_axes(values) if np.allclose(values.sum(axis), 1, atol=0.01)]
+    """Those along which the values add up to one, where none is missing."""
+    gaps = {axis: np.abs(values.sum(axis) - 1.0) for axis in long_axes(values)}
+    return [axis for axis, each in gaps.items() if np.fmax.reduce(each, None) <= 0.01]
 
 
 def row_dot(first: Array, second: Array) -> Array:

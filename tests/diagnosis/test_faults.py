@@ -946,3 +946,9 @@ def test_every_float8_is_read_as_ml_dtypes_reads_it(name):
 
 def test_a_table_whose_boxes_are_smooth_by_chance_is_no_resized_picture():
     assert judge(make_head(3400031))[0] != "wrong"
+
+
+def test_a_pitch_as_wide_as_the_picture_was_before_its_resize_is_no_letterbox():
+    outcome, found = judge(make_case(6101482))
+    assert outcome == "explained"
+    assert "pitch of 360" in found.verdict
