@@ -61,7 +61,9 @@ def slight_curve(expected: Array, found: Array) -> Loss | None:
     x, errors = x[some], (y - x)[some]
     slope, offset, _ = lines(x, errors)
     jumps = errors[1::2] - np.interp(x[1::2], x[::2], errors[::2])
-    if len(some) < 3 * FEWEST or 3 * abs(jumps).mean() >= abs(errors - slope * x - offset).mean():
+    bend = abs(errors - slope * x - offset)
+    is_confined = bend.max() > 10 * bend.mean()  # as a fault in the scores beside boxes is
+    if len(some) < 3 * FEWEST or 3 * abs(jumps).mean() >= bend.mean() or is_confined:
         return None
     size = f"off by up to {abs(errors).max():.2g}"
     return Loss(f"slightly bent ({size}, and not at random), as by another formula for a curve")

@@ -125,8 +125,9 @@ class Matching:
             proposed = (self._propose(plain, pair) for pair in shifts(self._pair(plain)))
             found = next(filter(None, proposed), [])
         if not is_settled(found) or (found[0].lost and self.line):
+            is_quick = self.dump.size <= LARGE or (max(reference.shape) <= LARGE and self.line)
             inferred = itertools.chain(
-                by_rank(self.dump, reference) if self.dump.size <= LARGE or self.line else [],
+                by_rank(self.dump, reference) if is_quick else [],
                 placements(self.dump, reference, is_urgent=not found),
                 flattenings(self.dump, reference),
                 swaps(self.dump, reference),

@@ -87,7 +87,7 @@ def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:
         return
     first, last = np.flatnonzero(wrong)[[0, -1]]
     size = next(each for each in divisors(wrong.size) if first // each == last // each)
-    if last - first > 0.75 * size and size < wrong.size:
+    if last - first > (0.75 if size < wrong.size else 0.97) * size:
         first, last = first // size * size, first // size * size + size - 1
     mask = np.zeros_like(wrong)
     mask[first : last + 1] = True

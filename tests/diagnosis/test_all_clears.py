@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from faults import judge, make_case, photo, sigmoid, softmax
+from faults import judge, make_case, make_head, photo, sigmoid, softmax
 from ml_dtypes import bfloat16
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -397,3 +397,9 @@ def test_another_formula_is_no_bias_of_the_columns_that_it_moves_most(seed):
     x = random.normal(random.normal(0, 0.4, 64), 0.5, (1, 20, 64))
     for dtype in "float32", "float16":
         assert "slightly bent" in diagnose((x * sigmoid(1.702 * x)).astype(dtype), gelu(x)).verdict
+
+
+def test_an_offset_of_the_scores_beside_boxes_is_no_curve():
+    outcome, found = judge(make_head(6200136))
+    assert outcome == "explained"
+    assert "offset by 1.2" in found.verdict
