@@ -54,9 +54,10 @@ def slight_curve(expected: Array, found: Array) -> Loss | None:
     """Noise and rounding jump about, and the error of another formula follows the value."""
     both = np.random.default_rng(0).permutation([thinned(expected), thinned(found)], axis=1)
     x, y = both[:, np.isfinite(both).all(axis=0)]
-    steps = (grid_step(np.unique(each)) for each in (x, y))  # Two sets of them beat slowly.
-    if x.size < 64 or (y - x).std() <= max(0.003 * x.std(), *steps):
+    if x.size < 64 or (error := (y - x).std()) <= 0.003 * x.std():
         return None
+    if any(error <= grid_step(np.unique(each)) for each in (x, y)):
+        return None  # Two sets of steps beat slowly.
     some = np.unique(np.rint(128 * x / np.ptp(x)), return_index=True)[1]  # from all over the range
     x, errors = x[some], (y - x)[some]
     slope, offset, _ = lines(x, errors)

@@ -170,8 +170,9 @@ class Matching:
             is_own = change == pair.change or change.kind in (Kind.PART, Kind.ACTIVATION)
             if not is_own or change.is_lossy or fit.form.per_channel:
                 return [] if self.line else found
-            is_mask = len(np.unique(thinned(self.dump))) <= 2  # which may have been inverted
-            if (fit.numbers and not is_mask) or (fit.max_error and not best.lost):
+            # A mask's two levels may have been inverted.
+            is_scaled = fit.numbers and len(np.unique(thinned(self.dump))) > 2
+            if is_scaled or (fit.max_error and not best.lost):
                 return [] if self.has_the_very_values else found
         return found
 

@@ -164,17 +164,22 @@ def _digits(table: Array) -> list[Array]:
         return []
     even = int(np.append(steps != steps[0], True).argmax()) + 1
     radices = sorted(divisors(size)[1:], key=lambda radix: -radix if radix <= even else radix)
-    is_packed = len({*np.diff(table[::even])}) == 1
-    # Packs must be many or lie well apart. Or else a slice may be there twice, or have moved.
-    is_apart = np.ptp(table) > (size + 1) * np.gcd.reduce(steps)
-    is_packed &= bool(is_apart or size > 2 * even or (even > 3 and (steps > 0).all()))
-    if size % even and is_packed and min(table[1], table[even]) > table[0]:
-        radices.insert(0, even)  # The last pack may be part filled.
+    if size % even and _is_packed(table, even):  # The last pack may be part filled.
+        radices.insert(0, even)
     for radix in radices:
         inner, outer = table[:radix] - table[0], table[::radix]
         if np.array_equal(np.add.outer(outer, inner).flat[:size], table):
             break
     return [*_digits(outer), inner]
+
+
+def _is_packed(table: Array, pack: int) -> bool:
+    """Packs must be many or lie well apart. Or else a slice may be there twice, or have moved."""
+    if min(table[1], table[pack]) <= table[0] or len({*np.diff(table[::pack])}) != 1:
+        return False
+    size, steps = len(table), np.diff(table)
+    is_apart = np.ptp(table) > (size + 1) * np.gcd.reduce(steps)
+    return bool(is_apart or size > 2 * pack or (pack > 3 and (steps > 0).all()))
 
 
 def _view(line: str, size: int, base: int, pieces: list[Piece]) -> tuple[str, list[int]] | None:

@@ -52,5 +52,7 @@ def by_rank(dump: Array, reference: Reference) -> Iterator[Placement]:
 
 def _unpadded(dump: Array, size: int) -> Array:
     """Its indices, less those of its commonest value, as far as it has more than `size`."""
+    if dump.size == size:
+        return np.arange(size)
     padding = np.flatnonzero(dump == commonest(thinned(dump)))[: dump.size - size]
     return np.delete(np.arange(dump.size), padding)

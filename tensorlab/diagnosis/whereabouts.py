@@ -80,10 +80,10 @@ def _in_words(
         return anywhere if fate and (is_void or is_cut) else alone
     if np.median(np.append((np.abs(found / expected - 1) > 0.5)[~wrong & (expected != 0)], 0)):
         return "", False  # The others are wrong too, for their size.
-    start = (where := miss.placement.addresses())[wrong].min()
-    is_tail = start >= FEWEST and wrong[is_live & (where >= start)].mean() > 0.75
-    if is_gone and is_tail:
-        return f"from element {start:,} on (as if no more was copied){_GONE}", True
+    if is_gone:
+        start = (where := miss.placement.addresses())[wrong].min()
+        if start >= FEWEST and wrong[is_live & (where >= start)].mean() > 0.75:
+            return f"from element {start:,} on (as if no more was copied){_GONE}", True
     axis, touched = narrowest(wrong, axes)
     scopes = {"": np.True_, f"in {listed(axis, touched)}, ": arrange(touched, axis, axes)}
     keys = {"the reference": expected, "the reference's magnitude": np.abs(expected)}

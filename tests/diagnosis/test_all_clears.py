@@ -1,6 +1,5 @@
 """Pairs that look alike, of which one is a correct port and the other is not."""
 
-import math
 import re
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 from faults import judge, make_case, make_head, photo, sigmoid, softmax
 from ml_dtypes import bfloat16
 from numpy.lib.stride_tricks import sliding_window_view
+from stored_faults import NAMED
 
 import tensorlab as tl
 
@@ -318,8 +318,7 @@ def test_a_few_faint_scores_are_judged_by_the_best_one(count, fault):
     assert not diagnose(dump.astype(bfloat16), reference).ok
 
 
-def gelu(x):
-    return x * (1 + np.vectorize(math.erf)(x / 2**0.5)) / 2
+gelu = NAMED["gelu"]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])

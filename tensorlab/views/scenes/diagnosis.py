@@ -151,19 +151,22 @@ def _draw_pictures(
 def _draw_curve(scene: Scene, shown: Match) -> None:
     points = np.array([thinned(each, _MOST_POINTS) for each in shown.pair()[:2]])
     points = points[:, (np.abs(points) < 1e20).all(axis=0)]
-    title = "The dump's values, against the reference's. Where they run level, detail is lost."
-    across, slope, label = _limits(points[0]), 1, "dump"
-    if 0 < np.abs(np.diff(points, axis=0)).max(initial=0) < np.ptp(across) / 30:
-        points[1] -= points[0]  # It would not stand out from the diagonal.
-        title, slope, label = "The dump's errors, against the reference's values.", 0, "error"
-    up = _limits(points[1])
-    low, high = (max(across[0], up[0]), min(across[1], up[1])) if slope else across
-    has_line = bool(high - low > max(np.ptp(across), np.ptp(up)) / 20)
-    up = up if slope else (min(up[0], 0), max(up[1], 0))
-    title += " Right values would lie on the dashed line." * has_line
+    across, up = map(_limits, points)
+    errors = points[1] - points[0]
+    if 0 < np.abs(errors).max(initial=0) < np.ptp(across) / 30:  # They would hide in the diagonal.
+        label, title = "error", "The dump's errors, against the reference's values."
+        points[1], up = errors, _limits(np.append(errors, 0))
+        right = [(x, 0.0) for x in across]
+    else:
+        label = "dump"
+        title = "The dump's values, against the reference's. Where they run level, detail is lost."
+        low, high = max(across[0], up[0]), min(across[1], up[1])
+        has_diagonal = high - low > max(np.ptp(across), np.ptp(up)) / 20
+        right = [(low, low), (high, high)] if has_diagonal else []
+    title += " Right values would lie on the dashed line." * bool(right)
     axes = Axes(scene, 200, across, up, margins=(66, 8), title=title)
-    if has_line:
-        scene.add(Line([axes.point(x, slope * x) for x in (low, high)], role="muted", dashed=True))
+    if right:
+        scene.add(Line([axes.point(*end) for end in right], role="muted", dashed=True))
     axes.note(axes.x + 6, axes.y + 10, label)
     axes.y_ticks("values", lambda value: f"{value:.5g}")
     axes.x_ticks("reference", "values")
