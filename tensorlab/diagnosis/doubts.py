@@ -111,19 +111,6 @@ def _leaves_a_few(mended: Pair) -> bool:
     return bool(noisy_slices(expected, np.where(np.isnan(found), expected, found), axes, 300))
 
 
-def mimics_a_cut(match: Match, written: Pair, dump: Array) -> bool:
-    """Whether the end is missing only if one overlooks another fault."""
-    due = written.found[written.expected != 0]
-    missing, is_full = np.isnan(due).sum(), dump.size >= match.placement.end
-    has_room = dump.size == written.found.size >= 2 * match.fit.compared
-    if has_room and match.has_values_beside:
-        return True
-    # If as many became zero before the end, or most did, a range or a channel was lost.
-    if is_full and (due == 0).sum() >= min(missing, (due.size - missing) / 2):
-        return True
-    return len(np.unique(due[~np.isnan(due)])) < 3 and dump.size >= written.found.size
-
-
 def _keeps_detail(unclipped: Array, clipped: Array, found: Array) -> bool:
     """Whether what a clip should have erased still follows the reference, however faintly."""
     x, limited, y = map(thinned, (unclipped, clipped, found))

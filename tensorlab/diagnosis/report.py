@@ -5,12 +5,14 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.census import lost_in_any_order
+from tensorlab.diagnosis.cuts import written_size
 from tensorlab.diagnosis.fitting import NEGLIGIBLE
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.matching import Matching, written_size
+from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.misses import follows
 from tensorlab.diagnosis.pair import Pair, is_a_curve
 from tensorlab.diagnosis.readings import surest
+from tensorlab.diagnosis.sorting import Presence
 from tensorlab.diagnosis.whereabouts import whereabouts
 from tensorlab.words import counted, first_few, percent
 
@@ -50,7 +52,7 @@ def _unexplained(matching: Matching) -> str:
     elif dump.size > 1 and np.array_equal(dump[1:], dump[:-1], equal_nan=True):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    if is_told or matching.line:
+    if is_told or matching.trials.presence:
         return said
     dump = dump if near else surest(matching.raw).of(matching.raw)
     lost = lost_in_any_order(dump, reference, on_a_curve)
@@ -170,7 +172,7 @@ def _cautions(matching: Matching) -> list[str]:
             f"The reference is masked in {counted(count, 'place')}, by -inf or a huge negative "
             "number. There, any number passes that is far below the rest."
         )
-    if not matching.is_exhaustive:
+    if not matching.trials.is_exhaustive:
         lines.append("Still more explanations may fit: only the likeliest were checked in full.")
     return lines
 
@@ -196,7 +198,7 @@ def _plain_facts(matching: Matching) -> list[str]:
         lines.append(
             f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}."
         )
-    if matching.has_the_very_values:
+    if matching.trials.presence == Presence.EXACT:
         lines.append("It has just the reference's values, in an order that follows no known rule.")
     if dump.size < shape.size:
         lines.append("That is too few for any layout: it is cut short, or it is another tensor.")

@@ -1,6 +1,7 @@
 """What sorting both sides tells: whether all the values are there, and where each one went."""
 
 from collections.abc import Iterator
+from enum import IntEnum
 
 import numpy as np
 
@@ -11,21 +12,29 @@ from tensorlab.diagnosis.reference import Reference, by_slice, commonest, lines,
 from tensorlab.diagnosis.slices import FEWEST
 
 
-def sorted_line(dump: Array, values: Array) -> tuple[float, float] | None:
-    """The scale and the offset that make the `values` just the dump's, but for its padding."""
+class Presence(IntEnum):
+    """Whether a dump has all the reference's values, and besides them only padding."""
+
+    NOT_ALL = 0
+    ON_A_LINE = 1  # after one scale and offset
+    EXACT = 2
+
+
+def presence(dump: Array, values: Array) -> Presence:
     if dump.size < values.size:
-        return None
+        return Presence.NOT_ALL
     sample, used = thinned(dump), dump[_unpadded(dump, values.size)]
     x, y = (np.sort(each.astype(float), None) for each in (values, used))
     if np.array_equal(x, y):
-        return 1, 0
+        return Presence.EXACT
     if x.size != y.size or len(np.unique(sample)) < FEWEST or not np.isfinite(np.ptp(y)):
-        return None
+        return Presence.NOT_ALL
     scale, offset, _ = map(np.ndarray.item, lines(thinned(x), thinned(y)))
     is_ramp = np.ptp(np.diff(x)) < np.ptp(x) / x.size  # Elsewhere, rounding would hide a fault.
     rounding = max(2 * relative_rounding(sample[None]) * is_ramp, 1e-6)
     is_on_it = np.allclose(y, scale * x + offset, rounding, rounding * np.ptp(y) / 10)
-    return (scale, offset) if is_on_it or np.array_equal(x.astype(np.float16), y) else None
+    is_all = is_on_it or np.array_equal(x.astype(np.float16), y)
+    return Presence.ON_A_LINE if is_all else Presence.NOT_ALL
 
 
 def by_rank(dump: Array, reference: Reference) -> Iterator[Placement]:
