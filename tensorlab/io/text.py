@@ -48,7 +48,8 @@ _TOKENS = {
     r"|(?:Variable\[)?[a-z][a-z\d]*Type\]?\{[\d,]*\}",
     # MNN's rules and headings; a call such as `array(`; an option such as `dtype=float32`.
     "frame": r"=+ Tensor .*|-{4,}|batch \d+:|Data:|id=\d+, |#define"
-    r"|[a-z][\w.]*\((?!\d+\) +[a-z])|(?:, *)?\w+=(?:<?[a-z][\w.]*+(?!\()|'[a-z][\w:]*')",
+    r"|[a-z][\w.]*\((?!\d+\) +[a-z])|(?:, *)?\w+=(?:<?[a-z][\w.]*+(?!\()|'[a-z][\w:]*')"
+    r"|, place=\w+\([\w:]*\)",
     "marks": rf"\n|{_MARK}",
     # A word includes the :0 of a quoted name, and the extents of a C array.
     "word": r"(?<=[\"'])[\w/.]*:\d+(?=[\"'])|[a-z]+\.{3}"

@@ -150,6 +150,7 @@ def test_a_number_in_doubt_is_named(saved, text, named):
 @pytest.mark.parametrize(
     "text",
     [
+        "Tensor(shape=[2, 2], dtype=float32, place=Place(gpu:0),\n [[1.5, -2.],\n [0.25, 300.]])",
         "tf.Tensor(\n[[  1.5   -2.  ]\n [  0.25 300.  ]], shape=(2, 2), dtype=float32)",
         "<tf.Tensor: shape=(2, 2), dtype=float32, numpy=\narray([[1.5, -2.],\n [0.25, 300.]])>",
         "Tensor<type: float shape: [2,2] values: [1.5 -2][0.25 300]>",
