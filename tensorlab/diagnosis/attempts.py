@@ -58,13 +58,16 @@ def _nearest(tried: list[Matching], sure: Reading) -> Matching:
 
 def _match_flat(dump: Array, reference: Reference, tolerance: float) -> tuple[Matching, list[str]]:
     """A turn, a resize or a mix of colours shows only once a picture has its shape again."""
-    if picture := unflattened(reference):
-        found, shape = _match_any_type(dump, picture, tolerance), picture.shape
-        is_late = found.complexity == math.inf and dump.size >= _QUICK_ELEMENTS  # for another try
-        if is_late or any(each.faults for each in found.explanations):
-            taken = f"{shape.axes} of shape {shape}"
-            return found, [f"The reference looks like a picture, and is taken as {taken}."]
-    return _match_any_type(dump, reference, tolerance), []
+    if not (picture := unflattened(reference)):
+        return _match_any_type(dump, reference, tolerance), []
+    found, shape = _match_any_type(dump, picture, tolerance), picture.shape
+    is_late = found.complexity == math.inf and dump.size >= _QUICK_ELEMENTS  # for another try
+    if not (is_late or any(each.faults for each in found.explanations)):
+        flat = _match_any_type(dump, reference, tolerance)
+        if flat.complexity < math.inf or found.complexity == math.inf:
+            return flat, []
+    taken = f"{shape.axes} of shape {shape}"
+    return found, [f"The reference looks like a picture, and is taken as {taken}."]
 
 
 def match_any_axes(

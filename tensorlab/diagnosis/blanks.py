@@ -14,13 +14,13 @@ from tensorlab.diagnosis.wording import listed
 _MOST_SLICES = 1024  # Each is held against all the others.
 
 
-def idle_slices(dump: Array, reference: Reference) -> str:
+def idle_slices(dump: Array, reference: Reference, layouts: list[Layout]) -> str:
     """In words: that along some axis, fewer slices tell anything than in the reference."""
     shape = reference.shape
     axes = [axis for axis in shape.axes if 1 < shape.extent(axis) <= shape.size / 4]
     ours = {axis: _survey(reference.values, shape, axis) for axis in axes}
     frames: dict[tuple[bool, int], str] = {}  # The sure ones rank first, and then the least loss.
-    for layout, frame in _frames(dump.size, shape, reference.usual_layouts):
+    for layout, frame in _frames(dump.size, shape, layouts):
         values, is_sure, losses = Placement.of(address(layout, frame)).take(dump), False, []
         for axis in axes:
             # The dump may be transposed, so the reference's other axes of that length count too.

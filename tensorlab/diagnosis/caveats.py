@@ -63,7 +63,8 @@ def _left_over(match: Match) -> str:
     size = match.reading.of(match.dump).size
     spare = size - max(match.placement.end, match.addressing.size)
     is_felt = spare > size / 50 and not match.has_spare_plane
-    return f" But {spare:,} more elements follow it, which were not checked." * is_felt
+    more = counted(spare, "more element follows", "more elements follow")
+    return f" But {more} it, which went unchecked." * is_felt
 
 
 def _swamped(match: Match) -> str:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorlab.core.layouts.layout import Layout
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.blanks import idle_slices
 from tensorlab.diagnosis.frames import frames
@@ -43,14 +44,16 @@ class Tally(NamedTuple):
         return bool(abs(within - usual - size) <= 3 * (usual + 1) ** 0.5 + 1 and usual < size / 6)
 
 
-def lost_in_any_order(dump: Array, reference: Reference, on_a_curve: Pair | None) -> str:
-    """In words: a loss that takes no order to see.
+def lost_in_any_order(
+    dump: Array, reference: Reference, layouts: list[Layout], on_a_curve: Pair | None
+) -> str:
+    """In words: a loss that takes no order to see, or only one of the `layouts`.
 
     If an order puts the values `on_a_curve`, its flat part is a lost range and no lost channel.
     """
     lost = ""
     if min(dump.size, reference.shape.size) >= FEWEST:
-        lost = _counted(dump, reference, on_a_curve) or idle_slices(dump, reference)
+        lost = _counted(dump, reference, on_a_curve) or idle_slices(dump, reference, layouts)
     return lost or _ties(dump, reference.values)
 
 

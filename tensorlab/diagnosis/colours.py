@@ -69,10 +69,12 @@ def subsampled(pair: Pair) -> Iterator[Pair]:
     if shape.extent("C") != 3 or min(map(shape.extent, "HW")) < 16:
         return
     firsts = (arrange(each, pair.axes, "SRNTDCHW")[0, 0, 0, 0, 0] for each in pair[:2])
-    x, y = planes = np.array([np.tensordot(_YUV, each[:, :512, :512], 1) for each in firsts])
+    rgb, found = (each[:, :512, :512] for each in firsts)
+    planes = np.array([np.tensordot(_YUV, each, 1) for each in (rgb, found, found[::-1])])
     detail = np.abs(np.diff(planes)[..., ::2]).mean(axis=(2, 3)) / planes.std(axis=(2, 3))
-    ours, theirs = detail[:, 1:].sum(axis=1)
-    if theirs < 0.7 * ours and residual(x[0].reshape(1, -1), y[0].reshape(1, -1)).std() < 0.05:
+    chroma, luma = detail[:, 1:].sum(axis=1), planes[:, :1].reshape(3, 1, -1)
+    is_as_bright = residual(luma[0], luma[1:]).std(axis=(1, 2)) < 0.05  # as RGB, or as BGR
+    if (is_as_bright & (chroma[1:] < 0.7 * chroma[0])).any():
         words = "with its colours at half the resolution (as in YUV 4:2:0)"
         yield pair._replace(
             change=Change(words, "x", 1, Kind.SUBSAMPLING, is_lossy=True, is_blurred=True)

@@ -143,16 +143,19 @@ def _is_idle(match: Match) -> bool:
     if match.error <= NEGLIGIBLE or ((match.change.words or fit.rounding) and not is_curve):
         return False
     right, before = map(thinned, (match.reference.values, match.placed()))
-    if is_curve and np.mean(np.abs(before - right) < right.std() / 100) > 0.99:
+    errors = np.abs(before - right)
+    if is_curve and np.mean(errors < right.std() / 100) > 0.99:
         return True
+    clipped = right.clip(np.nanmin(before), np.nanmax(before))
+    if is_curve and np.nanmax(abs(before - clipped)) < 2 * fit.max_error * abs(fit.scale).max():
+        return True  # A clip alone does as well.
     if fit.rounding:
         return False
     if fit.plain_error < (1.5 + 6 * fit.numbers / fit.compared) * match.error:
         return True  # It merely brings the noise within the tolerance.
     after = thinned(match.mended())
     if is_curve:
-        errors = np.abs([before - right, after - right]).mean(axis=1)
-        return not match.change.is_lossy and bool(errors[0] < 3 * errors[1])
+        return not match.change.is_lossy and bool(errors.mean() < 3 * abs(after - right).mean())
     is_spoilt = (before == right) & ~np.isclose(after, right, 1e-3, 0)
     return len(np.unique(right[is_spoilt])) > max(16, right.size / 100)
 

@@ -14,12 +14,11 @@ _MOST_COMPARED = 64  # slices, each with all the others
 
 
 def scar(read: Compared, value: Array, replayed: Array) -> str:
-    """In words. Moves show best against the layer as `replayed` on the port's own inputs."""
+    """In words. Most show best against the layer as `replayed` on the port's own inputs."""
     arrays = value, read.ordered, replayed
     value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
-    return (
-        _dead(value, found, read.axes) or _moved(replayed, found, read.axes) or _cut(value, found)
-    )
+    marks = (each(replayed, found, read.axes) for each in (_dead, _moved))
+    return next(filter(None, marks), "") or _cut(value, found)
 
 
 def _dead(value: Array, found: Array, axes: str) -> str:
@@ -28,11 +27,7 @@ def _dead(value: Array, found: Array, axes: str) -> str:
         ours, theirs = (by_slice(each, axes.index(axis)) for each in (value, found))
         errors = (theirs - ours).var(axis=1)
         is_flat = theirs.var(axis=1) <= ours.var(axis=1) / 100
-        if is_flat.all() or not (is_dead := errors > 4 * errors[~is_flat].max()).any():
-            continue
-        # One scale for all the weights can leave a filter or two with only their bias.
-        is_void = np.abs(theirs[is_dead]).mean() < errors[is_dead].mean() ** 0.5 / 100
-        if is_void or errors.mean() > ours.var() / 100:
+        if not is_flat.all() and (is_dead := errors > 4 * errors[~is_flat].max()).any():
             return f"{listed(axis, is_dead)} lost (flat)"
     return ""
 

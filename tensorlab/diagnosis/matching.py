@@ -11,6 +11,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.cuts import find_cut, is_sheared, written_size
+from tensorlab.diagnosis.enlargements import other_rules, sources
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.misses import nearest_curve, nearest_miss, share_right
 from tensorlab.diagnosis.omissions import omissions, shortened
@@ -21,6 +22,7 @@ from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, surest
 from tensorlab.diagnosis.reference import Reference
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.sorting import by_rank
+from tensorlab.diagnosis.streams import slips
 from tensorlab.diagnosis.strides import flattenings, grey_as_colour, pitches, swaps, turns
 from tensorlab.diagnosis.trials import Trials
 
@@ -97,6 +99,8 @@ class Matching:
         is_rough = found and found[0].error > 0.003 and not found[0].change.words
         if not is_settled(found) or (is_photo and is_rough):
             found = self._pictured(found)
+        if not (found and found[0].fit.is_exact) and (enlarged := self._enlarged()):
+            found = unbeaten([each for each in found if not each.change.is_blurred] + enlarged)
         if is_as_large and not found:
             plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))
             proposed = (trials.proposed(plain, pair) for pair in shifts(trials.pair(plain)))
@@ -111,6 +115,9 @@ class Matching:
                 pitches(dump, reference) if dump.size > reference.shape.size else [],
             )
             found = unbeaten(found + next(filter(None, map(trials.proposed, inferred)), []))
+        is_warped = (x.change.is_blurred or x.placement.shape != reference.shape for x in found[:1])
+        if is_as_large and all(is_warped):
+            found = unbeaten([x for x in self._slipped() if not (found and x.lost)]) or found
         if not (found and found[0].fit.is_convincing):
             found = unbeaten(found + trials.named(in_any_order=True))
         return found
@@ -123,6 +130,25 @@ class Matching:
                 found += self.trials.proposed(placement, pair)
         # Slices that seem lost would be the dump's, and lie elsewhere in the reference.
         return [each for each in found if not (each.lost and each.fit.compared < shape.size)]
+
+    def _enlarged(self) -> list[Match]:
+        """In the usual layouts, and in those of a picture which seemed resized."""
+        shape = self.reference.shape
+        addressings = (address(layout, shape) for layout in self.reference.usual_layouts)
+        places = [Placement.of(each) for each in addressings if each.size == self.dump.size]
+        places += [each for each in self._resized[:2] if each.shape == shape]
+        ways = sources(self.reference) if places else []
+        pairs = ((at, pair) for at in places for pair in other_rules(self.trials.pair(at), ways))
+        return [match for each in pairs for match in self.trials.proposed(*each)]
+
+    def _slipped(self) -> list[Match]:
+        """A buffer of pixels may be put into planes afterwards, and the other way round."""
+        shape, found = self.reference.shape, []
+        for stored, order in itertools.product(self.reference.usual_orders, repeat=2):
+            placement = Placement.of(address(Layout(stored), shape))
+            for pair in slips(self.trials.pair(placement), order) if shape.size >= 24 else []:
+                found += self.trials.proposed(placement, pair)
+        return found
 
     def _pictured(self, found: list[Match]) -> list[Match]:
         for proposals in pictures.warps(self.dump, self.reference, is_close=bool(found)):

@@ -10,17 +10,11 @@ from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resamp
 from tensorlab.diagnosis.bars import other_bars
 from tensorlab.diagnosis.colours import subsampled
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
-from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, evaluate
+from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, by_channel, commonest, thinned
 from tensorlab.diagnosis.slices import FEWEST
-from tensorlab.diagnosis.warp import Warp, interpolated
-
-_BILINEAR = {
-    "bilinear": "({i} + 0.5) / {r} - 0.5",
-    "bilinear with aligned corners": "{i} * {end} / {last}",
-    "asymmetric bilinear": "{i} / {r}",
-}
+from tensorlab.diagnosis.warp import Warp
 
 Proposal = tuple[Placement, Pair]
 
@@ -73,6 +67,7 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
             is_moved = np.abs(mapping[:, 0] - 1).max() * max(ours.shape) > 0.2 + is_close / 5
             if is_in_place:
                 plain = _proposals(dump, reference, placement, mapping, UNCHANGED)
+                yield [(at, each) for at, pair in plain for each in subsampled(pair)]
                 if _keeps_order(plain[-1][1]):
                     yield plain
                     return
@@ -132,22 +127,11 @@ def _rolled(pair: Pair, unmoved: Pair, shift: tuple[int, int]) -> Pair:
 
 
 def _upsamplings(pair: Pair) -> Iterator[Pair]:
-    """A picture that was enlarged by repeating its pixels still shows what it was made from."""
+    """Just one side repeats its pixels. The other may follow any rule, such as bicubic."""
     greys = [_grey(each, pair.axes) for each in pair[:2]]
     for r, grey in itertools.product([8, 4, 3, 2], greys):
         if not np.ptp(grey) or not np.array_equal(grey, grey[::r, ::r].repeat(r, 0).repeat(r, 1)):
             continue
-        for rule, place in _BILINEAR.items():
-            code, words = "x", f"resized by another rule: enlarged {r} times as"
-            for axis, n in zip(map(pair.axes.index, "HW"), grey.shape, strict=True):
-                at = place.format(i=f"np.arange({n})", r=r, last=n - 1, end=n // r - 1)
-                code = interpolated(code, axis, at, n // r, f"v[::{r}]")
-            if grey is greys[1]:
-                change = Change(f"{words} nearest, not as {rule}", code, 1, is_undone=True)
-                yield pair._replace(found=evaluate(code, pair.found), change=change)
-            else:
-                change = Change(f"{words} {rule}, not as nearest", numbers=1, is_lossy=True)
-                yield pair.after(change, evaluate(code, pair.expected))
         is_large = min(grey.shape) >= SMALLEST  # enough to be blurred
         if is_large and sum(np.array_equal(each[::r], each[1::r]) for each in greys) == 1:
             ways = ["as nearest", "smoothly"][:: 1 if grey is greys[1] else -1]

@@ -5,6 +5,7 @@ Whatever order the values are in, the right type gives them the reference's dist
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from tensorlab.io.dumps import dump_format
 from tensorlab.io.files import FilePath, find_file
 from tensorlab.io.sizes import read_within_limit
 
+_BYTES = ["uint8", "int8"]
 _NUMPY_TYPES = [f"{kind}{bits}" for kind in ("float", "int", "uint") for bits in (32, 16, 64)]
-_NUMPY_TYPES += ["uint8", "int8"]
+_NUMPY_TYPES += _BYTES
 # What turns {}, an array of unsigned integers as wide as the type, into its values.
 _OTHER_TYPES = {
     "bfloat16": "({}.astype('uint32') << 16).view('float32')",
@@ -120,6 +122,7 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     for each in _widened(dump):
         if (score := _unlikeliness(quantiles(each.of(dump)), wanted)) < own / 2:
             likely[each] = score - 1
+    likely |= {x: unlikeness(quantiles(x.of(words)), wanted) for x in _packed(dump, reference.size)}
     yield from sorted(likely, key=likely.__getitem__)
 
 
@@ -132,6 +135,17 @@ def _widened(dump: Array) -> Iterator[Reading]:
     elif sample.size and dump.dtype == np.float32 and not (sample.view(np.uint32) << 16).any():
         code = "(dump.ravel().view('uint32') >> 16).astype('uint16').view('float16')"
         yield Reading("float16", "float16 read as bfloat16, and then widened", code)
+
+
+def _packed(dump: Array, size: int) -> Iterator[Reading]:
+    """Several values in each integer, if that makes just `size` of them."""
+    if dump.nbytes == (size + 1) // 2:
+        for (first, shifts), name in product({"low": [4, 0], "high": [0, 4]}.items(), _BYTES):
+            code = f"(dump.ravel().view('{name}')[:, None] << np.{name}({shifts}) >> 4).ravel()"
+            yield Reading(name, f"{name[:-1]}4, two to a byte ({first} bits first)", code)
+    if 3 * dump.nbytes == 2 * size:
+        code = "(dump.ravel().view('uint16')[:, None] >> [11, 5, 0] & [31, 63, 31]).ravel()"
+        yield Reading("uint16", "RGB565, packed into 16 bits", code)
 
 
 def is_grey_and_alpha(dump: Array) -> bool:

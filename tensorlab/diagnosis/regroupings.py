@@ -26,7 +26,7 @@ def shifts(pair: Pair) -> Iterator[Pair]:
         if extent < 8:
             continue
         ours, theirs = (by_slice(each, axis) for each in pair.sample(axis)[:2])
-        if not (shift := _lag(ours, theirs)):
+        if not (shift := lag(ours, theirs)):
             continue
         is_new = np.roll(np.arange(extent) < abs(shift), min(shift, 0))
         if not _are_all_there(np.roll(ours, shift, 0), theirs, is_new):
@@ -37,13 +37,13 @@ def shifts(pair: Pair) -> Iterator[Pair]:
             yield Pair(expected, found, pair.axes, change)
 
 
-def _lag(ours: Array, theirs: Array) -> int:
+def lag(ours: Array, theirs: Array) -> int:
     """By how many rows their ups and downs follow ours, if they do and by at most half; else 0."""
     ups = (np.nan_to_num(np.sign(np.diff(each, axis=0))) for each in (ours, theirs))
     first, second = (np.fft.rfft(each, 2 * len(ours), axis=0) for each in ups)
     votes = np.fft.irfft((first.conj() * second).sum(axis=1))
-    lag = (int(votes.argmax()) + len(ours)) % votes.size - len(ours)
-    return lag if 2 * abs(lag) <= len(ours) and votes.max() > ours.size / 8 else 0
+    rows = (int(votes.argmax()) + len(ours)) % votes.size - len(ours)
+    return rows if 2 * abs(rows) <= len(ours) and votes.max() > ours.size / 8 else 0
 
 
 def _are_all_there(rolled: Array, theirs: Array, is_new: Array) -> bool:

@@ -55,7 +55,9 @@ def _unexplained(matching: Matching) -> str:
     if is_told or matching.trials.presence:
         return said
     dump = dump if near else surest(matching.raw).of(matching.raw)
-    lost = lost_in_any_order(dump, reference, on_a_curve)
+    is_usual = near and near.layout in reference.usual_layouts
+    layouts = [near.layout] if near and is_usual else reference.usual_layouts
+    lost = lost_in_any_order(dump, reference, layouts, on_a_curve)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 
@@ -81,7 +83,7 @@ def evidence(matching: Matching) -> list[str]:
             "Check that the copy counts bytes, not elements, and that it counts the padding.",
         ]
     for lossy in matching.explanations[:1]:
-        undone = "Nothing fits it back together whole. The closest fix that was found"
+        undone = "Nothing fits so well that all of it can be restored. This goes the furthest"
         return [_agreement(lossy), f"{undone}: {lossy.fix}"]
     return [*_near_miss(matching), *_plain_facts(matching)]
 

@@ -25,7 +25,7 @@ def flattenings(dump: Array, reference: Reference) -> Iterator[Placement]:
         at = index % length
         return np.asarray(index - at + at % inner * (length // inner) + at // inner)
 
-    inners = divisors(length)[1:-1] if dump.size == shape.size else []
+    inners = divisors(length)[:-1] if dump.size == shape.size else []
     for inner in _best(dump, reference.values, inners, address):
         yield Placement(shape, [address(table, inner) for table in _tables(shape)])
 
@@ -93,7 +93,7 @@ def _tables(shape: Shape) -> list[Array]:
 def _best(
     dump: Array, values: Array, numbers: Sequence[int], address: Callable[[Array, Array], Array]
 ) -> list[int]:
-    """The number, if there is one, that lays the values on a straight line."""
+    """The number that lays the values on a straight line or, as after a ReLU, is alone near one."""
     index = scattered(values.size, 2**14)
     used = index[values.flat[index] != 0]
     if used.size < 32 or not numbers or not dump.size:
@@ -105,4 +105,6 @@ def _best(
     expected = values.flat[index].astype(float)
     likeness = lines(expected, found)[0] * lines(found, expected)[0]  # the squared correlation
     likeness[np.isfinite(found).sum(axis=1) < 32] = 0
-    return [numbers[int(likeness.round(9).argmax())]] if likeness.max() > 0.98 else []
+    second, best = np.sort(np.append(likeness, 0))[-2:]
+    is_found = best > 0.98 or best > max(0.3, 4 * second)
+    return [numbers[int(likeness.round(9).argmax())]] if is_found else []

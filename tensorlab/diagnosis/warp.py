@@ -8,7 +8,10 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind
 from tensorlab.diagnosis.reference import is_blank
 
-_RESIZED = "resized by another rule (nearest against bilinear, antialiasing or aligned corners)"
+_RESIZED = (
+    "resized by another rule (nearest against bilinear, antialiasing or aligned corners) "
+    "or filtered (as by a blur or JPEG)"
+)
 _SLACK = 1.5  # pixels by which rules of resizing differ at the edges
 _REACH = 8  # or, where the picture was enlarged 16 times, by this many
 
@@ -113,7 +116,8 @@ class Warp(NamedTuple):
             if first >= 0 and not first % 1 and last == first + count - 1 < extent:
                 cuts[axis] = f"{first:.0f}:{last + 1:.0f}" if count < extent else ":"
             else:
-                code = interpolated(code, axis, f"np.linspace({first}, {last}, {count})", extent)
+                line = f"np.interp(np.linspace({first}, {last}, {count}), np.arange({extent}), v)"
+                code = f"np.apply_along_axis(lambda v: {line}, {axis}, {code})"
         code += f"[{', '.join(cuts)}]" * ({*cuts} != {":"})
         return f"np.pad({code}, {gaps}, constant_values=np.nan)" if np.any(gaps) else code
 
@@ -122,9 +126,3 @@ def _shifted(down: float, right: float) -> str:
     moves = [(down, "down", "up"), (right, "right", "left")]
     words = " and ".join(f"{abs(n)} {ways[n < 0]}" for n, *ways in moves if n)
     return f"shifted by {words}, in pixels"
-
-
-def interpolated(code: str, axis: int, places: str, extent: int, known: str = "v") -> str:
-    """NumPy that reads `code` at `places` along an axis, linearly between its `known` values."""
-    line = f"lambda v: np.interp({places}, np.arange({extent}), {known})"
-    return f"np.apply_along_axis({line}, {axis}, {code})"

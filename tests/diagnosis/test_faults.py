@@ -38,8 +38,9 @@ def letterboxed(picture, side):
 
 
 def enlarged(places):
+    """And then bent, which hides the small picture that it was made from."""
     weights = np.array([np.interp(places, range(12), row) for row in np.eye(12)])
-    return np.einsum("hwc,hy,wx->yxc", photo(12, 12), weights, weights)
+    return sigmoid(np.einsum("hwc,hy,wx->yxc", photo(12, 12), weights, weights) / 20 - 5)
 
 
 X = 3 * normal(2, 12, 6, 7)

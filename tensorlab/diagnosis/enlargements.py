@@ -1,0 +1,128 @@
+"""Was one small picture enlarged by two rules? Either side still shows what it was made from.
+
+Along each axis, to enlarge is to multiply by a matrix of weights, which least squares undoes.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.pair import NAMES, Change, Pair, compose, disorder, evaluate
+from tensorlab.diagnosis.reference import Reference, by_slice, scattered, thinned
+
+# Where each of the n new pixels, i, lies among the m old ones.
+_RULES = {
+    "nearest": "{i} * {m} // {n}",
+    "nearest with half-pixel centres": "(2 * {i} + 1) * {m} // (2 * {n})",
+    "bilinear": "({i} + 0.5) * {m} / {n} - 0.5",
+    "bilinear with aligned corners": "{i} * ({m} - 1) / ({n} - 1)",
+    "asymmetric bilinear": "{i} * {m} / {n}",
+}
+_LONGEST = 2048  # The matrices grow with the square of a side.
+_RATIOS = (2, 3, 4, 8, 14, 16, 32)
+_MOST_LINES = 128
+_WINDOW = 24  # pixels, which are enough to guess by
+
+
+class Side(NamedTuple):
+    """An axis that was enlarged from `m` pixels to `n`."""
+
+    axis: int
+    m: int
+    n: int
+
+    def places(self, rule: str) -> str:
+        return _RULES[rule].format(i=f"np.arange({self.n})", m=self.m, n=self.n)
+
+    def weights(self, rule: str) -> str:
+        """NumPy for how much each new pixel, a column, takes from each old one."""
+        places = f"np.clip({self.places(rule)}, 0, {self.m - 1})"
+        return f"np.maximum(1.0 - abs(np.c_[:{self.m}] - {places}), 0)"
+
+    def redone(self, was: str, rule: str) -> str:
+        """NumPy that gives `x` as another rule would have made it."""
+        small = f"np.linalg.solve(w @ w.T, w).T @ {self.weights(rule)}"
+        matrix = f"(lambda w: {small})({self.weights(was)})"
+        return f"(x.swapaxes({self.axis}, -1) @ ({matrix})).swapaxes({self.axis}, -1)"
+
+
+class Source(NamedTuple):
+    """How a reference was made."""
+
+    rule: str
+    rows: Side
+    columns: Side
+
+    @property
+    def how(self) -> str:
+        down, across = (side.n / side.m for side in (self.rows, self.columns))
+        is_whole = down == across == int(down)
+        return f"{down:g} times" if is_whole else f"from {self.rows.m}×{self.columns.m}"
+
+    def redone(self, was: str, rule: str) -> str:
+        return compose(self.rows.redone(was, rule), self.columns.redone(was, rule))
+
+
+def sources(reference: Reference) -> list[Source]:
+    shape = reference.shape
+    sides = [*map(shape.extent, "HW")]
+    if not (8 <= min(sides) <= max(sides) <= _LONGEST and reference.is_smooth):
+        return []
+    lines = {at: _lines(reference.values, at) for at in map(shape.axes.index, "HW")}
+    ratios = [*_RATIOS, *(len(x) / _rank(x) for x in lines.values() if len(x) <= _MOST_LINES)]
+    rows, columns = (_sides(each, axis, ratios) for axis, each in lines.items())
+    return [Source(rule, rows[rule], columns[rule]) for rule in rows if rule in columns]
+
+
+def _lines(values: Array, axis: int) -> Array:
+    """Some lines along the axis, as columns."""
+    rows = by_slice(values, axis)
+    rows = rows[:, scattered(rows.shape[1], _MOST_LINES)].astype(float)
+    return np.nan_to_num(rows, posinf=0, neginf=0)
+
+
+def _rank(lines: Array) -> int:
+    """An enlargement adds nothing, so its singular values drop after as many as it was made of."""
+    sizes = np.linalg.svd(lines, compute_uv=False)
+    return int(np.diff(np.log(sizes + 1e-7 * sizes[0])).argmin()) + 1
+
+
+def _sides(lines: Array, axis: int, ratios: list[float]) -> dict[str, Side]:
+    """For each rule that could have made this axis, the fewest pixels that it would have taken."""
+    n, found = len(lines), dict[str, Side]()
+    counts = {whole(n / ratio) for ratio in ratios for whole in (math.floor, math.ceil)}
+    for side in (Side(axis, m, n) for m in sorted(counts) if 2 <= m <= 0.8 * n):
+        width = min(n, max(_WINDOW, 4 * n // side.m))
+        at = slice((n - width) // 2, (n + width) // 2)
+        errors = {rule: _left(lines[at], eval(side.places(rule), NAMES)[at]) for rule in _RULES}
+        best = min(errors, key=errors.__getitem__)
+        if 10 * errors[best] < max(errors.values()) and errors[best] < 0.02 * lines[at].std():
+            found.setdefault(best, side)
+    return found
+
+
+def _left(lines: Array, places: Array) -> float:
+    """The error of the best small picture, read at those places."""
+    old = np.arange(math.floor(places[0]), math.ceil(places[-1]) + 1)
+    basis = np.linalg.qr(np.maximum(1.0 - abs(places[:, None] - old), 0))[0]
+    return float((lines - basis @ (basis.T @ lines)).std())
+
+
+def other_rules(pair: Pair, ways: list[Source]) -> Iterator[Pair]:
+    """For each way that may have made the reference: the pair after a rule that fits far better."""
+    some = tuple(slice(None if axis in "HW" else 2) for axis in pair.axes)
+    x, y = pair.expected[some], pair.found[some]
+    for source in ways:
+        made = {rule: evaluate(source.redone(source.rule, rule), x) for rule in _RULES}
+        scores = {rule: disorder(thinned(made[rule], 2048), thinned(y, 2048)) for rule in made}
+        best = min(scores, key=scores.__getitem__)
+        if scores[best] < scores[source.rule] / 2:
+            words = f"enlarged {source.how} as {best}, not as {source.rule}"
+            undo, due = source.redone(best, source.rule), source.redone(source.rule, best)
+            expected = evaluate(due, pair.expected)
+            is_zero = (pair.found == 0) & (abs(expected) < abs(expected).max() / 200)  # by rounding
+            change = Change(f"resized by another rule: {words}", undo, 1)
+            yield pair.after(change, np.where(is_zero, 0, expected))
