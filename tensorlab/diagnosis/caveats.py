@@ -55,7 +55,9 @@ def _beyond(match: Match, dump: Array, axis: int) -> str:
 def caveat(match: Match) -> str:
     """What may be a fault and may be none, so that the dump stays ok."""
     is_inexact = match.fit.max_error and match.placement.shape == match.reference.shape
-    return (_swamped(match) if is_inexact else "") + _left_over(match)
+    is_slight = match.fit.numbers and match.status != "differs" and not match.has_own_scale
+    slight = " That is too slight to count as a fault." * bool(is_slight)
+    return slight + (_swamped(match) if is_inexact else "") + _left_over(match)
 
 
 def _left_over(match: Match) -> str:

@@ -93,6 +93,8 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     least, most = (float(end.reduce(pair.found, axis=None)) for end in (np.fmin, np.fmax))
     if max(low - least, most - high) > (high - low) / 100:  # by more than noise
         yield from _missing_clip(sample(None).expected, low, high)
+    if "C" in pair.axes and max(low, least) < 0 < min(high, most):
+        yield from _missing_prelu(sample(pair.axes.index("C")))
     mean = np.nan_to_num(pair.expected, posinf=0, neginf=0).mean(dtype=float)
     sums = unit_axes(pair.expected) if (is_unit := 0 <= low <= high <= 1) else []
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
@@ -268,6 +270,17 @@ def _leak(sample: Pair) -> dict[str, tuple[str, str]]:
     a = round(float(min(ratio, 1 / ratio)), 2)
     is_leaky = 0.03 < a < 0.7
     return {f"leaky ReLU of slope {a}": (_LEAKY.format(a), _UNLEAKY.format(a))} if is_leaky else {}
+
+
+def _missing_prelu(sample: Pair) -> Iterator[Curve]:
+    """A leak with a slope for each channel."""
+    x, y = sample.rows()
+    slopes = np.nan_to_num(np.sum(x * y, 1, where=y < 0) / np.sum(y * y, 1, where=y < 0), nan=1)
+    is_kept = np.allclose(x[y > 0], y[y > 0], 0.02, x.std() / 20)
+    if is_kept and 1 < len(x) <= _MOST_LINES and np.ptp(slopes) > 0.05:
+        undo = f"np.where(x > 0, x, x * {constant(seven_digits(slopes), sample.axes)})"
+        words = "a missing PReLU (or one with other slopes)"
+        yield Curve(Change(words, undo, len(x), is_undone=True), axis=sample.axes.index("C"))
 
 
 def _input(code: str, inverse: str, values: Array) -> Array:

@@ -30,6 +30,7 @@ from tensorlab.diagnosis.plateaus import lost_plateaus
 from tensorlab.diagnosis.ranking import cost, unbeaten
 from tensorlab.diagnosis.reference import Reference
 from tensorlab.diagnosis.rivals import is_outdone
+from tensorlab.diagnosis.substitutes import substitutes
 from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 from tensorlab.diagnosis.values import changes
 
@@ -100,6 +101,10 @@ class Explainer:
                 if not hides_a_fault(whole, each, fit) and mends_all(pair, each, fit):
                     options[replace(match, fit=fit, change=each.change)] = each
                     least = min(least, error)
+        for each in substitutes(pair) if all(x.change.words for x in options) else []:
+            fit = self.fit(each, tries, gone)
+            if fit.is_convincing and not fit.numbers and mends_all(each, each, fit):
+                options[replace(match, fit=fit, change=each.change)] = each
         if not (slices or pair.change.words or is_noise):
             options = self._by_parts(match, pair, options, tries)
         for best in unbeaten([*options])[:1]:

@@ -150,9 +150,10 @@ def _load_dump(dump: Any, dtype: DTypeLike | None, is_guess: bool) -> Array:
 
 
 def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> Reference:
+    is_image = isinstance(source, str | PathLike) and is_image_file(source)
     if isinstance(source, Tensor):
         source, axes = source.numpy(), axes or source.shape.axes
-    elif isinstance(source, str | PathLike) and is_image_file(source):
+    elif is_image:
         pixels = read_pixels(source).astype(np.float32)
         if pixels.shape[2] == 4 and (pixels[..., 3] == 1).all():
             pixels = pixels[..., :3]  # Editors add an opaque alpha that no model is given.
@@ -167,7 +168,9 @@ def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> R
     size = np.abs(values).max(where=np.isfinite(values), initial=0) if values.dtype == float else 0
     if size and not 1e-150 < size < 1e150:  # Their squares would not fit a float.
         raise InvalidValueError(f"The reference's values reach {size:.2g}. Scale them towards 1.")
-    return Reference(values, Shape(values.shape, axes))
+    reference = Reference(values, Shape(values.shape, axes))
+    reference.is_image_file = is_image
+    return reference
 
 
 def _numbers(source: Any, what: str) -> Array:

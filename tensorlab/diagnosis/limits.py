@@ -139,7 +139,8 @@ def wrapped_around(pair: Pair) -> Iterator[Pair]:
     words = f"wrapped around every {abs(period):.4g}"
     is_sliver = abs(period) > 3 * np.ptp(x[known])  # of a lap, where any curve looks straight
     for bits in 8, 16:  # in the dump's units or the reference's
-        if np.isclose(np.abs([jump * span.max(), period]), 2**bits, rtol=0.02).any():
+        is_of_pixels = bits == 8 and abs(abs(period) - 256 / 255) < 0.001
+        if is_of_pixels or np.isclose(np.abs([jump * span.max(), period]), 2**bits, 0.02).any():
             words, is_sliver = f"wrapped around, by an overflow of {bits} bits", False
     periods, starts, least = np.array([[[period]], [[start]], [[np.nanmin(rows)]]])
     if len(rows) == len(x) == 3 and turns.std(axis=1).all() and known.all():

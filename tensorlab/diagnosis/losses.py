@@ -50,8 +50,9 @@ def _lost_lanes(pair: Pair, fit: Fit) -> Loss | None:
     for period in [each for each in divisors(length)[1:-1] if each <= _LONGEST_RECORD]:
         ours, theirs = (x.flat[: 256 * period].reshape(-1, period).T for x in pair[:2])
         lost, fate = _flattened(ours, theirs, fit)
-        if not lost.any() or np.mean(theirs == commonest(theirs)) > 0.5 + lost.mean() / 2:
-            continue  # In a sparse dump, some place is always empty.
+        blank = np.mean(theirs[~lost] == commonest(theirs)) if lost.any() else 1
+        if blank > 0.5 or period * blank ** theirs.shape[1] > 1e-4:
+            continue  # In a sparse dump, or in a few records, some place is empty by chance.
         if len(np.unique(pair.found.reshape(-1, period)[:, lost])) <= 2:
             words = f"{listed('W', lost).removeprefix('W ')} of every {period} lost ({fate})"
             return Loss(words, Harm.ERASED, np.tile(lost, length // period))

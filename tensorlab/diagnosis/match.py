@@ -13,7 +13,7 @@ from tensorlab.diagnosis import wording
 from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.curves import normalisation
 from tensorlab.diagnosis.faint import faint_faults
-from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, fill_one_range
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, Form, fill_one_range
 from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Kind, Pair, compose
 from tensorlab.diagnosis.placement import Placement
@@ -155,10 +155,11 @@ class Match:
     @property
     def status(self) -> str:
         """Layout, rounding and fine quantisation are storage. A scale or a loss is a fault."""
-        is_scaled = self.fit.numbers and not self.has_own_scale and self._scale_matters
         is_coarse = self.is_quantised and self.error > 0.05 and len(np.unique(self.placed())) <= 32
         is_changed = self.change.words and Kind.QUANTISED not in self.change.kind
-        if is_scaled or is_coarse or is_changed or self.moves or self.lost:
+        if is_coarse or is_changed or self.moves or self.lost:
+            return "differs"
+        if self.fit.numbers and not self.has_own_scale and self._scale_matters:
             return "differs"
         is_plain = self.addressing.is_row_major and self.placement.end == self.addressing.size
         is_plain &= not (self.is_quantised or self.reading.dtype or self.has_spare_plane)
@@ -168,6 +169,9 @@ class Match:
     def has_own_scale(self) -> bool:
         """As integers do that stand for fractions. Wide ones would take a large scale."""
         dtype = self.reading.of(self.dump).dtype
+        is_pixels = self.reference.is_image_file and dtype == np.uint8
+        if is_pixels and self.fit.form == Form(scaled=True):
+            return bool(abs(self.fit.scale[0] - 255) < 0.5)  # These are the file's own bytes.
         is_scaled = dtype.kind in "iu" and (dtype.itemsize <= 2 or self.fit.scale.min() > 100)
         is_rounded = self.error > NEGLIGIBLE or 0.05 < self.fit.max_error * self.fit.scale.min() < 1
         is_scaled &= is_rounded and self.fit.scale.min() > 0
@@ -180,9 +184,11 @@ class Match:
     @property
     def _scale_matters(self) -> bool:
         """To the whole, to most values, or to a part that is small beside the rest."""
+        reference, found = self.reference, self.placed()
+        if np.allclose(thinned(found), thinned(reference.values), 2**-21, 0):
+            return False  # It is float32's rounding, in values that hardly vary.
         if self.fit.plain_error > 0.002:
             return True
-        reference, found = self.reference, self.placed()
         with np.errstate(all="ignore"):
             is_moved = ~np.isclose(thinned(found), thinned(self.mended()), 0.1, 0)
             is_felt = np.mean(is_moved & (thinned(found) != 0)) > 0.5

@@ -122,7 +122,10 @@ def _rolled(pair: Pair, unmoved: Pair, shift: tuple[int, int]) -> Pair:
         return pair  # What fell off was plain, as a letterbox's bar is.
     x, y = np.array([x, y])[:, y != commonest(y)]
     if disorder(x, y) < 0.1 or 2 * np.isclose(x, y, 0.01, 0).sum() > y.size + FEWEST:
-        return pair._replace(expected=rolled, found=found)
+        sides = np.take(found.shape, [*map(pair.axes.index, "HW")])
+        is_half = 0 in shift and (2 * np.abs(shift) == sides).any()
+        words = "wrapping around" + " (halves swapped)" * bool(is_half)
+        return Pair(rolled, found, pair.axes, pair.change.then(Change(words)))
     return pair._replace(change=pair.change.then(Change("so that one edge is lost", is_lossy=True)))
 
 

@@ -33,7 +33,7 @@ class Reference:
     noise is no fault in a channel that ReLU left almost empty.
     """
 
-    is_one_row = False
+    is_one_row = is_image_file = False
     given_shape: tuple[int, ...] = ()  # if it came flat, and `shape` was worked out
 
     def __init__(self, values: Array, shape: Shape) -> None:

@@ -26,11 +26,20 @@ def verdict(matching: Matching, surplus: str) -> str:
         return f"The dump is {matching.explanations[0].description}."
     if not matching.matches:
         return _unexplained(matching)
-    first, count = matching.matches[0], len(matching.matches)
-    but = surplus or caveat(first)
-    if count == 1:
-        return f"The dump is {first.description}.{but}"
-    return f"The dump fits {first.description}.{but} This is a tie of {count} explanations."
+    first, *rest = _worth_telling(matching.matches)
+    said = f"{first.description}.{surplus or caveat(first)}"
+    if first.is_transposed:
+        said += " H and W are exchanged: unless it is stored by columns, it is transposed."
+    if not rest:
+        return f"The dump is {said}"
+    return f"The dump fits {said} This is a tie of {1 + len(rest)} explanations."
+
+
+def _worth_telling(matches: list[Match]) -> list[Match]:
+    """Most layouts leave a vector or a matrix as it is, and no other input would change that."""
+    first, *rest = matches
+    is_plain = len(first.reference.shape) <= 2 and first.addressing.is_row_major
+    return [first, *(each for each in rest if not (is_plain and each.fit is first.fit))]
 
 
 def _unexplained(matching: Matching) -> str:
@@ -137,7 +146,7 @@ def _padding(match: Match, dump: Array) -> list[str]:
 
 
 def _ties(matching: Matching) -> list[str]:
-    first, *rest = matching.matches
+    first, *rest = _worth_telling(matching.matches)
     # Layouts that place every element alike were judged once, and share their fit.
     alike = [match.name for match in rest if match.fit is first.fit]
     rivals = [match.description for match in rest if match.fit is not first.fit]
@@ -159,8 +168,6 @@ def _cautions(matching: Matching) -> list[str]:
     lines, first = [], matching.matches[0]
     if first.error > 10 * NEGLIGIBLE and not first.faults:
         lines.append("A fault within that error, such as a slight clip or bias, would not show.")
-    if first.is_transposed:
-        lines.append("H and W are exchanged. Unless it is stored by columns, it is transposed.")
     if "missing ReLU" in first.change.words:
         lines.append("Negative values were not checked: a leaky ReLU in its place looks the same.")
     if not first.fit.is_convincing:

@@ -61,6 +61,8 @@ def _in_words(
     if len(fills) > 2 and _is_level(expected, found, wrong):
         fills = np.median(fills, keepdims=True)
         became = f"about {fills[0]:.3g}"
+    if np.isinf(fills).all() and np.abs(expected[wrong]).min() > 65504:
+        became += ", by an overflow of float16"
     fate = f", which is lost (all became {became})" * (len(fills) <= 2)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
     chance = np.clip(2.5 / wrong.sum() ** 0.5, 0.5, 0.9)

@@ -16,6 +16,7 @@ _REVERSED = {
     "C": "channels in reverse order",
 }
 _COLOURS = {(2, 1, 0): "RGB swapped with BGR", (2, 1, 0, 3): "RGBA swapped with BGRA"}
+_WOVEN = "pairs are interleaved against split in halves (as in rotary embeddings"
 _UNITS = {"H": "row", "C": "channel", "N": "item"}
 
 
@@ -38,6 +39,9 @@ def moves(placement: Placement, is_picture: bool, is_split: bool) -> list[str]:
             way = "clockwise" if turned == ["H"] else "anticlockwise"
             also = f"{found[turned[0]]} (which with H and W exchanged is turned by 90° {way})"
             found[turned[0]] = f"turned by 90° {way}" if is_picture else also
+        elif 0 < down < across and is_picture:
+            found["H"] = "turned by 90° and mirrored"
+            del found["W"]
         elif down > across and len(turned) == 2:
             found["H"] = "turned by 180°"
             del found["W"]
@@ -66,6 +70,12 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
         return _REVERSED.get(axis, f"{axis} in reverse order")
     if size > 4 and np.array_equal(order, np.arange(size) ^ 1):
         return f"neighbours along {axis} swapped (as U and V are between NV12 and NV21)"
+    moved = np.flatnonzero(order != np.arange(size))
+    part = np.arange(moved[0] - 1, moved[-1] + 2)  # The first and the last of a weave stay.
+    if 8 <= part.size < size and part.size % 2 == 0 and 0 <= part[0] <= part[-1] < size:
+        weaves = (part.reshape(halves).T.ravel() for halves in [(2, -1), (-1, 2)])
+        if any(np.array_equal(order[part], each) for each in weaves):
+            return f"in {listed(axis, np.isin(range(size), part))}, {_WOVEN})"
     block = int(np.gcd.reduce([size, *np.flatnonzero(np.diff(order) != 1) + 1]))
     if size // block <= 4 or len(pieces) == 1 + (block > 1):
         blocks = order[::block] // block
@@ -82,7 +92,9 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
     if stored != sorted(stored):
         words += f", transposed to {tuple(extents[number] for number in stored)}"
     if 2 in extents[-2:] and stored[-2:] == [len(pieces) - 1, len(pieces) - 2]:
-        words += ", so pairs are interleaved against split in halves (as in rotary embeddings)"
+        words += f", so {_WOVEN}{' or a channel shuffle' * (axis == 'C')})"
+    elif stored == [1, 0]:
+        words += " (as between channels first and channels last)"
     for piece, extent in zip(pieces, extents, strict=True):
         if (np.diff(piece.picks) < 0).any():
             how = "reversed (mirrored)" if piece.is_even else _in_order(np.argsort(piece.picks))

@@ -459,11 +459,14 @@ def test_other_faults_are_not_told_as_a_wrap_around_or_as_lost_channels():
     more[:, 10:13, 10:13] = 7
     assert "only where the reference is 7, which is lost" in diagnose(labels, more).verdict
     x = 2 * normal(1, 16, 20, 20)
-    verdict = diagnose(x * np.clip(x + 3, 0, 6) / 6, x * sigmoid(x)).verdict
+    verdict = diagnose(x * np.clip(x + 3, 0, 6) / 3, x * sigmoid(x)).verdict
     assert f"part is lost: {np.mean(x < -3):.1%} of its values pile up" in verdict  # a range
     with np.errstate(over="ignore"):
         overflowed = np.float16(1e5 * POWERS)
-    assert "is lost (all became inf)." in diagnose(overflowed, 1e5 * POWERS).verdict
+    assert (
+        "is lost (all became inf, by an overflow of float16)."
+        in diagnose(overflowed, 1e5 * POWERS).verdict
+    )
 
 
 def test_one_banned_token_hides_nothing():

@@ -139,8 +139,10 @@ def test_one_activation_in_place_of_another_is_no_resize(channels, side, other):
     windows = sliding_window_view(photo(side + 2, side + 2) / 85 - 1.2, (3, 3), (0, 1))
     weights = np.random.default_rng(channels).normal(0, 0.3, (channels, 3, 3, 3))
     x = np.float32(np.einsum("hwcij,ocij->ohw", windows, weights)[None] + 0.3)
-    found = tl.diagnose_layout(other(x), x / (1 + np.exp(-x)))
-    assert found.verdict.startswith("Nothing fits. The order looks like NCHW")
+    silu = x / (1 + np.exp(-x))
+    assert " in place of SiLU" in tl.diagnose_layout(other(x), silu).verdict
+    unknown = tl.diagnose_layout(other(1.1 * x) / 1.1, silu)
+    assert unknown.verdict.startswith("Nothing fits. The order looks like NCHW")
 
 
 @pytest.mark.parametrize("edge", [np.s_[..., -1], np.s_[:, :, -1]])

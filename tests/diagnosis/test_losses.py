@@ -278,7 +278,7 @@ def test_noise_that_grows_with_the_values_is_no_second_clip():
 
 def test_the_dip_of_one_activation_beside_another_is_no_pile():
     reference = 2 * X * sigmoid(2 * X)
-    assert "lost" not in verdict(2 * X * sigmoid(3.4 * X), reference)
+    assert "lost" not in verdict(2 * X * sigmoid(4.4 * X), reference)
 
 
 @pytest.mark.parametrize("seed", [3200351, 3204300])

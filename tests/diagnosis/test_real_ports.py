@@ -43,12 +43,17 @@ def test_a_correct_port_in_bfloat16_is_not_blamed(tmp_path, data_dir):
     assert len(found.layers) > 30
 
 
+def with_only_a_bias(x):
+    return np.where(np.arange(x.shape[1])[:, None, None] == 3, x[:, 3].mean(), x)
+
+
 @pytest.mark.parametrize(
     ("model", "number", "fault", "words"),
     [
         ("ultraface_rfb320", 26, lambda x: np.roll(x, 1, 3), "by 1, wrapping around"),
         ("mobilenet_v2_035", 29, lambda x: x.clip(x.min() / 2, x.max() / 2), "clipped"),
         ("mobilenet_v2_035", 6, lambda x: x * (np.arange(32) < 31)[:, None], "31 lost (all 0)"),
+        ("mobilenet_v2_035", 30, with_only_a_bias, "channel 3 lost"),
         ("mobilenet_v2_035", 19, lambda x: x[:, np.r_[:11, 10, 12 : x.shape[1]]], "a copy of"),
         ("mobilenet_v2_035", 29, np.asarray, None),
     ],
