@@ -180,6 +180,9 @@ def _has_lines_to_spare(match: Match) -> bool:
         return True
     if not fit.form.per_channel or fit.compared > 4 * len(fit.scale):
         return False
+    rows = np.nan_to_num(match.reference.rows * 1.0, posinf=0, neginf=0).astype(float)
+    if np.linalg.matrix_rank(rows, rtol=0.02) < 2:
+        return True  # Each is a multiple of the others, as two opposed logits are.
     scale, offset = fit.scale / np.median(fit.scale), fit.offset - np.median(fit.offset)
     if np.abs(scale).max() > 10 * np.quantile(np.abs(scale), 0.99):
         return True  # One in hundreds has a scale like no other, which suits a clip there.
@@ -208,6 +211,8 @@ def _is_loose(match: Match) -> bool:
     is_odd = match.reference.shape.extent("C") > 3  # no photograph
     if match.is_one_off and (fit.form.per_channel or is_blank(thinned(match.reference.values))):
         return True  # It may as well have a row twice.
+    if is_odd and Kind.RESAMPLING in kind and match.lost:
+        return True  # Rounded weights filter a feature map too.
     is_slight = is_odd or np.allclose(fit.scale, 1, atol=0.1)
     is_free = fit.form.shifted and (kind & (Kind.GAMMA | Kind.CLIP) or match.lost)
     is_many = fit.form.scaled and kind & Kind.CLIP and kind & (Kind.GAMMA | Kind.MIX)

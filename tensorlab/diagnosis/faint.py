@@ -76,8 +76,7 @@ def _lone_slices(expected: Array, found: Array, axes: str) -> Loss | None:
     is_rounded = relative_rounding(sample[None]) or grid_step(np.unique(sample))
     if is_rounded or not (sample % 1).any():
         return None
-    is_faint = np.maximum(abs(expected), abs(found)) < noise_floor(expected) / 10
-    noisy = noisy_slices(expected, np.where(is_faint, expected, found), axes, 3000)
+    noisy = noisy_slices(expected, found, axes, 3000)
     return Loss(f"{noisy} slightly wrong (where the others are exact)") if noisy else None
 
 

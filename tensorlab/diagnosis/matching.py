@@ -147,7 +147,10 @@ class Matching:
         for stored, order in itertools.product(self.reference.usual_orders, repeat=2):
             placement = Placement.of(address(Layout(stored), shape))
             for pair in slips(self.trials.pair(placement), order) if shape.size >= 24 else []:
-                found += self.trials.proposed(placement, pair)
+                # A curve would excuse the few values that tell this from a shift along an axis.
+                found += [
+                    x for x in self.trials.proposed(placement, pair) if x.change == pair.change
+                ]
         return found
 
     def _pictured(self, found: list[Match]) -> list[Match]:

@@ -95,13 +95,16 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
 
 
 def moves_in_vain(match: Match) -> bool:
-    """Whether as many values were right where they lay. Faint ones hardly count in the error."""
+    """Whether they were far nearer, or as many were right, where they lay."""
     dump, reference = match.reading.of(match.dump), match.reference
     is_whole = match.placement.shape == reference.shape and dump.size >= match.addressing.size
     if not (match.moves and is_whole):
         return False
-    unmoved = share_right(reference, Placement.of(match.addressing).take(dump))
-    return unmoved >= max(share_right(reference, match.mended()), 0.25)
+    unmoved, moved = Placement.of(match.addressing).take(dump), match.mended()
+    ours, *both = map(thinned, (reference.values, unmoved, moved))
+    before, after = np.abs(both - ours).mean(axis=1)
+    shares = [share_right(reference, each) for each in (unmoved, moved)]
+    return 3 * before < after or shares[0] >= max(shares[1], 0.25)
 
 
 def _has_the_very_digits(miss: Match) -> bool:

@@ -10,7 +10,7 @@ from tensorlab.diagnosis.alignment import find_shift, likenesses, refine, resamp
 from tensorlab.diagnosis.bars import other_bars
 from tensorlab.diagnosis.colours import subsampled
 from tensorlab.diagnosis.frames import SMALLEST, frames, poses
-from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder
+from tensorlab.diagnosis.pair import UNCHANGED, Change, Kind, Pair, disorder, residual
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, by_channel, commonest, thinned
 from tensorlab.diagnosis.slices import FEWEST
@@ -65,6 +65,8 @@ def warps(dump: Array, reference: Reference, *, is_close: bool) -> Iterator[list
                 continue
             is_in_place = change.kind == Kind.RESAMPLING
             is_moved = np.abs(mapping[:, 0] - 1).max() * max(ours.shape) > 0.2 + is_close / 5
+            if is_in_place and reference.shape.extent("C") > 4:  # Noise moves a feature map too.
+                is_moved &= _helps(mapping, ours, theirs)
             if is_in_place:
                 plain = _proposals(dump, reference, placement, mapping, UNCHANGED)
                 yield [(at, each) for at, pair in plain for each in subsampled(pair)]
@@ -169,6 +171,15 @@ def _differs_only_outside(ours: Array, theirs: Array) -> bool:
     return bool(is_mostly_outside or np.abs(x - y).max() < 0.003 * x.std())
 
 
+def _helps(mapping: Array, ours: Array, theirs: Array) -> bool:
+    """Whether to move the picture so takes a third off what a line leaves."""
+    moved = ours
+    for axis, (zoom, start) in enumerate(mapping):
+        moved = resample(moved, axis, zoom * np.arange(theirs.shape[axis]) + start)
+    errors = residual(np.reshape([moved, ours], (2, 1, -1)), theirs.reshape(1, -1))
+    return bool(1.5 * np.nanstd(errors[0]) < np.nanstd(errors[1]))
+
+
 def _keeps_order(pair: Pair) -> bool:
     """Whether in each channel the brighter pixel stays so, as it does under any curve or clip."""
     x, y = pair.sample().rows()
@@ -187,5 +198,6 @@ def _is_resampled(reference: Reference, ours: Array, theirs: Array, is_close: bo
     sharpening = abs(np.corrcoef(bend.ravel(), left[1:-1, 1:-1].ravel())[0, 1])
     edginess = np.corrcoef(np.hypot(dy, dx).ravel(), np.abs(left).ravel())[0, 1]
     # A grey that weighs the colours otherwise errs at edges too, but in broader patches.
-    is_fine = reference.shape.extent("C") > 1 or np.diff(left).std() > 0.9 * left.std()
+    channels = reference.shape.extent("C")  # So do rounded weights in a feature map.
+    is_fine = 1 < channels <= 4 or (channels == 1 and np.diff(left).std() > 0.9 * left.std())
     return bool(sharpening > 0.5 or (max(sharpening, edginess) > 0.25 and is_fine and not is_close))

@@ -207,6 +207,10 @@ def _plain_facts(matching: Matching) -> list[str]:
         lines.append(
             f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}."
         )
+    if not matching.closest and dump.size == shape.size:
+        ours = reference.values.ravel().astype(float)
+        if (error := np.sqrt(np.mean(np.square(dump - ours))) / ours.std()) < 0.25:
+            lines.append(f"As it stands, its error is {percent(error)} of the spread.")
     if matching.trials.presence == Presence.EXACT:
         lines.append("It has just the reference's values, in an order that follows no known rule.")
     if dump.size < shape.size:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.diagnosis.pair import Change, Pair, compose, disorder, evaluate
+from tensorlab.diagnosis.reference import long_axes
 from tensorlab.diagnosis.regroupings import lag
 
 _HEAD = 2**16  # elements, in which a shift is looked for
@@ -18,7 +19,9 @@ def slips(pair: Pair, order: str) -> Iterator[Pair]:
     if order != pair.axes:
         into = f"x.transpose{there}.ravel()"
         back += f".transpose{tuple(map(order.index, pair.axes))}"
-    faults = [*_shifts(lag(*(each.flat[:_HEAD][:, None] * 1.0 for each in (ours, theirs))))]
+    count = lag(*(each.flat[:_HEAD][:, None] * 1.0 for each in (ours, theirs)))
+    is_odd = count % (ours.size // ours.shape[long_axes(ours)[0]])  # Or it is a shift of that axis.
+    faults = [*_shifts(count)] if is_odd else []
     if order.endswith("WC") and ours.shape[-1] == 3:
         faults += _other_pixels(ours.size)
     for change, code in faults:
@@ -32,8 +35,6 @@ def slips(pair: Pair, order: str) -> Iterator[Pair]:
 
 def _shifts(count: int) -> Iterator[tuple[Change, str]]:
     """Each with the NumPy that does it to a flat `x`."""
-    if not count:
-        return
     words = f"shifted by {count:,} in its buffer (as by a wrong offset)"
     yield Change(f"{words}, wrapping around", f"np.roll(x, {-count})", 2), f"np.roll(x, {count})"
     gap = f"np.full({abs(count)}, np.nan)"

@@ -18,14 +18,18 @@ def bfloat16(values):
     return values.astype(ml_dtypes.bfloat16).astype(np.float32)
 
 
-def ported(folder, source, inputs, change, ops, weigh=np.asarray):
-    """Numbered dumps of the outputs and of some kinds of layer, each after `change`."""
+def with_weights(source, inputs, weigh):
     proto = onnx.load(source)
     for tensor in proto.graph.initializer:
         if len(tensor.dims) == 4:
             weights = weigh(onnx.numpy_helper.to_array(tensor))
             tensor.CopyFrom(onnx.numpy_helper.from_array(weights, tensor.name))
-    model = tl.load_model(proto, inputs=inputs)
+    return tl.load_model(proto, inputs=inputs)
+
+
+def ported(folder, source, inputs, change, ops, weigh=np.asarray):
+    """Numbered dumps of the outputs and of some kinds of layer, each after `change`."""
+    model = with_weights(source, inputs, weigh)
     for number, (node, results) in enumerate(node_outputs(model, inputs)):
         for name, value in results.items():
             if value.dtype == np.float32 and value.size > 1:
@@ -125,6 +129,23 @@ def test_the_small_outputs_of_a_correct_detector_are_not_blamed(tmp_path, data_d
     found = ported(tmp_path, source, inputs, lambda _, x: change(x), ["Relu"], weigh)
     assert found.ok
     assert any("Rounding leaves obj_8" in note for note in found.notes) == (change is eight_bits)
+
+
+def test_what_rounded_weights_do_to_a_feature_map_is_no_resize(data_dir):
+    inputs = {"input": np.ascontiguousarray(photo(240, 320).transpose(2, 0, 1)[None] / 127.5 - 1)}
+
+    def by_filter(weights):
+        steps = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / 127 + 1e-30
+        return np.float32(np.round(weights / steps) * steps)
+
+    runs = []
+    for weigh in np.asarray, by_filter:
+        model = with_weights(data_dir / "models" / "ultraface_rfb320.onnx", inputs, weigh)
+        results = (x for _, each in node_outputs(model, inputs) for x in each.values())
+        runs.append([x for x in results if x.shape[2:] == (30, 40) and x.shape[1] <= 16])
+    verdicts = [tl.diagnose_layout(port, right).verdict for right, port in zip(*runs, strict=True)]
+    assert len(verdicts) > 10
+    assert not [each for each in verdicts if "resized" in each]
 
 
 def test_real_weights_with_a_scale_for_each_filter_are_explained(data_dir):

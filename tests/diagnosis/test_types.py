@@ -142,7 +142,8 @@ def test_a_scale_does_not_hide_where_the_wrong_values_are(reference, store, wher
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "seeds", [range(40), [2195, 2212, 3076, 3248, 201296, 700892, 2000435, 2002138, 2002159]]
+    "seeds",
+    [range(40), [2195, 2212, 3076, 3248, 201296, 700892, 2000435, 2002138, 2002159, 2600142]],
 )
 def test_one_fault_in_any_type_is_never_explained_wrongly_and_no_loss_is_untold(seeds):
     for seed in seeds:

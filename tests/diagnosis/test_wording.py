@@ -65,9 +65,6 @@ def test_a_vector_in_its_own_order_is_not_told_as_a_tie(shape):
 def test_the_rounding_of_float32_is_no_fault_in_what_hardly_varies():
     level = 5 + MAPS / 10_000
     assert tl.diagnose_layout(np.nextafter(level, np.float32(9)), level).ok
-    is_dead = np.arange(24)[:, None, None] == 2
-    ours, theirs = (np.where(is_dead, 1e-8 * normal(10, 10, seed=n), MAPS) for n in (1, 2))
-    assert tl.diagnose_layout(theirs, ours).ok
 
 
 def test_an_image_files_own_bytes_agree_with_it(tmp_path):
@@ -86,3 +83,10 @@ def test_the_zeros_of_a_relu_are_no_lost_field_of_a_record():
     logits = normal(1, 300)
     logits[:, 9::30] = -np.abs(logits[:, 9::30])
     assert "of every" not in tl.diagnose_layout(logits.clip(0), logits).verdict
+
+
+def test_a_few_noisy_values_get_their_error_and_opposed_logits_no_scales():
+    found = tl.diagnose_layout(normal(5) * (1 + normal(5, seed=1) / 20), normal(5))
+    assert "As it stands, its error is" in str(found)
+    logits = (2 + normal(1, 160, 1) / 4) * [1, -1]
+    assert not tl.diagnose_layout(logits * (1 + normal(1, 160, 1, seed=1) / 20), logits).matches
