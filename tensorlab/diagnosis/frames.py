@@ -23,7 +23,8 @@ def frames(dump: Array, shape: Shape) -> list[Placement]:
     if channels == 3 and item == height * width:  # One grey plane stands for all the colours.
         return [_frame(dump, shape, item, 1, width, height)]
     scores = {}
-    for lanes in {1, channels, 4 if channels == 3 else 1}:
+    is_grey = channels == 3 and np.array_equal(dump[::3], dump[2::3])  # It is smooth in any lanes.
+    for lanes in {3} if is_grey else {1, channels, 4 if channels == 3 else 1}:
         plane, rest = divmod(item, channels if lanes == 1 else 1)
         across = min(roughness(dump, lanes), 0.8)
         for pitch in [] if rest else divisors(plane):

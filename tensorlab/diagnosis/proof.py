@@ -35,9 +35,10 @@ class Lined(NamedTuple):
 
     @property
     def is_bare(self) -> Array:
-        """For each channel, whether it has one level above a faint rest, which any line fits."""
+        """For each channel, whether it has one level beside a flat rest, which any line fits."""
         size = np.fmax.reduce(np.abs(self.expected), axis=1, keepdims=True)
-        levels = np.sort(np.nan_to_num(np.rint(20 * self.expected / size)))
+        is_saturated = np.mean(self.expected == size, axis=1, keepdims=True) > 0.75
+        levels = np.sort(np.nan_to_num(np.rint(20 * (self.expected / size - is_saturated))))
         return np.asarray((np.diff(levels, prepend=0) * levels != 0).sum(axis=1) < 2)
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.candidates import PACKS
 from tensorlab.diagnosis.frames import SMALLEST
 from tensorlab.diagnosis.placement import Piece, Placement, runs
 from tensorlab.words import first_few
@@ -95,6 +96,8 @@ def _move(axis: str, order: Array, pieces: list[Piece]) -> str:
         words += f", so {_WOVEN}{' or a channel shuffle' * (axis == 'C')})"
     elif stored == [1, 0]:
         words += " (as between channels first and channels last)"
+    elif stored == [0, 2, 1] and extents[1] in PACKS:
+        words += f" (as in NC{extents[1]}HW{extents[1]})"
     for piece, extent in zip(pieces, extents, strict=True):
         if (np.diff(piece.picks) < 0).any():
             how = "reversed (mirrored)" if piece.is_even else _in_order(np.argsort(piece.picks))

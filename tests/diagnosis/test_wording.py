@@ -31,6 +31,11 @@ FAULTS = {
     "(as between channels first and channels last).": FLATTENED,
     "channels last), an extra ReLU": (FLATTENED[0].clip(0), FLATTENED[1]),
     "channels last), clipped": (FLATTENED[0].clip(max=0.5), FLATTENED[1]),
+    "(as in NC4HW4)": (tl.NC4HW4.pack(MAPS), FLATTENED[1]),
+    "is NHWC, resized by another rule": (
+        photo(48, 48, 0)[..., [1] * 3],
+        photo(48, 48)[..., [1] * 3],
+    ),
     "turned by 90° and mirrored": (np.rot90(PHOTO)[:, ::-1], PHOTO),
     "by an overflow of 8 bits": (PHOTO.view("int8").transpose(2, 0, 1) / 255, PLANES),
     "or filtered (as by a blur": (Image.fromarray(PHOTO).filter(ImageFilter.SMOOTH), PHOTO),
