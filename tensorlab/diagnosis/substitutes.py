@@ -1,6 +1,7 @@
 """One activation in place of another. Neither side has their input, so it is worked out."""
 
 import itertools
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -70,4 +71,5 @@ def _rising_inverse(name: str) -> str:
     outputs = _OUTPUTS[name]
     lowest = np.arcsinh(_INPUTS[outputs == outputs.min()][-1])
     inputs = f"np.sinh(np.linspace({lowest:.3f}, 7, 9999))"
-    return f"np.interp(x, *(lambda t: ({compose(ACTIVATIONS[name][0], 't')}, t))({inputs}))"
+    curve = re.sub(r"\bx\b", "t", ACTIVATIONS[name][0])
+    return f"np.interp(x, *(lambda t: ({curve}, t))({inputs}))"

@@ -159,3 +159,10 @@ def test_the_layers_open_at_the_culprit_and_a_click_shows_another(tmp_path):
     view.pick("0")
     assert "a: The dump is NC4HW4." in text(view)
     assert view.controls["channel"].max == 4
+
+
+def test_values_that_were_only_moved_get_no_plot():
+    shifted = diagnose_layout(np.roll(VALUES, 16), VALUES)
+    assert "in its buffer" in shifted.verdict
+    assert "against the reference's" not in text(show(shifted))
+    assert "against the reference's" in text(show(diagnose_layout(np.exp(VALUES), VALUES)))

@@ -11,6 +11,7 @@ from tensorlab.diagnosis.layer_noise import Layer
 from tensorlab.diagnosis.layers import LayerDiagnosis
 from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.pair import disorder
 from tensorlab.diagnosis.reference import thinned
 from tensorlab.views.scenes.axes import Axes
 from tensorlab.views.scenes.palette import SCALE
@@ -151,6 +152,8 @@ def _draw_pictures(
 def _draw_curve(scene: Scene, shown: Match) -> None:
     points = np.array([thinned(each, _MOST_POINTS) for each in shown.pair()[:2]])
     points = points[:, (np.abs(points) < 1e20).all(axis=0)]
+    if shown.change.words and not shown.lost and disorder(*points) > 0.8:
+        return  # The values were moved, and would make a mere cloud.
     across, up = map(_limits, points)
     errors = points[1] - points[0]
     if 0 < np.abs(errors).max(initial=0) < np.ptp(across) / 30:  # They would hide in the diagonal.
@@ -164,6 +167,7 @@ def _draw_curve(scene: Scene, shown: Match) -> None:
         has_diagonal = high - low > max(np.ptp(across), np.ptp(up)) / 20
         right = [(low, low), (high, high)] if has_diagonal else []
     title += " Right values would lie on the dashed line." * bool(right)
+    up = up[0], up[1] + np.ptp(up) / 8  # Room for the label.
     axes = Axes(scene, 200, across, up, margins=(66, 8), title=title)
     if right:
         scene.add(Line([axes.point(*end) for end in right], role="muted", dashed=True))
