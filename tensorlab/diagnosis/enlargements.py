@@ -21,7 +21,7 @@ _RULES = {
     "bilinear with aligned corners": "{i} * ({m} - 1) / ({n} - 1)",
     "asymmetric bilinear": "{i} * {m} / {n}",
 }
-_LONGEST = 2048  # The matrices grow with the square of a side.
+_LONGEST = 1280  # The matrices grow with the square of a side.
 _RATIOS = (2, 3, 4, 8, 14, 16, 32)
 _MOST_LINES = 128
 _WINDOW = 24  # pixels, which are enough to guess by
@@ -42,11 +42,15 @@ class Side(NamedTuple):
         places = f"np.clip({self.places(rule)}, 0, {self.m - 1})"
         return f"np.maximum(1.0 - abs(np.c_[:{self.m}] - {places}), 0)"
 
-    def redone(self, was: str, rule: str) -> str:
-        """NumPy that gives `x` as another rule would have made it."""
-        small = f"np.linalg.solve(w @ w.T, w).T @ {self.weights(rule)}"
-        matrix = f"(lambda w: {small})({self.weights(was)})"
-        return f"(x.swapaxes({self.axis}, -1) @ ({matrix})).swapaxes({self.axis}, -1)"
+    def shrunk(self, rule: str) -> str:
+        """NumPy for the old pixels, if the rule made `x`."""
+        return self._times(f"(lambda w: np.linalg.solve(w @ w.T, w).T)({self.weights(rule)})")
+
+    def enlarged(self, rule: str, which: str = "") -> str:
+        return self._times(self.weights(rule) + which)
+
+    def _times(self, matrix: str) -> str:
+        return f"(x.swapaxes({self.axis}, -1) @ {matrix}).swapaxes({self.axis}, -1)"
 
 
 class Source(NamedTuple):
@@ -62,8 +66,12 @@ class Source(NamedTuple):
         is_whole = down == across == int(down)
         return f"{down:g} times" if is_whole else f"from {self.rows.m}×{self.columns.m}"
 
-    def redone(self, was: str, rule: str) -> str:
-        return compose(self.rows.redone(was, rule), self.columns.redone(was, rule))
+    def shrunk(self, rule: str) -> str:
+        return compose(self.rows.shrunk(rule), self.columns.shrunk(rule))
+
+    def enlarged(self, rule: str, which: str = "") -> str:
+        """`which` picks some of the new pixels."""
+        return compose(self.rows.enlarged(rule, which), self.columns.enlarged(rule, which))
 
 
 def sources(reference: Reference) -> list[Source]:
@@ -113,16 +121,17 @@ def _left(lines: Array, places: Array) -> float:
 
 def other_rules(pair: Pair, ways: list[Source]) -> Iterator[Pair]:
     """For each way that may have made the reference: the pair after a rule that fits far better."""
-    some = tuple(slice(None if axis in "HW" else 2) for axis in pair.axes)
-    x, y = pair.expected[some], pair.found[some]
     for source in ways:
-        made = {rule: evaluate(source.redone(source.rule, rule), x) for rule in _RULES}
-        scores = {rule: disorder(thinned(made[rule], 2048), thinned(y, 2048)) for rule in made}
+        step = 7 if min(source.rows.n, source.columns.n) > 200 else 1
+        y = thinned(pair.found[*(np.s_[:: step if at in "HW" else 1] for at in pair.axes)], 2048)
+        small = evaluate(source.shrunk(source.rule), pair.expected)
+        made = (evaluate(source.enlarged(rule, f"[:, ::{step}]"), small) for rule in _RULES)
+        scores = {rule: disorder(thinned(x, 2048), y) for rule, x in zip(_RULES, made, strict=True)}
         best = min(scores, key=scores.__getitem__)
         if scores[best] < scores[source.rule] / 2:
             words = f"enlarged {source.how} as {best}, not as {source.rule}"
-            undo, due = source.redone(best, source.rule), source.redone(source.rule, best)
-            expected = evaluate(due, pair.expected)
+            undo = compose(source.enlarged(source.rule), source.shrunk(best))
+            expected = evaluate(source.enlarged(best), small)
             is_zero = (pair.found == 0) & (abs(expected) < abs(expected).max() / 200)  # by rounding
             change = Change(f"resized by another rule: {words}", undo, 1)
             yield pair.after(change, np.where(is_zero, 0, expected))

@@ -105,6 +105,9 @@ class Matching:
             plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))
             proposed = (trials.proposed(plain, pair) for pair in shifts(trials.pair(plain)))
             found = next(filter(None, proposed), [])
+        is_warped = (x.change.is_blurred or x.placement.shape != reference.shape for x in found[:1])
+        if is_as_large and all(is_warped):
+            found = unbeaten([x for x in self._slipped() if not (found and x.lost)]) or found
         if not is_settled(found) or (found[0].lost and trials.presence):
             is_quick = dump.size <= LARGE or (max(reference.shape) <= LARGE and trials.presence)
             inferred = itertools.chain(
@@ -115,9 +118,6 @@ class Matching:
                 pitches(dump, reference) if dump.size > reference.shape.size else [],
             )
             found = unbeaten(found + next(filter(None, map(trials.proposed, inferred)), []))
-        is_warped = (x.change.is_blurred or x.placement.shape != reference.shape for x in found[:1])
-        if is_as_large and all(is_warped):
-            found = unbeaten([x for x in self._slipped() if not (found and x.lost)]) or found
         if not (found and found[0].fit.is_convincing):
             found = unbeaten(found + trials.named(in_any_order=True))
         return found
@@ -137,6 +137,7 @@ class Matching:
         addressings = (address(layout, shape) for layout in self.reference.usual_layouts)
         places = [Placement.of(each) for each in addressings if each.size == self.dump.size]
         places += [each for each in self._resized[:2] if each.shape == shape]
+        places = [*{each.key: each for each in places}.values()]
         ways = sources(self.reference) if places else []
         pairs = ((at, pair) for at in places for pair in other_rules(self.trials.pair(at), ways))
         return [match for each in pairs for match in self.trials.proposed(*each)]

@@ -50,6 +50,11 @@ class Placement:
         """Whether the channels share their places."""
         return self.end < self.shape.size
 
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for those that place every value alike."""
+        return self.base, *(each.tobytes() for each in self.tables)
+
     def addresses(self) -> Array:
         return np.asarray(sum(np.ix_(*self.tables), self.base))
 

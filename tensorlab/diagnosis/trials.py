@@ -156,5 +156,5 @@ class Trials:
 
     def _is_new(self, placement: Placement, how: object) -> bool:
         count = len(self._seen)
-        self._seen.add((how or "", placement.base, *(each.tobytes() for each in placement.tables)))
+        self._seen.add((how or "", placement.key))
         return len(self._seen) > count
