@@ -13,6 +13,7 @@ from itertools import zip_longest
 from tensorlab.core.events.callers import Call
 
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_FILLS = {"append", "extend", "insert", "update", "put"}
 _NO_VALUES = {"shape", "dtype", "size", "ndim", "len", "zeros_like", "ones_like", "empty_like"}
 
 
@@ -125,7 +126,7 @@ def _changed(statement: ast.AST) -> set[str]:
     """What is assigned to, wholly or in part, and the `log` of `log.append(...)`."""
     found = [e.value if isinstance(e, ast.Subscript) else e for e in _targets(statement)]
     match statement:
-        case ast.Expr(ast.Call(ast.Attribute(owner, "append" | "extend" | "put"))):
+        case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method in _FILLS:
             found.append(owner)
         case ast.Expr(ast.Call(ast.Attribute(_, "copyto"), [target, *_])):
             found.append(target)

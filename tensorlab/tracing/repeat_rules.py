@@ -57,28 +57,32 @@ def _is_large(transfers: Sequence[Event]) -> bool:
 
 
 def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
-    """Reads in every round of one computation. The result of each new frame is no such read."""
+    """Reads in every round of one computation. The result of each new frame is no such read.
+
+    But a state is one computation, whatever is added to it, as it goes on from the last read.
+    """
+    readers: dict[int | None, set[str]] = defaultdict(set)  # of a tensor, or of its ingredients
     newest: dict[int | None, int] = {}  # for a tensor, when its newest ingredient was first used
     previous: dict[str, tuple[int, int]] = {}
     repeats, last_kernel = set(), 0
     unchanged: set[int | None] = set()  # the tensors that have been read since their last write
-    scalars = {e.tensor_id for e in events if e.kind == "upload" and math.prod(e.shape) == 1}
     for number, event in enumerate(events):
         if event.kind == "upload":
             newest.pop(event.tensor_id, None)
+            readers.pop(event.tensor_id, None)
             unchanged.discard(event.tensor_id)
         elif event.kind == "kernel":
-            inputs = list(event.inputs)
-            if unchanged & {*inputs}:  # It goes on from a read. Weights and factors are no news.
-                inputs = inputs[:1] if event.op == "conv2d" else [*{*inputs} - scalars] or inputs
-            ages = [newest.setdefault(each, number) for each in inputs]
+            readers[event.tensor_id] = {line for each in event.inputs for line in readers[each]}
+            ages = [newest.setdefault(each, number) for each in event.inputs]
             newest[event.tensor_id], last_kernel = max(ages, default=number), number
             unchanged.discard(event.tensor_id)
         elif is_read(event):
             age = newest.get(event.tensor_id, number)
             before, then = previous.get(event.where, (-1, 0))
-            if (age == before and last_kernel > then) or event.tensor_id in unchanged:
+            is_state = event.where in readers[event.tensor_id]
+            if (age == before and last_kernel > then) or event.tensor_id in unchanged or is_state:
                 repeats.add(id(event))
+            readers[event.tensor_id].add(event.where)
             previous[event.where] = age, number
             unchanged.add(event.tensor_id)
     for group in by_line(e for e in events if is_read(e) and e.node is None):
@@ -88,8 +92,8 @@ def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
             yield Finding(
                 "repeated_download",
                 f"All of {subject(group)} was downloaded {times(len(group))}, "
-                f"{total_bytes(group)}, with no new input in between. Reduce or collect it on the "
-                "device, and read once after the loop.",
+                f"{total_bytes(group)}, in the course of one computation. Reduce or collect it on "
+                "the device, and read once after the loop.",
                 group[0].where,
             )
         elif group[0].kind == "download":  # and not the end of a prefetch

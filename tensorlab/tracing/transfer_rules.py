@@ -21,7 +21,6 @@ from tensorlab.tracing.findings import (
 
 SPARSE = 64  # a download is wasted if no more than one element in this many is used
 LONG_WAIT_SECONDS = 0.05
-MOST_PADDING = 4  # values may come back this many times smaller, having lost their padding
 MOST_READS_FOLLOWED = 8
 
 Trip = tuple[Event, Event]  # a download, and the upload that takes its values back
@@ -80,7 +79,7 @@ def _array_trips(events: Sequence[Event]) -> Iterator[Trip]:
             if is_fed is None:
                 is_next = first_seen[read.calls] + 1 == first_seen[fill.calls]
                 is_fed = is_next and read.shape == fill.shape and read.line <= fill.line
-            if is_fed and read.nbytes <= MOST_PADDING * fill.nbytes:
+            if is_fed:
                 return read
         return None
 

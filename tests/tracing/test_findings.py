@@ -690,3 +690,24 @@ def test_a_round_trip_through_comprehensions(x, device):
             arrays = [state.numpy() for state in states]  # here
             states = [relu(tl.Tensor(array, device=device)) for array in arrays]
     assert "3 times" in message(trace, "round_trip")
+
+
+def test_a_state_is_one_computation_whatever_is_added_to_it(x, device):
+    with tl.Trace() as trace:
+        for frame in FRAMES:
+            x = add(relu(x), tl.Tensor(frame, device=device))
+            x.numpy()  # here
+    assert "8 times" in message(trace, "repeated_download")
+
+
+def test_a_round_trip_through_an_argmax_or_a_dictionary(x, device):
+    table, feeds, token = np.arange(1024, dtype="float32")[:, None], {"state": IMAGE}, 0
+    with tl.Trace() as greedy:
+        for step in range(8):
+            logits = add(x, tl.Tensor(table[token] + step, device=device))
+            token = logits.numpy().argmax()  # here
+    with tl.Trace() as fed:
+        for frame in FRAMES:
+            state = add(tl.Tensor(feeds["state"], device=device), tl.Tensor(frame, device=device))
+            feeds.update(state=state.numpy())  # here
+    assert all("7 times" in message(each, "round_trip") for each in (greedy, fed))
