@@ -1,8 +1,11 @@
 """The values agree, but: what a verdict must add, so that it promises no more than was checked."""
 
+import math
+
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.candidates import PACKS
 from tensorlab.diagnosis.faint import outliers, wrong_values
 from tensorlab.diagnosis.fitting import Comparison
 from tensorlab.diagnosis.match import Match
@@ -10,6 +13,8 @@ from tensorlab.diagnosis.reference import by_slice, thinned
 from tensorlab.diagnosis.slices import FEWEST, has_detail, noisy_slices, sampled_slices
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted, percent
+
+_SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 def surplus(match: Match, shape: tuple[int, ...]) -> str:
@@ -26,6 +31,13 @@ def surplus(match: Match, shape: tuple[int, ...]) -> str:
         first, second, _ = dump.reshape(3, -1).astype(float)
         if np.abs(first - second).mean() < dump.std() / 20:
             return " But that padding is a copy, as if the first half was written twice."
+    lanes = math.gcd(*(piece.stride for piece in match.placement.pieces))
+    is_grey = lanes == 3 and np.array_equal(dump[::3], dump[1::3])
+    if match.inferred and lanes not in (1, *PACKS) and not is_grey and _pads_with_values(match):
+        return f" But that takes 1 value in {lanes}, and the others look like values too."
+    is_wider = match.inferred and dump.size * ours[-1] == ours.size * (ours[-1] + 1)
+    if is_wider and ours[-1] % 2 == 0 and _pads_with_values(match):
+        return " But each row's spare value is like the others, as if there were one more class."
     is_larger = len(shape) == len(ours) > 1 and min(np.subtract(shape, ours)) >= 0
     if is_larger and shape != tuple(ours) and match.placement.levels_beside(dump) > 1:
         return f" But its shape is {shape}, with values that the reference, {ours}, lacks."
@@ -57,14 +69,27 @@ def caveat(match: Match) -> str:
     is_inexact = match.fit.max_error and match.placement.shape == match.reference.shape
     is_slight = match.fit.numbers and match.status != "differs" and not match.has_own_scale
     slight = " That is too slight to count as a fault." * bool(is_slight)
+    if match.inferred and _pads_with_values(match):
+        slight += " But that padding has values like the tensor's own, which went unchecked."
     return slight + (_swamped(match) if is_inexact else "") + _left_over(match)
+
+
+def _pads_with_values(match: Match) -> bool:
+    """Whether what lies between the tensor's values is spread as they are."""
+    dump, placement = match.reading.of(match.dump), match.placement
+    spare = thinned(np.delete(dump[: placement.end], placement.addresses().ravel()))
+    if len(np.unique(spare)) < 2:
+        return False
+    ours, theirs = np.quantile(thinned(match.placed()), _SHARES), np.quantile(spare, _SHARES)
+    return bool(np.abs(theirs - ours).max() < np.ptp(ours) / 4)
 
 
 def _left_over(match: Match) -> str:
     """A pooled buffer has such a tail. So has a tensor with more rows, or with black bars below."""
     size = match.reading.of(match.dump).size
     spare = size - max(match.placement.end, match.addressing.size)
-    is_felt = spare > size / 50 and not match.has_spare_plane
+    is_pitch = any(size == each.stride * len(each.picks) for each in match.placement.pieces)
+    is_felt = spare > size / 50 and not (match.has_spare_plane or is_pitch)
     more = counted(spare, "more element follows", "more elements follow")
     return f" But {more} it, which went unchecked." * is_felt
 

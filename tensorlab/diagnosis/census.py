@@ -70,6 +70,8 @@ def _ties(dump: Array, values: Array) -> str:
 def _counted(dump: Array, reference: Reference, on_a_curve: Pair | None) -> str:
     picture, colours = _picture(dump, reference)
     theirs, ours = (Tally(*np.unique(x, return_counts=True)) for x in (dump, reference.values))
+    if ours.counts.mean() > FEWEST and np.array_equal(np.sort(ours.counts), np.sort(theirs.counts)):
+        return ""  # They are labels, and only their names differ.
     fewer = "" if on_a_curve else _fewer_vary(theirs, ours, reference, colours)
     fewer = fewer or _dropped(dump, reference) or _copied(theirs, ours)
     if fewer or not on_a_curve:

@@ -18,7 +18,8 @@ BLURRED_TOLERANCE = 0.12
 def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     if match.fit.form.per_channel and len(match.fit.scale) < len(match.reference.rows):
         return True  # Some channels were left out, and any would fit in the place of the others.
-    if Kind.MIX in match.change.kind and match.change.is_lossy and match.has_values_beside:
+    is_lossy_mix = Kind.MIX in match.change.kind and match.change.is_lossy
+    if (is_lossy_mix or Kind.PART in match.change.kind) and match.has_values_beside:
         return True
     if Kind.MIX in match.change.kind and match.change.numbers >= 12 and match.reordering.channels:
         return True  # The matrix holds any order, and was not believed without this one.

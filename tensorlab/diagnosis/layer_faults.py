@@ -62,4 +62,5 @@ def _is_noise(best: Match, noise: float) -> bool:
 
 def beyond(found: Array, value: Array, share: float) -> Array:
     """With only the errors that are over a share of their value."""
-    return np.where(np.abs(found - value) <= share * np.abs(value), value, found)
+    is_near = np.isfinite(value) & (np.abs(found - value) <= share * np.abs(value))
+    return np.where(is_near, value, found)

@@ -24,6 +24,8 @@ from tensorlab.diagnosis.reference import masked
 from tensorlab.diagnosis.slices import wrong_slices
 
 COARSE = 0.003  # Noise from here on is that of eight bits, and not of float16.
+EXACT = 1e-4  # Less than this is no short float's.
+_SUDDEN = "an error that starts after exact layers"
 ROUNDING = 2**-21  # A few steps of float32.
 WEIGHTED = ("Conv", "Gemm", "MatMul")
 PRODUCTS = ("Mul", "Div", *WEIGHTED)  # Their rounding shrinks with their result.
@@ -122,7 +124,10 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             explain = _against(dump, again, replay.usual) if is_replayed else layer.explain
             layer = replace(layer, status="differs", scar=words, explain=explain)
         elif layer.status != "differs":
-            origin = name if is_jump and found.noise >= COARSE else origin
+            is_sudden = is_jump and found.noise >= COARSE
+            origin = name if is_sudden else origin
+            if is_sudden and allowed < EXACT and len(layers) >= 3 and 7 * found.noise > tolerance:
+                layer = replace(layer, status="differs", scar=_SUDDEN)
         elif is_drift and origin:
             layers[origin] = replace(layers[origin], status="differs")
         elif is_drift and (behind or due) and name not in pairs.misplaced:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from tensorlab.core.layouts.shape import Shape
 from tensorlab.diagnosis.layer_files import Folder, form_of
-from tensorlab.diagnosis.layer_scores import Dump, distances, score
+from tensorlab.diagnosis.layer_scores import RESCALED, Dump, distances, score
 from tensorlab.diagnosis.layer_search import LIKE, NEAR, SAME, Search
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row
@@ -51,12 +51,16 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     for name, file in named.items():
         chain = chains[name] = _fusion(name, run, named_dumps)
         distance = table[rows[file]]
-        if distance.min() < NEAR and distance[columns[chain[-1]]] > 10 * distance.min() + SAME:
-            misplaced[name] = names[distance.argmin()]
+        own, least = distance[columns[chain[-1]]], distance.min()
+        is_near = least >= RESCALED and own < NEAR  # A gentle curve is a line of its input.
+        if least < NEAR and own > 10 * least + SAME and not is_near:
+            twins = [names[at] for at in np.flatnonzero(distance <= 1.01 * least)]
+            misplaced[name] = max(twins, key=named.__contains__)  # A Reshape changes no element.
     swapped = [name for name, other in misplaced.items() if misplaced.get(other) == name]
     strays = [name for name, other in misplaced.items() if other not in named]
     forms = {name: form_of(folder.files[file]) for name, file in named.items()}
-    shifted = Counter(forms[name] for name in misplaced if name not in swapped)
+    outputs = [name for name in run.outputs if run.steps[name].op]  # These keep their names.
+    shifted = Counter(forms[name] for name in misplaced if name not in swapped + outputs)
     counters = {form for form, count in shifted.items() if count > 1}
     if counters := counters | {forms[name] for name in strays} & {"#"}:
         # The two engines number their values differently.

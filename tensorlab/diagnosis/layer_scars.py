@@ -41,7 +41,7 @@ def _moved(value: Array, found: Array, axes: str) -> str:
         if x.shape[1] < 4 * FEWEST or not errors.any():
             continue
         worst = np.argsort(-errors)[: min(_MOST_COMPARED, np.count_nonzero(errors))]
-        distances = gaps_between(y[worst], x)
+        distances = gaps_between(y[worst], x) + 1e-12 * row_dot(x, x)  # That is its own rounding.
         gains = errors[worst] / np.maximum(distances.min(axis=1), rounding * x.shape[1])
         if gains.max() > 16 or (len(worst) > 3 and np.median(gains) > 1.5):
             own, other = worst[gains.argmax()], distances[gains.argmax()].argmin()

@@ -25,7 +25,7 @@ from tensorlab.io.dumps import dump_format, is_numeric, read_dump
 from tensorlab.io.sizes import check_elements, count_elements
 
 _LAYOUTS = [Layout(name) for name in ("NCHW", "NHWC", "NC4HW4", "C4NHW4", "NC8HW8", "NC16HW16")]
-_RAW_TYPES = ("float32", "float16", "int8", "uint8", "float64")
+_RAW_TYPES = ("float32", "float16", "int8", "uint8", "float64", "bfloat16")
 _SAMPLE = 1024
 FEWEST_TO_CORRELATE = 32
 RESCALED = 1e-3  # Added to the distance of what fits only when it is scaled or sorted.
@@ -105,10 +105,11 @@ def distances(dumps: list[Dump], values: list[Array]) -> Array:
     for shape in {value.shape for value in values}:
         columns = [at for at, value in enumerate(values) if value.shape == shape]
         expected = np.array([_sample(values[at]) for at in columns])
+        doubts = np.where(np.ptp(expected, axis=1), 1e-12, 1)  # A constant is found by chance.
         ways = [(row, *way) for row, dump in enumerate(dumps) for way in dump.ways(shape)]
         samples = np.reshape([sample for *_, sample in ways], (-1, expected.shape[1]))
         for (row, flat, *_), found in zip(ways, _distances(samples, expected), strict=True):
-            doubt = 1e-12 * (flat.size > math.prod(shape))  # What seems padding may be values.
+            doubt = (flat.size > math.prod(shape)) * doubts  # What seems padding may be values.
             table[row, columns] = np.minimum(table[row, columns], found + doubt)
     # In any other order, and with any padding of zeros, the values still sort alike.
     ranks, sizes = np.array([_ranks(each) for each in values]), [each.size for each in values]

@@ -139,7 +139,15 @@ def _blame_odd_order(layers: list[Layer], odd: list[str], run: Run) -> list[Laye
 
 
 def _blind_spots(layers: list[Layer], pairs: Pairs, run: Run) -> Iterator[str]:
-    """The faults that an output which agrees may still have."""
+    """The faults that a port which agrees may still have."""
+    figures = np.nan_to_num([each.sqnr_db for each in layers], nan=np.inf, posinf=np.inf)
+    worst = np.minimum.accumulate(figures)
+    falls = np.nan_to_num(-np.diff(worst), posinf=0) * (worst[1:] < 50) * (worst[:-1] < 80)
+    if falls.max(initial=0) > 5:
+        yield (
+            f"The SQNR falls furthest at {layers[falls.argmax() + 1].name}, to {falls.max():.0f} "
+            "dB under any earlier layer's. If the port is still wrong, look there first."
+        )
     for layer in (each for each in layers if each.name in run.outputs):
         if layer.diagnosis.ok and (but := caveat(layer.diagnosis.matches[0])):
             yield f"{layer.name} agrees.{but}"
@@ -177,9 +185,7 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
             f"from {suspects[0]} on. Dump those to narrow it down."
         )
     if differing and (first := differing[0]).scar:
-        notes.append(
-            f"The error does not jump at {first.name}, but no noise does this: {first.scar}."
-        )
+        notes.append(f"The error at {first.name} is small, but no noise does this: {first.scar}.")
     if noisy := [layer for layer in layers if layer.status == "noisy" and layer.error < 1]:
         worst = min(noisy, key=lambda layer: layer.sqnr_db)
         notes.append(

@@ -122,6 +122,9 @@ def diagnose_layout(
         whole = _load_dump(dump, expected.values.dtype if guessed_dtype else dtype, guessed_dtype)
         guessed_axes = axes is None and expected.shape.axes == DEFAULT_AXES[len(expected.shape)]
         matching, hints = match_any_axes(whole.ravel(), expected, tolerance, guessed_axes)
+        if not matching.matches and (plain := expected.unmasked):  # Its number may be the fault.
+            again = match_any_axes(whole.ravel(), plain, tolerance, guessed_axes)
+            matching, hints = again if again[0].explanations else (matching, hints)
         other_type = matching.reading.dtype
         if other_type and guessed_dtype:  # The guess was ours, so it is no fault of the dump's.
             hints.append(f"A raw file does not tell its type. Pass dtype={other_type!r}.")
@@ -164,12 +167,14 @@ def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> R
     values = _numbers(source, "reference")
     if not values.size:
         raise InvalidValueError(f"The reference, of shape {values.shape}, has nothing to compare.")
-    values = masked(values)
+    given, values = values, masked(values)
     size = np.abs(values).max(where=np.isfinite(values), initial=0) if values.dtype == float else 0
     if size and not 1e-150 < size < 1e150:  # Their squares would not fit a float.
         raise InvalidValueError(f"The reference's values reach {size:.2g}. Scale them towards 1.")
     reference = Reference(values, Shape(values.shape, axes))
     reference.is_image_file = is_image
+    if reference.is_constant and np.isinf(values).sum() > np.isinf(given).sum():
+        reference.unmasked = Reference(given, reference.shape)
     return reference
 
 

@@ -53,7 +53,7 @@ class Matching:
         )
         is_open = infer and not (is_whole or trials.presence)
         self.cut_short = find_cut(trials) if is_open else None
-        is_plain_cut = self.cut_short and not self.cut_short.fit.numbers
+        is_plain_cut = self.cut_short and not (self.cut_short.fit.numbers or self.cut_short.moves)
         if infer and not (self.matches or is_plain_cut) and (omitted := self._omitted()):
             # A resize is judged on a blur, whose small error is no match for agreement in detail.
             is_sharp = any(each.error < 0.005 or each.fit.rounding for each in omitted)
@@ -107,7 +107,7 @@ class Matching:
             found = next(filter(None, proposed), [])
         is_warped = (x.change.is_blurred or x.placement.shape != reference.shape for x in found[:1])
         if is_as_large and all(is_warped):
-            found = unbeaten([x for x in self._slipped() if not (found and x.lost)]) or found
+            found = unbeaten(self._slipped()) or found
         if not is_settled(found) or (found[0].lost and trials.presence):
             is_quick = dump.size <= LARGE or (max(reference.shape) <= LARGE and trials.presence)
             inferred = itertools.chain(
@@ -148,10 +148,9 @@ class Matching:
         for stored, order in itertools.product(self.reference.usual_orders, repeat=2):
             placement = Placement.of(address(Layout(stored), shape))
             for pair in slips(self.trials.pair(placement), order) if shape.size >= 24 else []:
-                # A curve would excuse the few values that tell this from a shift along an axis.
-                found += [
-                    x for x in self.trials.proposed(placement, pair) if x.change == pair.change
-                ]
+                # A curve or a loss would excuse what tells this from a shift along an axis.
+                matches = self.trials.proposed(placement, pair)
+                found += [each for each in matches if each.change == pair.change and not each.lost]
         return found
 
     def _pictured(self, found: list[Match]) -> list[Match]:

@@ -10,7 +10,7 @@ from tensorlab.diagnosis.fitting import Comparison, Form
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row
 from tensorlab.diagnosis.placement import Placement
-from tensorlab.diagnosis.reference import Reference, commonest, lines, thinned
+from tensorlab.diagnosis.reference import Reference, commonest, is_blank, lines, thinned
 from tensorlab.diagnosis.slices import FAINT, FEWEST
 from tensorlab.diagnosis.type_doubts import hides_an_exp
 
@@ -88,7 +88,9 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
         return _has_the_very_digits(miss)
     usual = np.median(np.nan_to_num(thinned(rows, 1000)))
     most = max(0.6 - 3 * tolerance, 0.3) * np.count_nonzero((rows != usual) & ~np.isnan(rows))
-    is_near = 0 < fit.misfit < 0.5 or (0 < fit.wrong < most and _agrees_in_detail(miss))
+    is_spot = miss.moves and is_blank(thinned(rows))  # Some move takes it near to any other.
+    is_mostly_right = 0 < fit.wrong < most and not is_spot and _agrees_in_detail(miss)
+    is_near = 0 < fit.misfit < 0.5 or is_mostly_right
     if not is_near and fit.wrong:  # A copy that counts bytes for elements gets a quarter right.
         is_near = share_right(miss.reference, miss.mended()) > 0.2
     return bool(is_near) and not (miss.inferred and miss.has_values_beside)

@@ -13,10 +13,10 @@ from tensorlab.diagnosis.wording import listed
 
 
 def shortened(size: int, shape: Shape, layout: Layout) -> Iterator[Placement]:
-    """Of `size` elements, stored in this `layout`: each axis cut short, to half at the least."""
+    """Of `size` elements, stored in this `layout`: each axis cut short, to half or to one."""
     for axis, extent in enumerate(shape):
         count, rest = divmod(size * extent, address(layout, shape).size)
-        if not rest and extent / 2 <= count < extent:
+        if not rest and count < extent and (count == 1 or 2 * count >= extent):
             smaller = Shape((*shape[:axis], count, *shape[axis + 1 :]), shape.axes)
             if (addressing := address(layout, smaller)).size == size:
                 yield Placement.of(addressing)

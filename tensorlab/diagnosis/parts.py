@@ -20,7 +20,7 @@ from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form, fill_
 from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, disorder, evaluate
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
 from tensorlab.diagnosis.reference import Reference, by_slice, thinned
-from tensorlab.diagnosis.slices import STRAIGHT, wrong_slices
+from tensorlab.diagnosis.slices import FEWEST, STRAIGHT, wrong_slices
 from tensorlab.diagnosis.values import changes
 from tensorlab.diagnosis.wording import listed, moves, splits
 
@@ -34,7 +34,13 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
     """
     if pair.found.ndim and max(pair.found.shape) == pair.found.size:  # It has no slices.
         is_off = np.abs(pair.found - 1.0 * pair.expected) > tolerance * pair.expected.std()
-        yield from _reordered(pair, int(np.argmax(pair.found.shape)), is_off.ravel())
+        axis, is_off = int(np.argmax(pair.found.shape)), is_off.ravel()
+        yield from _reordered(pair, axis, is_off)
+        if FEWEST <= is_off.sum() <= is_off.size / 2 <= _MOST_SLICES:  # such as one gate's bias
+            at = np.flatnonzero(is_off)
+            part = Part(pair, axis, np.isin(np.arange(is_off.size), range(at[0], at[-1] + 1)))
+            lines = (fit for fit, cut in part.fits(tolerance, tries) if not cut.change.words)
+            yield from map(part.after_line, lines) if np.ptp(at) < 1.2 * at.size else ()
     for axis, wrong, shares in wrong_slices(*pair[:3], _MOST_SLICES):
         yield from _reordered(pair, axis, wrong)
         if not shares[wrong].any():
@@ -89,6 +95,8 @@ def _reordered(pair: Pair, axis: int, wrong: Array) -> Iterator[Pair]:
     size = next(each for each in divisors(wrong.size) if first // each == last // each)
     if last - first > (0.75 if size < wrong.size else 0.97) * size:
         first, last = first // size * size, first // size * size + size - 1
+    elif first % 8 == 1 and last % 8 == 6:  # A rotary order leaves the ends of each head in place.
+        first, last = first - 1, last + 1
     mask = np.zeros_like(wrong)
     mask[first : last + 1] = True
     if not mask.all():

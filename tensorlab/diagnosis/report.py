@@ -45,7 +45,7 @@ def _worth_telling(matches: list[Match]) -> list[Match]:
 def _unexplained(matching: Matching) -> str:
     dump, reference = matching.dump, matching.reference
     said = "Nothing fits: no other type, order or change of values explains the dump."
-    is_told, on_a_curve = False, None
+    is_told, on_a_curve, is_masked = False, None, np.isneginf(reference.values).any()
     if near := matching.closest:
         said = f"Nothing fits. The order looks like {near.description}, but the values differ."
         if near.lost:
@@ -57,13 +57,14 @@ def _unexplained(matching: Matching) -> str:
         said += f" They do so only {where}." * bool(where)
         count = np.count_nonzero(np.isfinite(pair.expected) & ~np.isfinite(pair.found))
         if count and not is_told:
-            return f"{said} NaN or infinity stands for {counted(int(count), 'lost value')}."
+            blank = "A mask, NaN or infinity" if is_masked else "NaN or infinity"
+            return f"{said} {blank} stands for {counted(int(count), 'lost value')}."
     elif dump.size > 1 and np.array_equal(dump[1:], dump[:-1], equal_nan=True):
         value = dump[0] + 0  # No minus zero.
         return f"Nothing fits. All is lost: every element is {value}, as if never written."
-    if is_told or matching.trials.presence:
+    if is_told or matching.trials.presence or reference.is_constant:
         return said
-    dump = dump if near else surest(matching.raw).of(matching.raw)
+    dump = dump if near or is_masked else surest(matching.raw).of(matching.raw)
     is_usual = near and near.layout in reference.usual_layouts
     layouts = [near.layout] if near and is_usual else reference.usual_layouts
     lost = lost_in_any_order(dump, reference, layouts, on_a_curve)

@@ -63,7 +63,9 @@ def _in_words(
         became = f"about {fills[0]:.3g}"
     if np.isinf(fills).all() and np.abs(expected[wrong]).min() > 65504:
         became += ", by an overflow of float16"
-    fate = f", which is lost (all became {became})" * (len(fills) <= 2)
+    is_renamed = len(fills) == 2 == len(np.unique(expected[wrong] + 1j * found[wrong]))
+    is_renamed &= len(np.unique(expected[wrong])) == 2 < wrong.sum()  # as two labels may be
+    fate = f", which is lost (all became {became})" * (len(fills) <= 2 and not is_renamed)
     anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
     chance = np.clip(2.5 / wrong.sum() ** 0.5, 0.5, 0.9)
     is_gone = wrong.sum() < 2 or not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > chance
