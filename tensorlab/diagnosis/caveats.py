@@ -36,7 +36,7 @@ def surplus(match: Match, shape: tuple[int, ...]) -> str:
     if match.inferred and lanes not in (1, *PACKS) and not is_grey and _pads_with_values(match):
         return f" But that takes 1 value in {lanes}, and the others look like values too."
     is_wider = match.inferred and dump.size * ours[-1] == ours.size * (ours[-1] + 1)
-    if is_wider and ours[-1] % 2 == 0 and _pads_with_values(match):
+    if is_wider and not (match.moves or ours[-1] % 2) and _pads_with_values(match):
         return " But each row's spare value is like the others, as if there were one more class."
     is_larger = len(shape) == len(ours) > 1 and min(np.subtract(shape, ours)) >= 0
     if is_larger and shape != tuple(ours) and match.placement.levels_beside(dump) > 1:

@@ -147,7 +147,8 @@ class Matching:
         shape, found = self.reference.shape, []
         for stored, order in itertools.product(self.reference.usual_orders, repeat=2):
             placement = Placement.of(address(Layout(stored), shape))
-            for pair in slips(self.trials.pair(placement), order) if shape.size >= 24 else []:
+            is_likely = shape.size >= 24 and (order == stored or shape.extent("C") == 3)
+            for pair in slips(self.trials.pair(placement), order) if is_likely else []:
                 # A curve or a loss would excuse what tells this from a shift along an axis.
                 matches = self.trials.proposed(placement, pair)
                 found += [each for each in matches if each.change == pair.change and not each.lost]
@@ -169,6 +170,8 @@ class Matching:
         """In the usual layouts, and in those of a picture which seemed resized."""
         size, shape, layouts = self.dump.size, self.reference.shape, self.reference.usual_layouts
         places = [at for layout in layouts for at in shortened(size, shape, layout)]
+        if self.reading.dtype:  # A wider type makes one slice of several.
+            places = [each for each in places if 2 * each.shape.size >= shape.size]
         places += self._resized[:2]
         pairs = ((at, pair) for at in places for pair in omissions(*self.trials.pair(at)[:3]))
         return [match for each in pairs for match in self.trials.proposed(*each)]
