@@ -22,7 +22,7 @@ _RULES = {
     "asymmetric bilinear": "{i} * {m} / {n}",
 }
 _LONGEST = 1280  # The matrices grow with the square of a side.
-_RATIOS = (2, 3, 4, 8, 14, 16, 32)
+_RATIOS = (2, 3, 4, 8, 14, 16, 32)  # Any other shows in the rank of a short side.
 _MOST_LINES = 128
 _WINDOW = 24  # pixels, which are enough to guess by
 
@@ -75,6 +75,7 @@ class Source(NamedTuple):
 
 
 def sources(reference: Reference) -> list[Source]:
+    """Each way to make the reference from a smaller picture. Most references have none."""
     shape = reference.shape
     sides = [*map(shape.extent, "HW")]
     if not (8 <= min(sides) <= max(sides) <= _LONGEST and reference.is_smooth):
@@ -122,7 +123,7 @@ def _left(lines: Array, places: Array) -> float:
 def other_rules(pair: Pair, ways: list[Source]) -> Iterator[Pair]:
     """For each way that may have made the reference: the pair after a rule that fits far better."""
     for source in ways:
-        step = 7 if min(source.rows.n, source.columns.n) > 200 else 1
+        step = 7 if min(source.rows.n, source.columns.n) > 200 else 1  # A sample chooses the rule.
         y = thinned(pair.found[*(np.s_[:: step if at in "HW" else 1] for at in pair.axes)], 2048)
         small = evaluate(source.shrunk(source.rule), pair.expected)
         made = (evaluate(source.enlarged(rule, f"[:, ::{step}]"), small) for rule in _RULES)

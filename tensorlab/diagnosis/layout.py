@@ -13,11 +13,11 @@ from tensorlab.core.layouts.shape import DEFAULT_AXES, Array, Shape, arrange
 from tensorlab.core.tensors.tensor import Tensor
 from tensorlab.diagnosis import report
 from tensorlab.diagnosis.attempts import match_any_axes
-from tensorlab.diagnosis.caveats import surplus
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.readings import read_reference
 from tensorlab.diagnosis.reference import Reference, masked
+from tensorlab.diagnosis.spares import surplus
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric
 from tensorlab.io.files import find_file

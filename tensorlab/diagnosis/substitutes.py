@@ -35,10 +35,8 @@ def substitutes(pair: Pair) -> Iterator[Pair]:
     if len(ranked) < 2 or not 3 * errors[ranked[0]] < errors[ranked[1]]:
         return
     right, wrong = ranked[0]
-    is_other = (
-        right.split()[:2] != wrong.split()[:2]
-    )  # Another slope is one more leak, or one fewer.
-    if is_other and 10 * errors[right, wrong] < np.abs(y - x).mean():
+    is_a_leak = "leaky" in right and "leaky" in wrong  # That is an extra or a missing one.
+    if right != wrong and not is_a_leak and 10 * errors[right, wrong] < np.abs(y - x).mean():
         inverse = ACTIVATIONS[wrong][1]
         is_lossy = not inverse and right != "ReLU"
         words = f"{wrong} in place of {right}" + ", so that some detail is lost" * is_lossy
