@@ -30,6 +30,12 @@ def cases(reference):
     picture, nearest = photo(side, side), photo(side, side, Image.Resampling.NEAREST)
     head = random.random((1, reference.size // 84, 84)) * np.where(np.arange(84) < 4, 640, 1)
     halved = np.where(np.arange(84) < 4, head, head / 2).astype(np.float16)
+    x, places = random.normal(0, 2, reference.shape), np.arange(125)
+    centred, cornered = (
+        weights.T @ x[..., :25, :25] @ weights
+        for at in ((places + 0.5) / 5 - 0.5, places * 24 / 124)
+        for weights in [np.array([np.interp(at, range(25), row) for row in np.eye(25)])]
+    )
     return {
         "NC4HW4, exact": (packed, reference, True),
         "C8NHW8, flipped, scaled by channel, float16": (
@@ -43,6 +49,8 @@ def cases(reference):
         "a photograph with a gamma": ((picture / 255) ** 2.2, picture, True),
         "a photograph, turned and resized by another rule": (np.rot90(nearest), picture, True),
         "a detector's scores halved, float16": (halved, head, True),
+        "feature maps enlarged with aligned corners": (cornered, centred, True),
+        "hard swish in place of SiLU": (x * (x + 3).clip(0, 6) / 6, x / (1 + np.exp(-x)), True),
         "cut short": (packed[: packed.size // 2], reference, True),
         "a curve with no name": (reference - 0.02 * reference**3, reference, False),
         "random bytes": (np.frombuffer(random.bytes(reference.nbytes), "f4"), reference, False),

@@ -122,7 +122,8 @@ def diagnose_layout(
         whole = _load_dump(dump, expected.values.dtype if guessed_dtype else dtype, guessed_dtype)
         guessed_axes = axes is None and expected.shape.axes == DEFAULT_AXES[len(expected.shape)]
         matching, hints = match_any_axes(whole.ravel(), expected, tolerance, guessed_axes)
-        if not matching.matches and (plain := expected.unmasked):  # Its number may be the fault.
+        if not matching.matches and expected.mask and expected.is_constant:  # It is only a mask.
+            plain = Reference(np.maximum(expected.values, expected.mask), expected.shape)
             again = match_any_axes(whole.ravel(), plain, tolerance, guessed_axes)
             matching, hints = again if again[0].explanations else (matching, hints)
         other_type = matching.reading.dtype
@@ -173,8 +174,8 @@ def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> R
         raise InvalidValueError(f"The reference's values reach {size:.2g}. Scale them towards 1.")
     reference = Reference(values, Shape(values.shape, axes))
     reference.is_image_file = is_image
-    if reference.is_constant and np.isinf(values).sum() > np.isinf(given).sum():
-        reference.unmasked = Reference(given, reference.shape)
+    if (is_mask := np.isinf(values) & np.isfinite(given)).any():
+        reference.mask = float(np.median(given[is_mask].astype(float)))
     return reference
 
 

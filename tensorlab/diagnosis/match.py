@@ -232,7 +232,12 @@ class Match:
             line += ".astype(float)"
         elif self.fit.numbers and is_narrow:
             line += ".astype(np.float32)"
-        return compose(self.change.undo, self.fit.undo(line, axes))
+        line = compose(self.change.undo, self.fit.undo(line, axes))
+        if self.reference.mask and self.fit.numbers:  # The line moved the mask's number too.
+            values = self.reference.values
+            far = -10 * np.abs(values).max(where=np.isfinite(values), initial=0.1)
+            line = compose(f"np.where(x < {far:.3g}, {self.reference.mask:.7g}, x)", line)
+        return line
 
 
 def _one_or_each(values: Array) -> float | list[float]:

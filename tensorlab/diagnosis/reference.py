@@ -34,7 +34,7 @@ class Reference:
     """
 
     is_one_row = is_image_file = False
-    unmasked: "Reference | None" = None  # if it is nothing but a mask
+    mask = 0.0  # the huge negative number that `values` has -inf for, if there was one
     given_shape: tuple[int, ...] = ()  # if it came flat, and `shape` was worked out
 
     def __init__(self, values: Array, shape: Shape) -> None:

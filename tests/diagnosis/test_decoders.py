@@ -34,6 +34,7 @@ WOVEN = np.r_[np.arange(128).reshape(4, 2, 16).swapaxes(1, 2).ravel(), 128:192]
 MENDABLE = {
     "rotary embeddings), only in W index 0 to 127": (QKV[..., WOVEN], QKV),
     "offset by 1 in channel 128 to 255": (BIAS + (np.arange(512) // 128 == 1), BIAS),
+    "NCHW, scaled by 8.": (causal(8 * normal(1, 4, 32, 32)), causal(normal(1, 4, 32, 32))),
     "scaled by -1, offset by -1e+04": (-1e4 - MASK, MASK),
     "scaled by 0.0001, offset by 1": (np.float32(MASK == 0), MASK),
 }
