@@ -98,11 +98,16 @@ def _in_place(loop: ast.stmt, *body: ast.stmt) -> set[str]:
 def _carry(carriers: set[str], path: list[ast.stmt]) -> set[str]:
     """The names that hold the values after these statements."""
     for statement in path:
-        if carriers & _used(statement):
+        if carriers & _used(statement.value if isinstance(statement, ast.Assign) else statement):
             carriers = carriers | _changed(statement)
         elif not isinstance(statement, ast.AugAssign):
-            carriers = carriers - {ast.unparse(each) for each in _targets(statement)}
+            carriers = carriers - {_whole(each) for each in _targets(statement)}
     return carriers
+
+
+def _whole(target: ast.AST) -> str:
+    """To assign to `frame[:]` leaves nothing of the old `frame` either."""
+    return ast.unparse(target).removesuffix("[:]").removesuffix("[...]")
 
 
 def _find(statements: list[ast.stmt], call: Call) -> tuple[int, ast.AST] | None:

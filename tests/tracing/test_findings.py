@@ -711,3 +711,13 @@ def test_a_round_trip_through_an_argmax_or_a_dictionary(x, device):
             state = add(tl.Tensor(feeds["state"], device=device), tl.Tensor(frame, device=device))
             feeds.update(state=state.numpy())  # here
     assert all("7 times" in message(each, "round_trip") for each in (greedy, fed))
+
+
+def test_a_buffer_that_is_wholly_refilled_carries_nothing_back(device):
+    buffer = np.empty_like(IMAGE)
+    with tl.Trace() as trace:
+        for frame in FRAMES:
+            buffer[:] = frame
+            mask = relu(tl.Tensor(buffer, device=device)).numpy()
+            buffer *= mask
+    assert trace.findings() == []
