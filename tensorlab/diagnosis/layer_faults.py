@@ -36,6 +36,14 @@ def has_fault(found: Diagnosis, read: Compared | None, score: Score, noise: floa
     return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)
 
 
+def has_a_loss(found: Diagnosis, read: Compared) -> bool:
+    """Whether a part is erased or far off, which matters whichever layer it began in."""
+    if "float" not in found.reference.values.dtype.name:
+        return False
+    is_erased = found.best and found.best.harm & (Harm.ERASED | Harm.RANGE | Harm.BULK)
+    return bool(is_erased) or _has_a_broken_slice(read, found.reference.values)
+
+
 def _has_a_broken_slice(read: Compared, values: Array) -> bool:
     """Even steps swamp faint slices too, but by degrees. A short float's shrink with the values."""
     found, is_short = read.ordered, relative_rounding(read.flat[None]) >= 2**-8

@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import relative_rounding
-from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_fault
+from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_a_loss, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import Replay
 from tensorlab.diagnosis.layer_scars import scar
@@ -126,8 +126,10 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
         elif layer.status != "differs":
             is_sudden = is_jump and found.noise >= COARSE
             origin = name if is_sudden else origin
-            if is_sudden and allowed < EXACT and len(layers) >= 3 and 7 * found.noise > tolerance:
+            if is_sudden and _is_exact_so_far(layers, pairs) and 7 * found.noise > tolerance:
                 layer = replace(layer, status="differs", scar=_SUDDEN)
+        elif dump and not origin and _only_passes_on(layer, found, dump, noise, replay):
+            layer, found = replace(layer, status="noisy"), found._replace(noise=noise)
         elif is_drift and origin:
             layers[origin] = replace(layers[origin], status="differs")
         elif is_drift and (behind or due) and name not in pairs.misplaced:
@@ -139,6 +141,22 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             most = max(found.noise, noise if noise < math.inf else 0)
             handed[name] = Handed(math.inf if layer.status == "differs" else most, origin)
     return list(layers.values())
+
+
+def _is_exact_so_far(layers: dict[str, Layer], pairs: Pairs) -> bool:
+    """And for long enough. A port with rounded weights is exact too, until it first uses them."""
+    is_long = len(layers) >= max(3, len(pairs.dumps) / 4)
+    return is_long and all(each.error < EXACT for each in layers.values())
+
+
+def _only_passes_on(
+    layer: Layer, found: Score, read: Compared, handed: float, replay: Replay
+) -> bool:
+    """Whether it is exact on its noisy inputs, as a cache is with one new row, or an ArgMax."""
+    is_index = layer.op in ("ArgMax", "ArgMin", "TopK")
+    if not (EXACT / 10 < handed < math.inf and (is_index or found.noise < JUMP * handed)):
+        return False
+    return replay.errors.get(layer.name, 1) < EXACT and not has_a_loss(layer.diagnosis, read)
 
 
 def _against(read: Compared, replayed: Array, usual: float) -> Callable[[], Diagnosis]:

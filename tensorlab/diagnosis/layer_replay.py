@@ -25,7 +25,8 @@ class Replay:
         port = {}
         for name, chain in self._pairs.chains.items():
             read = self._pairs.dumps[name].compare(value := self._run.values[chain[-1]])
-            if read and "float" in value.dtype.name and np.isfinite(read.ordered).all():
+            is_free = "float" in value.dtype.name or name in self._run.outputs  # and no shape
+            if read and is_free and np.isfinite(read.ordered).all():
                 port[name] = read.ordered.astype(value.dtype)
         return port
 

@@ -84,7 +84,8 @@ class Dump:
     def compare(self, value: Array) -> Compared | None:
         expected, least, best = _sample(value)[None], np.inf, None
         # Small int32 values also read as int8 in packs of four, so the fewest elements go first.
-        for flat, addressing, sample in sorted(self.ways(value.shape), key=lambda way: way[0].size):
+        ways = sorted(self.ways(value.shape), key=lambda x: (x[0].size, x[0].dtype != value.dtype))
+        for flat, addressing, sample in ways:
             if best and value.dtype.kind == "f" and flat.dtype in (np.int32, np.int64):
                 continue  # The bits of a float rise with it, and may be more like it by chance.
             if (distance := _distances(sample[None], expected).item()) < 0.8 * least:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,10 +14,10 @@ from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.layer_files import Folder
 from tensorlab.diagnosis.layer_noise import Layer, judge_layers
+from tensorlab.diagnosis.layer_orders import blame_idle_transposes, blame_odd_order, odd_orders
 from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
 from tensorlab.diagnosis.layer_values import Run, folder_run, model_run
 from tensorlab.diagnosis.layout import TOLERANCE, check_tolerance
-from tensorlab.diagnosis.match import Match
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.files import FilePath, as_path
 from tensorlab.words import counted, first_few
@@ -106,47 +105,15 @@ def diagnose_layers(
         return _conclude(judge_layers(pairs, run, tolerance), pairs, run)
 
 
-def _odd_orders(layers: list[Layer], outputs: list[str]) -> list[str]:
-    """The dumps whose axes are in another order, while most before the outputs have theirs."""
-    agreeing = (each for each in layers if each.status in ("same", "stored differently"))
-    matches = {each.name: each.diagnosis.matches[0] for each in agreeing}
-    telling = {n: m for n, m in matches.items() if sum(e > 1 for e in m.reference.shape) > 1}
-
-    def is_moved(match: Match, like: Match) -> bool:
-        is_permuted = not (match.addressing.is_row_major or match.layout.blocks)
-        return match.is_transposed if like.is_transposed else is_permuted
-
-    @cache
-    def peers(rank: int) -> list[Match]:
-        inner = [match for name, match in telling.items() if name not in outputs]
-        alike = [match for match in inner if len(match.reference.shape) == rank]
-        return alike if len(alike) > 1 else inner or [*telling.values()]
-
-    def is_odd(match: Match) -> bool:
-        others = peers(len(match.reference.shape)) if is_moved(match, match) else []
-        return 2 * sum(is_moved(each, match) for each in others) < len(others)
-
-    return [name for name, match in telling.items() if is_odd(match)]
-
-
-def _blame_odd_order(layers: list[Layer], odd: list[str], run: Run) -> list[Layer]:
-    """The only dump with its axes in another order is at fault, if what reads it goes wrong."""
-    first = next((each for each in layers if each.status == "differs"), None)
-    if first and len(odd) == 1 and odd[0] in run.steps[first.name].reads:
-        is_due = run.steps[odd[0]].op != "input"
-        return [replace(x, status="differs") if is_due and x.name in odd else x for x in layers]
-    return layers
-
-
 def _blind_spots(layers: list[Layer], pairs: Pairs, run: Run) -> Iterator[str]:
     """The faults that a port which agrees may still have."""
-    figures = np.nan_to_num([each.sqnr_db for each in layers], nan=np.inf, posinf=np.inf)
-    worst = np.minimum.accumulate(figures)
-    falls = np.nan_to_num(-np.diff(worst), posinf=0) * (worst[1:] < 50) * (worst[:-1] < 80)
+    worst = np.fmin.accumulate([np.fmin(each.sqnr_db, 80) for each in layers])
+    falls = -np.diff(worst) * (worst[1:] < 50)
     if falls.max(initial=0) > 5:
+        layer = layers[falls.argmax() + 1]
         yield (
-            f"The SQNR falls furthest at {layers[falls.argmax() + 1].name}, to {falls.max():.0f} "
-            "dB under any earlier layer's. If the port is still wrong, look there first."
+            f"The SQNR falls furthest at {layer.name}, to {layer.sqnr_db:.1f} dB. "
+            "If the port is still wrong, look there first."
         )
     for layer in (each for each in layers if each.name in run.outputs):
         if layer.diagnosis.ok and (but := caveat(layer.diagnosis.matches[0])):
@@ -168,8 +135,9 @@ def _blind_spots(layers: list[Layer], pairs: Pairs, run: Run) -> Iterator[str]:
 
 
 def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
-    odd = _odd_orders(layers, run.outputs)
-    layers = _blame_odd_order(layers, odd, run)
+    layers = blame_idle_transposes(layers, pairs, run)
+    odd = odd_orders(layers, run.outputs)
+    layers = blame_odd_order(layers, odd, run)
     differing = [layer for layer in layers if layer.status == "differs"]
     wanted = {layer.name for layer in differing[: 1 if run.has_order else None]}
     suspects, notes = [], [*run.notes, *pairs.notes]
@@ -185,7 +153,7 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
             f"from {suspects[0]} on. Dump those to narrow it down."
         )
     if differing and (first := differing[0]).scar:
-        notes.append(f"The error at {first.name} is small, but no noise does this: {first.scar}.")
+        notes.append(f"{first.name} is blamed for its kind of error, not its size: {first.scar}.")
     if noisy := [layer for layer in layers if layer.status == "noisy" and layer.error < 1]:
         worst = min(noisy, key=lambda layer: layer.sqnr_db)
         notes.append(
