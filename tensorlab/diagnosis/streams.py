@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.pair import Change, Pair, compose, disorder, evaluate
-from tensorlab.diagnosis.reference import long_axes
+from tensorlab.diagnosis.reference import lines, thinned
 from tensorlab.diagnosis.regroupings import lag
 
 _HEAD = 2**16  # elements, in which a shift is looked for
@@ -20,8 +21,7 @@ def slips(pair: Pair, order: str) -> Iterator[Pair]:
         into = f"x.transpose{there}.ravel()"
         back += f".transpose{tuple(map(order.index, pair.axes))}"
     count = lag(*(each.flat[:_HEAD][:, None] * 1.0 for each in (ours, theirs)))
-    is_odd = count % (ours.size // ours.shape[long_axes(ours)[0]])  # Or it is a shift of that axis.
-    faults = [*_shifts(count)] if is_odd else []
+    faults = [*_shifts(count)] if count and _crosses_rows(ours, theirs, count) else []
     if order.endswith("WC") and ours.shape[-1] == 3:
         faults += _other_pixels(ours.size)
     for change, code in faults:
@@ -31,6 +31,16 @@ def slips(pair: Pair, order: str) -> Iterator[Pair]:
         moved = Pair(expected, found, pair.axes, change._replace(undo=undo))
         if disorder(*moved.sample()[:2]) < 0.02:
             yield moved
+
+
+def _crosses_rows(ours: Array, theirs: Array, count: int) -> bool:
+    """Whether this does better than a roll along one axis, which moves most values as far."""
+    rolled = np.roll(ours, count)
+    scale, offset, _ = lines(thinned(theirs), thinned(rolled))
+    found, strides = theirs * scale + offset, ours.size // np.cumprod(ours.shape)
+    rivals = (np.roll(ours, count // n, axis) for axis, n in enumerate(strides) if not count % n)
+    own = np.nansum(np.abs(found - rolled))
+    return all(own < np.nansum(np.abs(found - each)) for each in rivals)
 
 
 def _shifts(count: int) -> Iterator[tuple[Change, str]]:
