@@ -1,6 +1,7 @@
 """What every allocator promises, on every device."""
 
 import gc
+import subprocess
 import sys
 import threading
 
@@ -155,17 +156,28 @@ def test_the_collector_may_release_a_tensor_in_the_middle_of_a_request():
     assert (pool.stats.hits, pool.stats.busy_bytes) == (1, sum(t.nbytes for t in kept))
 
 
+CYCLES = """
+import gc, sys
+import tensorlab as tl
+
+pool = tl.SizeAllocator(sys.argv[1])
+
+def cycle(count):
+    for step in range(count):
+        pool.alloc((1 + step % 7, 8)).dispose()
+    gc.collect()
+    return sys.getallocatedblocks(), pool.stats.peak_bytes
+
+print(*cycle(1000), *cycle(int(sys.argv[2])))
+"""
+
+
 @pytest.mark.slow
 def test_a_million_cycles_leave_memory_flat(device):
-    pool = tl.SizeAllocator(device)
-
-    def cycle(count):
-        for step in range(count):
-            pool.alloc((1 + step % 7, 8)).dispose()
-        gc.collect()
-        return sys.getallocatedblocks()
-
-    before, held = cycle(1000), pool.stats.peak_bytes
+    """In a process of its own, since the count of blocks takes in those of every other thread."""
     # A hit asks nothing of the device, so a million there would only repeat the CPU's.
-    assert cycle(1_000_000 if device.kind == "cpu" else 10_000) - before < 100
-    assert pool.stats.peak_bytes == held
+    count = 1_000_000 if device.kind == "cpu" else 10_000
+    printed = subprocess.check_output([sys.executable, "-c", CYCLES, device.kind, str(count)])
+    before, held, after, peak = map(int, printed.split())
+    assert after - before < 100
+    assert peak == held
