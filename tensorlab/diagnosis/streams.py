@@ -40,7 +40,7 @@ def _crosses_rows(ours: Array, theirs: Array, count: int) -> bool:
     found, strides = theirs * scale + offset, ours.size // np.cumprod(ours.shape)
     rivals = (np.roll(ours, count // n, axis) for axis, n in enumerate(strides) if not count % n)
     own = np.nansum(np.abs(found - rolled))
-    return all(own < np.nansum(np.abs(found - each)) for each in rivals)
+    return all(1.01 * own < np.nansum(np.abs(found - each)) for each in rivals)
 
 
 def _shifts(count: int) -> Iterator[tuple[Change, str]]:
