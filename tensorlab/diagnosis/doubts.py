@@ -145,11 +145,12 @@ def _is_idle(match: Match) -> bool:
         return False
     right, before = map(thinned, (match.reference.values, match.placed()))
     errors = np.abs(before - right)
-    if is_curve and np.mean(errors < right.std() / 100) > 0.99:
-        return True
-    clipped = right.clip(np.nanmin(before), np.nanmax(before))
-    if is_curve and np.nanmax(abs(before - clipped)) < 2 * fit.max_error * abs(fit.scale).max():
-        return True  # A clip alone does as well.
+    if is_curve:
+        if np.mean(errors < right.std() / 100) > 0.99:
+            return True
+        clipped = right.clip(np.nanmin(before), np.nanmax(before))
+        if np.nanmax(abs(before - clipped)) < 2 * fit.max_error * abs(fit.scale).max():
+            return True  # A clip alone does as well.
     if fit.rounding:
         return False
     if fit.plain_error < (1.5 + 6 * fit.numbers / fit.compared) * match.error:

@@ -64,9 +64,10 @@ def blame_idle_transposes(layers: list[Layer], pairs: Pairs, run: Run) -> list[L
         if any(each.layout == NHWC for each in layer.diagnosis.matches):
             return False  # An engine with its channels last has no need of it.
         source = run.steps[layer.name].reads[0]
-        given = [pairs.dumps[source].readings[0]] if source in pairs.dumps else []
-        given += [run.values[source].ravel()] if source in run.values else []
-        is_copy = any(np.array_equal(x, pairs.dumps[layer.name].readings[0]) for x in given[:1])
+        if source not in run.values:
+            return False
+        given = pairs.dumps[source].readings[0] if source in pairs.dumps else run.values[source]
+        is_copy = np.array_equal(given.ravel(), pairs.dumps[layer.name].readings[0])
         return is_copy and any(
             each.status == "differs" or (each.op in ("Reshape", "Flatten") and is_moved(each))
             for each in layers

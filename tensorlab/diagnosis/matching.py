@@ -146,9 +146,10 @@ class Matching:
         """A buffer of pixels may be put into planes afterwards, and the other way round."""
         shape, found = self.reference.shape, []
         for stored, order in itertools.product(self.reference.usual_orders, repeat=2):
+            if shape.size < 24 or (order != stored and shape.extent("C") != 3):
+                continue
             placement = Placement.of(address(Layout(stored), shape))
-            is_likely = shape.size >= 24 and (order == stored or shape.extent("C") == 3)
-            for pair in slips(self.trials.pair(placement), order) if is_likely else []:
+            for pair in slips(self.trials.pair(placement), order):
                 # A curve or a loss would excuse what tells this from a shift along an axis.
                 matches = self.trials.proposed(placement, pair)
                 found += [each for each in matches if each.change == pair.change and not each.lost]

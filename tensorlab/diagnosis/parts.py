@@ -36,11 +36,11 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
         is_off = np.abs(pair.found - 1.0 * pair.expected) > tolerance * pair.expected.std()
         axis, is_off = int(np.argmax(pair.found.shape)), is_off.ravel()
         yield from _reordered(pair, axis, is_off)
-        if FEWEST <= is_off.sum() <= is_off.size / 2 <= _MOST_SLICES:  # such as one gate's bias
-            at = np.flatnonzero(is_off)
+        at = np.flatnonzero(is_off)  # They may be one run, such as a gate's bias.
+        if FEWEST <= at.size <= is_off.size / 2 <= _MOST_SLICES and np.ptp(at) < 1.2 * at.size:
             part = Part(pair, axis, np.isin(np.arange(is_off.size), range(at[0], at[-1] + 1)))
-            lines = (fit for fit, cut in part.fits(tolerance, tries) if not cut.change.words)
-            yield from map(part.after_line, lines) if np.ptp(at) < 1.2 * at.size else ()
+            fits = part.fits(tolerance, tries)
+            yield from (part.after_line(fit) for fit, cut in fits if not cut.change.words)
     for axis, wrong, shares in wrong_slices(*pair[:3], _MOST_SLICES):
         yield from _reordered(pair, axis, wrong)
         if not shares[wrong].any():

@@ -94,13 +94,18 @@ def _grey(values: Array, axes: str) -> Array:
     return np.asarray(planes.mean(axis=tuple(range(6)), dtype=np.float32))
 
 
+def _laid_on(ours: Array, theirs: Array, axes: str, mapping: Array) -> Array:
+    for axis, (zoom, start) in zip(map(axes.index, "HW"), mapping, strict=True):
+        ours = resample(ours, axis, zoom * np.arange(theirs.shape[axis]) + start)
+    return ours
+
+
 def _proposals(
     dump: Array, reference: Reference, placement: Placement, mapping: Array, change: Change
 ) -> list[Proposal]:
     axes, expected, found = reference.shape.axes, reference.values, placement.take(dump)
     if change != UNCHANGED:
-        for axis, (zoom, start) in zip(map(axes.index, "HW"), mapping, strict=True):
-            expected = resample(expected, axis, zoom * np.arange(found.shape[axis]) + start)
+        expected = _laid_on(expected, found, axes, mapping)
         found = np.where(np.isnan(expected), np.float32("nan"), found)
     proposals = [(placement, pair := Pair(expected, found, axes, change))]
     if (count := placement.shape.extent("C")) in (3, 4):
@@ -173,9 +178,7 @@ def _differs_only_outside(ours: Array, theirs: Array) -> bool:
 
 def _helps(mapping: Array, ours: Array, theirs: Array) -> bool:
     """Whether to move the picture so takes a third off what a line leaves."""
-    moved = ours
-    for axis, (zoom, start) in enumerate(mapping):
-        moved = resample(moved, axis, zoom * np.arange(theirs.shape[axis]) + start)
+    moved = _laid_on(ours, theirs, "HW", mapping)
     errors = residual(np.reshape([moved, ours], (2, 1, -1)), theirs.reshape(1, -1))
     return bool(1.5 * np.nanstd(errors[0]) < np.nanstd(errors[1]))
 
@@ -197,7 +200,8 @@ def _is_resampled(reference: Reference, ours: Array, theirs: Array, is_close: bo
     bend = np.diff(ours, 2, axis=0)[:, 1:-1] + np.diff(ours, 2, axis=1)[1:-1]
     sharpening = abs(np.corrcoef(bend.ravel(), left[1:-1, 1:-1].ravel())[0, 1])
     edginess = np.corrcoef(np.hypot(dy, dx).ravel(), np.abs(left).ravel())[0, 1]
-    # A grey that weighs the colours otherwise errs at edges too, but in broader patches.
-    channels = reference.shape.extent("C")  # So do rounded weights in a feature map.
+    # A feature map with rounded weights errs at edges too. So does a grey that weighs the colours
+    # otherwise, but in broader patches.
+    channels = reference.shape.extent("C")
     is_fine = 1 < channels <= 4 or (channels == 1 and np.diff(left).std() > 0.9 * left.std())
     return bool(sharpening > 0.5 or (max(sharpening, edginess) > 0.25 and is_fine and not is_close))

@@ -65,8 +65,8 @@ def _unexplained(matching: Matching) -> str:
     if is_told or matching.trials.presence or reference.is_constant:
         return said
     dump = dump if near or is_masked else surest(matching.raw).of(matching.raw)
-    is_usual = near and near.layout in reference.usual_layouts
-    layouts = [near.layout] if near and is_usual else reference.usual_layouts
+    usual = reference.usual_layouts
+    layouts = [near.layout] if near and near.layout in usual else usual
     lost = lost_in_any_order(dump, reference, layouts, on_a_curve)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 

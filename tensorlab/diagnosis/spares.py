@@ -30,7 +30,7 @@ def surplus(match: Match, shape: tuple[int, ...]) -> str:
             return " But that padding is a copy, as if the first half was written twice."
     lanes = math.gcd(*(piece.stride for piece in match.placement.pieces))
     is_grey = lanes == 3 and np.array_equal(dump[::3], dump[1::3])
-    if match.inferred and lanes not in (1, *PACKS) and not is_grey and _pads_with_values(match):
+    if lanes not in (1, *PACKS) and not is_grey and _pads_with_values(match):
         return f" But that takes 1 value in {lanes}, and the others look like values too."
     is_wider = match.inferred and dump.size * ours[-1] == ours.size * (ours[-1] + 1)
     if is_wider and not (match.moves or ours[-1] % 2) and _pads_with_values(match):
@@ -66,7 +66,7 @@ def unchecked(match: Match) -> str:
 
     A pooled buffer has a tail. So has a tensor with more rows, or with black bars below.
     """
-    if match.inferred and _pads_with_values(match):
+    if _pads_with_values(match):
         return " But that padding has values like the tensor's own, which went unchecked."
     size = match.reading.of(match.dump).size
     spare = size - max(match.placement.end, match.addressing.size)
@@ -77,7 +77,9 @@ def unchecked(match: Match) -> str:
 
 
 def _pads_with_values(match: Match) -> bool:
-    """Whether what lies between the tensor's values is spread as they are."""
+    """Whether gaps that no engine's layout has are filled with values spread like the tensor's."""
+    if not match.inferred or match.placement.end == match.placement.shape.size:
+        return False
     dump, placement = match.reading.of(match.dump), match.placement
     spare = thinned(np.delete(dump[: placement.end], placement.addresses().ravel()))
     if len(np.unique(spare)) < 2:

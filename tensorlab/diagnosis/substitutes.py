@@ -20,9 +20,11 @@ with np.errstate(over="ignore"):
 
 def substitutes(pair: Pair) -> Iterator[Pair]:
     """At most one: the two activations on whose joint curve the values lie, and on no other."""
+    if pair.change.words:
+        return
     x, y = pair.finite_sample()
     x, y = (each[scattered(len(each), 128)] for each in (x, y))
-    if pair.change.words or x.size < 24 or disorder(x, y) > 0.7:
+    if x.size < 24 or disorder(x, y) > 0.7:
         return
     if min(len(np.unique(np.rint(32 * each / np.ptp(each)))) for each in (x, y)) < 8:
         return  # Many curves go through a few peaks.
