@@ -154,7 +154,7 @@ def make_port(seed):
     ops = [ARITHMETIC, ARITHMETIC, WEIGHTED, (*CURVES, "Add")][random.integers(4)]
     computed = {node.writes[0]: node.op for node in graph.nodes if node.writes[0] in right}
     dumped = [x for x in right if x in graph.outputs or (computed.get(x) in ops and right[x].size)]
-    varied = [x for x in dumped if right[x].size >= 64 and 0 < right[x].std() < 1e4]
+    varied = [x for x in dumped if right[x].size >= 64 and 0 < np.ptp(right[x]) < 1e4]
     values, broken = run(graph, inputs, port, right), None
     clean = sqnr(values, right, graph.outputs)
     kind = "correct" if clean > 15 else "ruined"

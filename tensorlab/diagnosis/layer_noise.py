@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from statistics import median_low
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,19 +14,16 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_a_loss, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
-from tensorlab.diagnosis.layer_replay import Replay
+from tensorlab.diagnosis.layer_replay import WEIGHTED, Replay
 from tensorlab.diagnosis.layer_scars import scar
-from tensorlab.diagnosis.layer_scores import Compared, Score, score
+from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
 from tensorlab.diagnosis.reference import masked
 from tensorlab.diagnosis.slices import wrong_slices
 
-COARSE = 0.003  # Noise from here on is that of eight bits, and not of float16.
-EXACT = 1e-4  # Less than this is no short float's.
 _SUDDEN = "an error that starts after exact layers"
 ROUNDING = 2**-21  # A few steps of float32.
-WEIGHTED = ("Conv", "Gemm", "MatMul")
 PRODUCTS = ("Mul", "Div", *WEIGHTED)  # Their rounding shrinks with their result.
 LEAST_SQNR_DB = 6  # Below this too little is left to call it noise.
 
@@ -110,17 +106,19 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             continue
         noise, origin = max(behind, default=Handed())
         layer, found, dump = _judge(pairs, name, run, noise, tolerance)
-        due = found.rounding
-        is_first = step.op in WEIGHTED and noise < COARSE <= found.noise < math.inf
-        if is_first and not any(match.faults for match in layer.diagnosis.matches):
-            due = max(due, _noise_of_weights(replay.errors, run))
-        allowed = max(noise if behind else min(found.noise, tolerance), due)
-        is_replayed = COARSE <= noise < math.inf and not origin and name in replay.errors
-        is_jump = _is_jump(name, found, allowed, replay if is_replayed else None)
+        is_rough = max(noise, found.noise) >= COARSE or layer.status == "differs"
+        is_replayed = is_rough and noise < math.inf and not origin and name in replay.errors
+        if is_replayed:
+            due = replay.due.get(name, 0.0)
+        else:
+            due = found.noise * _may_be_weights(layer, dump, layers, pairs, run, noise, tolerance)
+        allowed = max(noise if behind else min(found.noise, tolerance), due, found.rounding)
+        is_jump = _is_jump(name, found, allowed, replay if is_replayed else None, noise)
         is_drift = COARSE <= allowed < math.inf and not is_jump and found.sqnr_db >= LEAST_SQNR_DB
         value = run.values[pairs.chains[name][-1]]
         again = replay.results[name] if is_replayed else value  # with none of the noise handed in
-        if dump and is_drift and not origin and (words := scar(dump, value, again)):
+        between = max(due if is_replayed else noise, 2 * found.rounding)
+        if dump and is_drift and not origin and (words := scar(dump, value, again, between)):
             explain = _against(dump, again, replay.usual) if is_replayed else layer.explain
             layer = replace(layer, status="differs", scar=words, explain=explain)
         elif layer.status != "differs":
@@ -132,7 +130,7 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
             layer, found = replace(layer, status="noisy"), found._replace(noise=noise)
         elif is_drift and origin:
             layers[origin] = replace(layers[origin], status="differs")
-        elif is_drift and (behind or due) and name not in pairs.misplaced:
+        elif is_drift and (behind or due or found.rounding) and name not in pairs.misplaced:
             # What an output has lost matters to its user, however small the error.
             is_named = name in run.outputs and has_fault(layer.diagnosis, dump, found, allowed)
             layer = layer if is_named else replace(layer, status="noisy")
@@ -164,21 +162,28 @@ def _against(read: Compared, replayed: Array, usual: float) -> Callable[[], Diag
     return partial(diagnose_layout, dump, replayed, axes=read.axes, tolerance=tolerance)
 
 
-def _is_jump(name: str, found: Score, allowed: float, replay: Replay | None) -> bool:
+def _is_jump(name: str, found: Score, allowed: float, replay: Replay | None, handed: float) -> bool:
     """By the error that the layer adds, where that is known, and otherwise by its whole error."""
     if not replay:
         return found.least_noise > max(2 * allowed, min(JUMP * allowed, 0.2))
     usual = min(replay.usual, allowed)
-    limit = max(JUMP * usual, JUMP * found.rounding, min(2 * allowed, JUMP**2 * usual))
+    due = replay.due.get(name, 0.0)
+    limit = max(JUMP * usual, JUMP * found.rounding, 3 * due, min(handed, JUMP**2 * usual))
     # A dump may be rounded more than its value was.
     return min(replay.errors[name], found.least_noise) > limit
 
 
-def _noise_of_weights(own: dict[str, float], run: Run) -> float:
-    """What most layers with weights add, in a port that quantises those alone; else 0."""
-    errors = [error for name, error in own.items() if run.steps[name].op in WEIGHTED]
-    usual = median_low(errors) if len(errors) > 2 else 0.0
-    return usual if COARSE <= usual < 0.05 else 0.0
+def _may_be_weights(layer, dump, layers, pairs, run, handed, tolerance) -> bool:
+    if run.replay or not dump or handed >= COARSE or not layer.error < 2 * tolerance:
+        return False
+    if _is_exact_so_far(layers, pairs):
+        return False
+    value = run.values[pairs.chains[layer.name][-1]]
+    errors = np.abs(dump.ordered - value)[(value != 0) & np.isfinite(value)]
+    if not errors.size or np.quantile(errors, 0.25) < np.sqrt(np.square(errors).mean()) / 20:
+        return False
+    best = layer.diagnosis.best
+    return not (best and best.faults and best.error < layer.error / 4)
 
 
 def _judge(

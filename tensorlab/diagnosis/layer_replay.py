@@ -1,16 +1,25 @@
-"""What each layer adds: its dump against the model's layer, run on the port's own inputs."""
+"""What each layer adds: its dump against the model's layer, run on the port's own inputs.
+
+One more run, in eight bits, tells how much each layer could add in a port that is right.
+"""
 
 from contextlib import suppress
 from functools import cached_property
 from statistics import median_low
+from typing import Any
 
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_pairs import Pairs
-from tensorlab.diagnosis.layer_scores import score
+from tensorlab.diagnosis.layer_scores import EXACT, score
 from tensorlab.diagnosis.layer_values import Run
+from tensorlab.diagnosis.reference import masked
 from tensorlab.errors import TensorLabError
+from tensorlab.models.graph import Node, Read
+
+WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+_MOST_DUE = 0.07  # A layer that eight bits would harm more is worth its user's attention.
 
 
 class Replay:
@@ -26,17 +35,25 @@ class Replay:
         for name, chain in self._pairs.chains.items():
             read = self._pairs.dumps[name].compare(value := self._run.values[chain[-1]])
             is_free = "float" in value.dtype.name or name in self._run.outputs  # and no shape
-            if read and is_free and np.isfinite(read.ordered).all():
+            if read and is_free and not np.isnan(read.ordered).any():
                 port[name] = read.ordered.astype(value.dtype)
         return port
 
     @cached_property
-    def results(self) -> dict[str, Array]:
-        names = {self._pairs.chains[name][-1]: name for name in self._port}
-        with suppress(TensorLabError):  # The model may refuse what a broken layer gave.
-            again = self._run.replay({end: self._port[name] for end, name in names.items()})
-            return {names[end]: value for end, value in again}
+    def _ends(self) -> dict[str, str]:
+        """The dumps by the value that they hold, which for a fused layer is a later one."""
+        return {self._pairs.chains[name][-1]: name for name in self._port}
+
+    def _again(self, read: Read | None) -> dict[str, Array]:
+        if self._run.replay:
+            port = {end: self._port[name] for end, name in self._ends.items()}
+            with suppress(TensorLabError):  # The model may refuse what a broken layer gave.
+                return {self._ends[end]: masked(x) for end, x in self._run.replay(port, read)}
         return {}
+
+    @cached_property
+    def results(self) -> dict[str, Array]:
+        return self._again(None)
 
     @cached_property
     def errors(self) -> dict[str, float]:
@@ -45,4 +62,34 @@ class Replay:
     @cached_property
     def usual(self) -> float:
         """Among the layers that add any."""
-        return median_low([each for each in self.errors.values() if each > 1e-4] or [0.0])
+        return median_low([each for each in self.errors.values() if each > EXACT] or [0.0])
+
+    @cached_property
+    def due(self) -> dict[str, float]:
+        """What each layer adds in eight bits. Less, if the port's layers with weights are finer."""
+        weighted: set[str] = set()  # with such a layer between them and the dumps before
+        for name, step in self._run.steps.items():
+            hidden = (read for read in step.reads if read not in self._ends)
+            if step.op in WEIGHTED or not weighted.isdisjoint(hidden):
+                weighted.add(name)
+        names = [self._ends[end] for end in weighted & self._ends.keys()]
+        if median_low([self.errors.get(name, 0.0) for name in names] or [0.0]) < EXACT:
+            return {}
+
+        def read(node: Node, name: str, value: Any) -> Any:
+            is_known = name in self._ends and node.op not in WEIGHTED
+            return value if is_known else _in_eight_bits(value)
+
+        coarse = {n: score(x, self.results[n]).least_noise for n, x in self._again(read).items()}
+        shares = [self.errors[name] / coarse[name] for name in names if coarse.get(name)]
+        share = min(3 * median_low(shares or [0.0]), 1)
+        return {name: min(share * x, _MOST_DUE) for name, x in coarse.items() if x < np.inf}
+
+
+def _in_eight_bits(values: Any) -> Any:
+    """With one scale for all. A vector is a bias or a parameter, and a mask's number stays."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind != "f" or values.ndim < 2:
+        return values
+    is_plain = np.isfinite(masked(values))
+    step = (values.max(initial=0, where=is_plain) - values.min(initial=0, where=is_plain)) / 255
+    return np.where(is_plain, np.round(values / step) * step, values) if step else values

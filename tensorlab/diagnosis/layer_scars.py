@@ -4,21 +4,25 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.harm import clip_in_words
-from tensorlab.diagnosis.layer_scores import Compared
+from tensorlab.diagnosis.layer_scores import COARSE, Compared
 from tensorlab.diagnosis.limits import least_step
 from tensorlab.diagnosis.reference import by_slice, gaps_between, row_dot, thinned
 from tensorlab.diagnosis.slices import FEWEST, sampled_slices, sliced_axes
 from tensorlab.diagnosis.wording import listed
 
 _MOST_COMPARED = 64  # slices, each with all the others
+_SIDES = {"first row": 0, "last row": -1, "first column": np.s_[:, 0], "last column": np.s_[:, -1]}
 
 
-def scar(read: Compared, value: Array, replayed: Array) -> str:
-    """In words. Most show best against the layer as `replayed` on the port's own inputs."""
+def scar(read: Compared, value: Array, replayed: Array, noise: float) -> str:
+    """In words. Most show best against the layer as `replayed` on the port's own inputs.
+
+    `noise` is what may lie between that and the dump, as a fraction of the spread.
+    """
     arrays = value, read.ordered, replayed
     value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
-    marks = (each(replayed, found, read.axes) for each in (_dead, _moved))
-    return next(filter(None, marks), "") or _cut(value, found)
+    marks = (each(replayed, found, read.axes) for each in (_dead, _moved, _edge))
+    return next(filter(None, marks), "") or _cut(value, found) or _bent(replayed, found, noise)
 
 
 def _dead(value: Array, found: Array, axes: str) -> str:
@@ -48,6 +52,36 @@ def _moved(value: Array, found: Array, axes: str) -> str:
             here, there = (listed(axis, np.arange(len(x)) == each) for each in (own, other))
             return f"values misplaced ({here} holds what {there} should)"
     return ""
+
+
+def _edge(value: Array, found: Array, axes: str) -> str:
+    """One side of a map is far worse than the inside, as another padding leaves it."""
+    if value.ndim != 4 or value.size < 256:
+        return ""
+    errors, powers = (
+        np.moveaxis(np.square(x), [axes.index("H"), axes.index("W")], [0, 1]).mean(axis=(2, 3))
+        for x in (found - value, value)
+    )
+    if min(errors.shape) < 4 or not (errors[1:-1, 1:-1] > 0).all():
+        return ""  # In a cache, the old rows are exact and the new one is not.
+    for words, side in _SIDES.items():
+        error, power = (x[side].mean() / x[1:-1, 1:-1].mean() for x in (errors, powers))
+        if error > 25 * max(power, 1) and errors[side].mean() > COARSE**2 * value.var():
+            return f"wrong along the {words}"
+    return ""
+
+
+def _bent(value: Array, found: Array, noise: float) -> str:
+    """Most of the error is one curve of the value. Rounded weights give each channel its own."""
+    is_wide = value.shape[1] > 1 if value.ndim == 4 else value.ndim and value.shape[-1] >= FEWEST
+    if not is_wide or value.size < 4 * FEWEST:
+        return ""
+    x, errors = (thinned(each, 4096).ravel() for each in (value, found - value))
+    bends = np.maximum(x[:, None] - np.quantile(x, [0.1, 0.5, 0.9]), 0)
+    terms = np.c_[np.ones(len(x)), x, bends]
+    curve = np.square(terms @ np.linalg.lstsq(terms, errors)[0]).mean()
+    is_bent = curve > max(np.square(errors).mean() / 2, max(noise, COARSE) ** 2 * x.var())
+    return "scaled, shifted or bent in all channels alike" if is_bent else ""
 
 
 def _cut(value: Array, found: Array) -> str:

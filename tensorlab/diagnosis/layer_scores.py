@@ -28,6 +28,8 @@ _LAYOUTS = [Layout(name) for name in ("NCHW", "NHWC", "NC4HW4", "C4NHW4", "NC8HW
 _RAW_TYPES = ("float32", "float16", "int8", "uint8", "float64", "bfloat16")
 _SAMPLE = 1024
 FEWEST_TO_CORRELATE = 32
+COARSE = 0.003  # Noise from here on is that of eight bits, and not of float16.
+EXACT = 1e-4  # Less than this is no short float's.
 RESCALED = 1e-3  # Added to the distance of what fits only when it is scaled or sorted.
 
 

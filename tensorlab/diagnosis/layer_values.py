@@ -22,6 +22,7 @@ from tensorlab.io.sizes import read_within_limit
 from tensorlab.models.fusion import EPILOGUES
 
 if TYPE_CHECKING:
+    from tensorlab.models.graph import Read
     from tensorlab.models.model import Model
 
 _LONGEST_FUSION = 4  # such as a bias, a normalisation, a residual and a clamp
@@ -48,7 +49,7 @@ class Run:
     spent: set[Path] = field(default_factory=set)  # dumps that served as the inputs
     has_order: bool = True
     # Each step's result again, computed from the values given in place of the reference's own.
-    replay: Callable[[Mapping[str, Array]], Iterable[tuple[str, Array]]] = lambda _: ()
+    replay: Callable[[Mapping[str, Array], Read | None], Iterable[tuple[str, Array]]] | None = None
     constants: Iterable[Any] = ()  # which an engine may copy to another layout as it runs
     epilogues: dict[str, list[str]] = field(default_factory=dict)
 
@@ -106,8 +107,9 @@ def model_run(
     spent = {name: files[name] for name in model.inputs if name in files and name not in inputs}
     feeds, notes = _feeds(model, folder.path, {**spent, **inputs}, dtype)
 
-    def replay(port: Mapping[str, Array]) -> Iterator[tuple[str, Array]]:
-        for _, results in node_outputs(model, feeds | {n: port[n] for n in feeds if n in port}):
+    def replay(port: Mapping[str, Array], read: Read | None) -> Iterator[tuple[str, Array]]:
+        given = feeds | {name: port[name] for name in feeds if name in port}
+        for _, results in node_outputs(model, given, read):
             for name in port.keys() & results:
                 if results[name].shape == port[name].shape:
                     yield name, results[name]

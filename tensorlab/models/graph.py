@@ -89,6 +89,9 @@ class Node:
         return f"{self.op} node {self.name!r}"
 
 
+Read = Callable[[Node, str, Any], Any]  # What a node gets in place of the value of that name.
+
+
 @dataclass
 class Survey:
     """A graph at one input size."""
@@ -173,11 +176,14 @@ class Graph:
 
     # What follows from that
 
-    def walk(self, feeds: Mapping[str, Any]) -> Iterator[tuple[Node, dict[str, Any]]]:
+    def walk(
+        self, feeds: Mapping[str, Any], read: Read | None = None
+    ) -> Iterator[tuple[Node, dict[str, Any]]]:
         """Compute each node on the host and yield it with its results, holding only live values."""
         values, last = {**self.constants, **feeds}, last_users(self.nodes)
         for node in self.nodes:
-            values.update(self.compute(node, values))
+            seen = {name: read(node, name, values[name]) for name in node.reads} if read else values
+            values.update(self.compute(node, seen))
             yield node, (results := {name: values[name] for name in node.writes})
             values.update(results)  # The caller may have put others in their place.
             for name in node.reads + node.writes:

@@ -17,7 +17,7 @@ from tensorlab.errors import InvalidTypeError, InvalidValueError, OutOfMemoryErr
 from tensorlab.io.files import FilePath
 from tensorlab.models.extents import check_dims, list_names, open_extents
 from tensorlab.models.formats import read_graph
-from tensorlab.models.graph import Node
+from tensorlab.models.graph import Node, Read
 from tensorlab.models.inputs import check_feeds, check_names, check_shape, list_inputs
 from tensorlab.models.largest import largest
 from tensorlab.models.lifetimes import WhatIf, find_lifetimes
@@ -323,9 +323,11 @@ def model_constants(model: Model) -> Iterable[Any]:
     return model._graph.constants.values()
 
 
-def node_outputs(model: Model, inputs: Mapping[str, Any]) -> Iterator[tuple[Node, dict[str, Any]]]:
+def node_outputs(
+    model: Model, inputs: Mapping[str, Any], read: Read | None = None
+) -> Iterator[tuple[Node, dict[str, Any]]]:
     """Yield each node that depends on an input, in order, with the host's results by name."""
-    return model._graph.walk(check_feeds(model._graph.inputs, inputs))
+    return model._graph.walk(check_feeds(model._graph.inputs, inputs), read)
 
 
 def _choose_device(device: Device | str | None, allocator: Allocator | str) -> Device:
