@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from tensorlab.core.layouts.layout import NHWC
-from tensorlab.diagnosis.layer_noise import Layer
 from tensorlab.diagnosis.layer_pairs import Pairs
+from tensorlab.diagnosis.layer_status import Layer
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.match import Match
 

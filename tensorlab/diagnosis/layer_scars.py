@@ -73,9 +73,10 @@ def _edge(value: Array, found: Array, axes: str) -> str:
 
 def _bent(value: Array, found: Array, noise: float) -> str:
     """Most of the error is one curve of the value. Rounded weights give each channel its own."""
-    is_wide = value.shape[1] > 1 if value.ndim == 4 else value.ndim and value.shape[-1] >= FEWEST
-    if not is_wide or value.size < 4 * FEWEST:
+    if value.size < 4 * FEWEST:
         return ""
+    if value.shape[1 if value.ndim == 4 else -1] < FEWEST:  # A few channels may agree by chance.
+        noise *= 3
     x, errors = (thinned(each, 4096).ravel() for each in (value, found - value))
     bends = np.maximum(x[:, None] - np.quantile(x, [0.1, 0.5, 0.9]), 0)
     terms = np.c_[np.ones(len(x)), x, bends]

@@ -13,9 +13,10 @@ from numpy.typing import DTypeLike
 from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.layer_files import Folder
-from tensorlab.diagnosis.layer_noise import Layer, judge_layers
+from tensorlab.diagnosis.layer_noise import judge_layers
 from tensorlab.diagnosis.layer_orders import blame_idle_transposes, blame_odd_order, odd_orders
 from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
+from tensorlab.diagnosis.layer_status import Layer
 from tensorlab.diagnosis.layer_values import Run, folder_run, model_run
 from tensorlab.diagnosis.layout import TOLERANCE, check_tolerance
 from tensorlab.errors import InvalidValueError

@@ -77,7 +77,7 @@ def _in_words(
             return f"in {listed(axis, off > 0)}{ending}", bool(ending)
     if wrong.sum() < FEWEST:
         is_void = not fills.any() or len(fills) == 1 < wrong.sum()
-        is_cut = np.abs(expected[wrong]).min() > np.abs(found).max()
+        is_cut = np.abs(expected[wrong]).min() > np.abs(found).max() * (1 + (wrong.sum() < 2) / 10)
         axis, touched = narrowest(wrong, axes)
         is_one = touched.sum() == 1 < wrong.sum()  # as a box is
         alone = f"in {listed(axis, touched)}" * bool(is_one), False

@@ -14,7 +14,7 @@ import pytest
 from faults import photo
 
 import tensorlab as tl
-from tensorlab.diagnosis import layer_noise
+from tensorlab.diagnosis import layer_status
 from tensorlab.diagnosis.layers import diagnose_layers
 from tensorlab.models.model import load_model, node_outputs
 
@@ -505,7 +505,7 @@ def test_the_work_after_a_fault_does_not_grow_with_the_chain(tmp_path, monkeypat
     x, calls = RUBBISH.ravel()[:40], []
     write(tmp_path, {f"v{n}": x * (n + 1) + (n > 2) * x[::-1] * n for n in range(31)})
     monkeypatch.setattr(
-        layer_noise,
+        layer_status,
         "diagnose_layout",
         lambda *a, **k: calls.append(0) or tl.diagnose_layout(*a, **k),
     )

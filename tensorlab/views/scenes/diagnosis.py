@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.harm import Harm
-from tensorlab.diagnosis.layer_noise import Layer
+from tensorlab.diagnosis.layer_status import Layer
 from tensorlab.diagnosis.layers import LayerDiagnosis
 from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match

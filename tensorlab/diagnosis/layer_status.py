@@ -1,0 +1,157 @@
+"""One dump against its value: the same, within its own rounding, or different."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.fitting import relative_rounding
+from tensorlab.diagnosis.layer_faults import JUMP, beyond
+from tensorlab.diagnosis.layer_pairs import Pairs
+from tensorlab.diagnosis.layer_replay import WEIGHTED
+from tensorlab.diagnosis.layer_scores import COARSE, Compared, Score, score
+from tensorlab.diagnosis.layer_values import Run
+from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
+from tensorlab.diagnosis.reference import masked
+from tensorlab.diagnosis.slices import wrong_slices
+
+ROUNDING = 2**-21  # A few steps of float32.
+PRODUCTS = ("Mul", "Div", *WEIGHTED)  # Their rounding shrinks with their result.
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One dumped value.
+
+    `status` is "same", "stored differently", "noisy", "cut short" or "differs". `error` is a
+    fraction of the value's spread. The figures are NaN where the dump fits no layout's size.
+    `scar` tells why a layer differs whose error does not jump.
+    """
+
+    name: str
+    op: str
+    file: Path
+    status: str
+    explain: Callable[[], Diagnosis] = field(repr=False, compare=False)
+    cosine: float = math.nan
+    sqnr_db: float = math.nan
+    error: float = math.nan
+    follows_fault: bool = False
+    scar: str = ""
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        """Where the status did not need it, it is worked out only when it is asked for."""
+        return self.explain()
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.op})" if self.op else self.name
+
+    @property
+    def summary(self) -> str:
+        if self.status == "noisy":
+            return "no more noise than is to be expected"
+        if self.status == "differs" and self.follows_fault:
+            return "follows a layer that differs"
+        if self.scar:
+            return self.scar
+        found = self.diagnosis
+        if not found.best:
+            return "nothing fits"
+        ends = ", ends in zeros" if found.cut_short and self.status == "differs" else ""
+        return "nearest " * (found.best is found.closest) + found.best.description + ends
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, fit for JSON: a figure that is not finite is None."""
+        figures = {"cosine": self.cosine, "sqnr_db": self.sqnr_db}
+        return {
+            **{
+                name: str(getattr(self, name))
+                for name in ("name", "op", "file", "status", "summary")
+            },
+            **{name: each if math.isfinite(each) else None for name, each in figures.items()},
+        }
+
+
+def judge_alone(
+    pairs: Pairs, name: str, run: Run, handed: float, tolerance: float
+) -> tuple[Layer, Score, Compared | None]:
+    """With the dump in the value's order, unless that is unusual or only a level or two is left."""
+    dump, chain = pairs.dumps[name], pairs.chains[name]
+    value = run.values[chain[-1]]
+    ordered, flat, axes = (read := dump.compare(value)) or (None, None, None)
+    found = Score() if ordered is None else score(ordered, value)
+    is_known = found.noise < 0.7 or (flat is not None and handed == math.inf)  # in type and order
+    source = flat if is_known else dump.file if dump.is_raw else dump.readings[0]
+    explain = partial(
+        diagnose_layout, source, value, axes=axes, dtype=dump.dtype, tolerance=tolerance
+    )
+    op = " + ".join(filter(None, (run.steps[each].op for each in chain)))
+    layer = Layer(name, op, dump.file, "differs", explain, *found[:3], handed == math.inf)
+    if ordered is not None and chain[-1] not in run.outputs and _is_rounded_flat(ordered, value):
+        return replace(layer, status="noisy"), found._replace(noise=0.0), None
+    if is_known and handed >= COARSE and found.noise > tolerance + 2 * found.rounding:
+        return layer, found, read
+
+    diagnosis = explain()
+    if diagnosis.ok and found.noise > tolerance:  # The layout is none of the usual ones.
+        found, read = score(masked(diagnosis.restore()), value), None
+    status = diagnosis.status
+    if (
+        status == "differs"
+        and found.largest <= ROUNDING * _working_size(run, name, value) < math.inf
+    ):
+        status = "noisy"
+    elif status == "differs" and read and handed < COARSE and chain[-1] not in run.outputs:
+        status = "noisy" if _is_float_noise(read, value, handed, may_be_output=not op) else status
+    layer = Layer(name, op, dump.file, status, partial(_given, diagnosis), *found[:3])
+    return layer, found._replace(noise=0.0) if status in ("noisy", "cut short") else found, read
+
+
+def _working_size(run: Run, name: str, value: Array) -> float:
+    """Arithmetic rounds to the size of what it works with, however little its result varies."""
+
+    def largest(values: Array) -> float:
+        return float(np.abs(values).max(where=np.isfinite(values), initial=0))
+
+    def operands(name: str) -> list[str]:
+        return [read for read in run.steps[name].reads if read in run.values]
+
+    def size(name: str, own: Array) -> float:
+        reads = [] if run.steps[name].op in PRODUCTS else operands(name)
+        return max([largest(own), *(min(largest(run.values[read]), 1) for read in reads)])
+
+    factors = operands(name) if run.steps[name].op == "Mul" else []
+    # One factor magnifies the other's rounding, as x does a saturated sigmoid's in a SiLU.
+    passed_on = (
+        size(one, run.values[one]) * largest(run.values[other])
+        for one, other in itertools.permutations(factors, 2)
+    )
+    return max([size(name, value), *passed_on])
+
+
+def _is_rounded_flat(found: Array, value: Array) -> bool:
+    """Eight bits leave a saturated gate one level or two. If that matters, a later layer tells."""
+    is_near = np.allclose(found, value.flat[0], 2**-7, 0) and np.allclose(found, value, 2**-8, 0)
+    return is_near and len(np.unique(found)) <= min(4, len(np.unique(value)) - 1)
+
+
+def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_output: bool) -> bool:
+    """Rounding, and the noise that reached a layer, can swamp a channel that hardly varies."""
+    if may_be_output and any(wrong_slices(value, beyond(read.ordered, value, 0.1), read.axes)):
+        return False  # Scores beside boxes are wrong by much of their own size.
+    rounding = min(2 * relative_rounding(read.flat[None]), 2**-7)
+    return score(beyond(read.ordered, value, rounding), value).noise <= JUMP * max(
+        handed, rounding / 2
+    )
+
+
+def _given(diagnosis: Diagnosis) -> Diagnosis:
+    return diagnosis
