@@ -82,7 +82,7 @@ def are_numbered(names: Sequence[str]) -> bool:
     (True, True, False)
     """
     forms = set(map(form_of, names))
-    return len(forms) == 1 or all(form.startswith("#") for form in forms)
+    return all(form.startswith("#") or (len(forms) == 1 and "#" in form) for form in forms)
 
 
 def plain(name: str) -> str:

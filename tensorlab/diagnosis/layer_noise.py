@@ -18,6 +18,7 @@ from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import diagnose_layout
 
 LEAST_SQNR_DB = 6  # Below this too little is left to call it noise.
+_INDICES = ("ArgMax", "ArgMin", "TopK")  # The least noise can change one by any amount.
 _SUDDEN = "an error that starts after exact layers"
 
 
@@ -48,26 +49,30 @@ class _Judge:
         self._pairs, self._run, self._tolerance = pairs, run, tolerance
         self._replay = Replay(pairs, run)
         self.layers: dict[str, Layer] = {}
+        self._noisiest = 0.0  # in any branch, before a fault
 
     def add(self, name: str, behind: Handed | None) -> Handed:
         """Judge a dump by itself, and then ask whether its error is only what is to be expected."""
         run, replay, (noise, origin) = self._run, self._replay, behind or Handed()
         layer, found, dump = judge_alone(self._pairs, name, run, noise, self._tolerance)
-        again = value = run.values[self._pairs.chains[name][-1]]
+        value = run.values[self._pairs.chains[name][-1]]
+        again, between = value, noise  # what a scar is sought against, and the noise to expect
         allowed = max(noise if behind else min(found.noise, self._tolerance), found.rounding)
         is_rough = max(noise, found.noise) >= COARSE or layer.status == "differs"
         if is_rough and noise < math.inf and not origin and name in replay.errors:
-            again, between = replay.results[name], replay.due.get(name, 0.0)
-            allowed = max(allowed, due := between)
+            due = replay.due.get(name, 0.0)
+            allowed = max(allowed, due, min(self._noisiest, replay.usual))
             is_jump = self._adds_too_much(name, found, allowed, noise)
+            if replay.errors[name] < 2 * found.noise:  # Else its range cut off the inputs' noise.
+                again, between = replay.results[name], due
         else:
             due = found.noise if dump and self._may_be_weights(layer, dump, value, noise) else 0
-            allowed, between = max(allowed, due), noise
+            allowed = max(allowed, due)
             is_jump = found.least_noise > max(2 * allowed, min(JUMP * allowed, 0.2))
         is_coarse = COARSE <= max(allowed, 3 * due) < math.inf
         is_drift = is_coarse and not is_jump and found.sqnr_db >= LEAST_SQNR_DB
 
-        between = max(between, 2 * found.rounding)
+        between = max(between, 2 * found.rounding, COARSE)
         if dump and is_drift and not origin and (words := scar(dump, value, again, between)):
             layer = replace(layer, status="differs", scar=words)
             if again is not value:  # With none of the noise that was handed in.
@@ -79,8 +84,9 @@ class _Judge:
                 origin = name
                 if self._is_exact_so_far() and 7 * found.noise > self._tolerance:
                     layer = replace(layer, status="differs", scar=_SUDDEN)
-        elif dump and not origin and self._only_passes_on(layer, found, dump, noise):
-            layer, found = replace(layer, status="noisy"), found._replace(noise=noise)
+        elif dump and not origin and self._adds_nothing_odd(layer, found, dump, max(noise, due)):
+            layer = replace(layer, status="noisy")
+            found = found._replace(noise=0.0) if layer.op in _INDICES else found
         elif is_drift and origin:
             self.layers[origin] = replace(self.layers[origin], status="differs")
         elif is_drift and (behind or due or found.rounding) and name not in self._pairs.misplaced:
@@ -89,7 +95,10 @@ class _Judge:
             layer = layer if is_named else replace(layer, status="noisy")
         self.layers[name] = layer
         most = max(found.noise, noise if noise < math.inf else 0)
-        return Handed(math.inf if layer.status == "differs" else most, origin)
+        if layer.status == "differs":
+            return Handed(math.inf, origin)
+        self._noisiest = max(self._noisiest, 0 if origin else most)
+        return Handed(most, origin)
 
     def _adds_too_much(self, name: str, found: Score, allowed: float, handed: float) -> bool:
         usual, due = min(self._replay.usual, allowed), self._replay.due.get(name, 0.0)
@@ -113,10 +122,10 @@ class _Judge:
         is_long = len(self.layers) >= max(3, len(self._pairs.dumps) / 4)
         return is_long and all(each.error < EXACT for each in self.layers.values())
 
-    def _only_passes_on(self, layer: Layer, found: Score, dump: Compared, handed: float) -> bool:
-        """Whether it is exact on noisy inputs, as a cache is with one new row, or an ArgMax."""
-        is_index = layer.op in ("ArgMax", "ArgMin", "TopK")
-        if not (EXACT / 10 < handed < math.inf and (is_index or found.noise < JUMP * handed)):
+    def _adds_nothing_odd(self, layer: Layer, found: Score, dump: Compared, noise: float) -> bool:
+        """On its noisy inputs it is right, as a cache is with one new row, or an ArgMax."""
+        is_near = layer.op in _INDICES or found.noise < JUMP * noise
+        if not (EXACT / 10 < noise < math.inf and is_near):
             return False
-        is_exact = self._replay.errors.get(layer.name, 1) < EXACT
-        return is_exact and not has_a_loss(layer.diagnosis, dump)
+        own, due = self._replay.errors.get(layer.name, 1), self._replay.due.get(layer.name, 0)
+        return own < max(due, EXACT) and not has_a_loss(layer.diagnosis, dump)

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.harm import clip_in_words
-from tensorlab.diagnosis.layer_scores import COARSE, Compared
+from tensorlab.diagnosis.layer_scores import Compared
 from tensorlab.diagnosis.limits import least_step
 from tensorlab.diagnosis.reference import by_slice, gaps_between, row_dot, thinned
 from tensorlab.diagnosis.slices import FEWEST, sampled_slices, sliced_axes
 from tensorlab.diagnosis.wording import listed
 
 _MOST_COMPARED = 64  # slices, each with all the others
-_SIDES = {"first row": 0, "last row": -1, "first column": np.s_[:, 0], "last column": np.s_[:, -1]}
 
 
 def scar(read: Compared, value: Array, replayed: Array, noise: float) -> str:
@@ -21,8 +20,13 @@ def scar(read: Compared, value: Array, replayed: Array, noise: float) -> str:
     """
     arrays = value, read.ordered, replayed
     value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
-    marks = (each(replayed, found, read.axes) for each in (_dead, _moved, _edge))
-    return next(filter(None, marks), "") or _cut(value, found) or _bent(replayed, found, noise)
+    return (
+        _dead(replayed, found, read.axes)
+        or _moved(replayed, found, read.axes)
+        or _cut(value, found)
+        or _edge(replayed, found, read.axes, noise)
+        or _bent(replayed, found, noise)
+    )
 
 
 def _dead(value: Array, found: Array, axes: str) -> str:
@@ -54,26 +58,26 @@ def _moved(value: Array, found: Array, axes: str) -> str:
     return ""
 
 
-def _edge(value: Array, found: Array, axes: str) -> str:
-    """One side of a map is far worse than the inside, as another padding leaves it."""
-    if value.ndim != 4 or value.size < 256:
+def _edge(value: Array, found: Array, axes: str, noise: float) -> str:
+    """A side of a map is far worse than the inside, as another padding leaves it.
+
+    The last row is not asked: in a cache it is the new one, and may be the only one with noise.
+    """
+    if value.ndim != 4 or value.size < 256 or min(value.shape[axes.index(x)] for x in "HW") < 4:
         return ""
     errors, powers = (
-        np.moveaxis(np.square(x), [axes.index("H"), axes.index("W")], [0, 1]).mean(axis=(2, 3))
-        for x in (found - value, value)
+        arrange(np.square(x), axes, "HWNC").mean(axis=(2, 3)) for x in (found - value, value)
     )
-    if min(errors.shape) < 4 or not (errors[1:-1, 1:-1] > 0).all():
-        return ""  # In a cache, the old rows are exact and the new one is not.
-    for words, side in _SIDES.items():
-        error, power = (x[side].mean() / x[1:-1, 1:-1].mean() for x in (errors, powers))
-        if error > 25 * max(power, 1) and errors[side].mean() > COARSE**2 * value.var():
+    for words, side in {"first row": 0, "first column": (..., 0), "last column": (..., -1)}.items():
+        inside = errors[1:-1, 1:-1].mean() * max(powers[side].mean() / powers[1:-1, 1:-1].mean(), 1)
+        if inside and errors[side][1:-1].mean() > max(25 * inside, 9 * noise**2 * value.var()):
             return f"wrong along the {words}"
     return ""
 
 
 def _bent(value: Array, found: Array, noise: float) -> str:
     """Most of the error is one curve of the value. Rounded weights give each channel its own."""
-    if value.size < 4 * FEWEST:
+    if len(np.unique(thinned(found, 4096))) < 4 * FEWEST:  # A curve fits any few levels.
         return ""
     if value.shape[1 if value.ndim == 4 else -1] < FEWEST:  # A few channels may agree by chance.
         noise *= 3
@@ -81,7 +85,7 @@ def _bent(value: Array, found: Array, noise: float) -> str:
     bends = np.maximum(x[:, None] - np.quantile(x, [0.1, 0.5, 0.9]), 0)
     terms = np.c_[np.ones(len(x)), x, bends]
     curve = np.square(terms @ np.linalg.lstsq(terms, errors)[0]).mean()
-    is_bent = curve > max(np.square(errors).mean() / 2, max(noise, COARSE) ** 2 * x.var())
+    is_bent = curve > max(np.square(errors).mean() / 2, noise**2 * x.var())
     return "scaled, shifted or bent in all channels alike" if is_bent else ""
 
 

@@ -71,7 +71,7 @@ class Run:
 def folder_run(folder: Folder, dtype: DTypeLike | None) -> Run:
     """With no graph, each value is taken to come from the one before, and any may be an output."""
     files = list(folder.files)
-    run = Run(has_order=are_numbered(list(folder.files.values())))
+    run = Run(has_order=len(files) < 2 or are_numbered(list(folder.files.values())))
     if not run.has_order:
         files.sort(key=lambda file: file.stat().st_mtime_ns)
         run.notes.append(

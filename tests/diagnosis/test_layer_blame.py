@@ -145,3 +145,47 @@ def test_a_step_of_a_correct_decoder_in_bfloat16(tmp_path, data_dir, is_numbered
                 elif node.op == "MatMul" or name in model.outputs:
                     port[str(number)] = short
     assert tl.diagnose_layers(saved(tmp_path, port), model, inputs=inputs).ok
+
+
+def test_an_extra_file_with_no_number_has_no_place_to_go_by(tmp_path):
+    right = {f"{at}_x": normal(24, 64, seed=at) for at in range(4)}
+    port = {name: x for name, x in right.items() if name != "0_x"} | {"temp": right["1_x"] ** 2}
+    found = tl.diagnose_layers(saved(tmp_path / "port", port), saved(tmp_path / "right", right))
+    assert (found.first, found.unchecked) == (None, ["0_x", "temp.bin"])
+
+
+def with_border(x):
+    return x * np.r_[np.ones(x.shape[-1] - 1), 0.7]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (np.asarray, None),
+        (with_border, "wrong along the last column"),
+        (lambda x: with_border(x[..., ::-1, :].mT).mT[..., ::-1, :], "wrong along the first row"),
+        (lambda x: 1.05 * x, "scaled, shifted or bent in all channels alike"),
+        (lambda x: np.where(x > 0, x, 0.85 * x), "scaled, shifted or bent in all channels alike"),
+    ],
+)
+def test_an_edge_or_a_curve_shows_through_the_noise(tmp_path, fault, words):
+    right = {f"{at}_x": normal(1, 16, 12, 14, seed=at) for at in range(4)}
+    port = {name: x + normal(*x.shape, seed=9) / 35 for name, x in right.items()}
+    port["0_x"] = np.round(right["0_x"] * 10) / 10
+    port["2_x"] = np.float32(fault(port["2_x"]))
+    (tmp_path / "right").mkdir()
+    for name, x in right.items():
+        np.save(tmp_path / "right" / name, x)
+    first = tl.diagnose_layers(saved(tmp_path / "port", port), tmp_path / "right").first
+    assert (first and (first.name, first.scar)) == (words and ("2_x", words))
+
+
+@pytest.mark.parametrize("is_everywhere", [True, False])
+def test_early_noise_in_every_value_is_that_of_weights_even_with_no_model(tmp_path, is_everywhere):
+    right = {f"{at}_x": normal(24, 64, seed=at) for at in range(12)}
+    sizes = [0, 0, 0.008, 0.012, 0.018, 0.025, *[0.03] * 6]
+    port = {name: x + normal(24, 64, seed=20) * sizes[int(name[:-2])] for name, x in right.items()}
+    port["2_x"][:, :32] = (port if is_everywhere else right)["2_x"][:, :32]
+    found = tl.diagnose_layers(saved(tmp_path / "port", port), saved(tmp_path / "right", right))
+    assert (found.first and found.first.name) == (None if is_everywhere else "2_x")
+    assert ("falls furthest at 2_x" in str(found)) == is_everywhere

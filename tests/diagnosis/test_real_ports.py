@@ -2,6 +2,7 @@
 
 import re
 
+import layer_faults
 import ml_dtypes
 import numpy as np
 import onnx
@@ -156,3 +157,12 @@ def test_real_weights_with_a_scale_for_each_filter_are_explained(data_dir):
         found = tl.diagnose_layout(np.int8(np.round(each / scales)), each)
         assert re.match(r"The dump is NCHW, scaled by \S+ to \S+ along N", found.verdict)
         assert (np.abs(found.best.restore() - each) < scales).all()  # Its scales are fitted.
+
+
+@pytest.mark.parametrize("seed", [16, 19, 31, 49, 76, 119, 128, 145, 151, 159, 163, 215, 225])
+def test_a_random_port_is_blamed_for_its_fault_and_for_nothing_else(data_dir, seed):
+    source, inputs, right, values, broken, kind, _ = layer_faults.make_port(seed)
+    for against, found in layer_faults.blame(source, inputs, right, values).items():
+        result = layer_faults.outcome(found, [*right], broken)
+        assert result in ("all clear", "blamed rightly")
+        assert result == "blamed rightly" or (kind, against) != ("felt", "a model")
