@@ -6,7 +6,7 @@ functions that make them.
 
 import ast
 import linecache
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import zip_longest
 
@@ -14,6 +14,7 @@ from tensorlab.core.events.callers import Call
 
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _FILLS = {"append", "extend", "insert", "update", "put"}
+_ANY = "[any entry]"  # What uses a dictionary as a whole uses this.
 _NO_VALUES = {"shape", "dtype", "size", "ndim", "len", "zeros_like", "ones_like", "empty_like"}
 
 
@@ -98,10 +99,19 @@ def _in_place(loop: ast.stmt, *body: ast.stmt) -> set[str]:
 def _carry(carriers: set[str], path: list[ast.stmt]) -> set[str]:
     """The names that hold the values after these statements."""
     for statement in path:
-        if carriers & _used(statement.value if isinstance(statement, ast.Assign) else statement):
+        source: ast.AST = statement
+        replaced = _targets(statement)
+        match statement:
+            case ast.Assign(value=value):
+                source = value
+            case ast.Expr(ast.Call(ast.Attribute(_, "copyto"), [target, value], [])):
+                source, replaced = value, [target]
+            case ast.AugAssign():
+                replaced = []
+        if carriers & _used(source):
             carriers = carriers | _changed(statement)
-        elif not isinstance(statement, ast.AugAssign):
-            carriers = carriers - {_whole(each) for each in _targets(statement)}
+        else:
+            carriers = carriers - set(map(_whole, replaced))
     return carriers
 
 
@@ -129,7 +139,9 @@ def _targets(statement: ast.AST) -> list[ast.AST]:
 
 def _changed(statement: ast.AST) -> set[str]:
     """What is assigned to, wholly or in part, and the `log` of `log.append(...)`."""
-    found = [e.value if isinstance(e, ast.Subscript) else e for e in _targets(statement)]
+    targets = _targets(statement)
+    entries = _entries(targets)
+    found = [e.value if isinstance(e, ast.Subscript) and e not in entries else e for e in targets]
     match statement:
         case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method in _FILLS:
             found.append(owner)
@@ -137,12 +149,21 @@ def _changed(statement: ast.AST) -> set[str]:
             found.append(target)
         case ast.Expr(ast.Call(keywords=keywords)):
             found += [each.value for each in keywords if each.arg == "out"]
-    return set(map(ast.unparse, found))
+    return {*map(ast.unparse, found), *(ast.unparse(each.value) + _ANY for each in entries)}
 
 
 def _used(node: ast.AST) -> set[str]:
-    named = (each for each in _parts(node) if isinstance(each, ast.Name | ast.Attribute))
-    return {ast.unparse(each) for each in named if isinstance(each.ctx, ast.Load)}
+    loaded = [each for each in _parts(node) if isinstance(getattr(each, "ctx", None), ast.Load)]
+    entries = _entries(_parts(node))
+    named = [each for each in loaded if isinstance(each, ast.Name | ast.Attribute)]
+    whole = set(named) - {each.value for each in entries}
+    return {*map(ast.unparse, [*named, *entries]), *(ast.unparse(each) + _ANY for each in whole)}
+
+
+def _entries(parts: Iterable[ast.AST]) -> list[ast.Subscript]:
+    """Such as `stats["count"]`, which is a variable of its own."""
+    subscripts = (each for each in parts if isinstance(each, ast.Subscript))
+    return [each for each in subscripts if isinstance(getattr(each.slice, "value", None), str)]
 
 
 def _parts(node: ast.AST) -> Iterator[ast.AST]:

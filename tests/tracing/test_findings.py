@@ -713,6 +713,25 @@ def test_a_round_trip_through_an_argmax_or_a_dictionary(x, device):
     assert all("7 times" in message(each, "round_trip") for each in (greedy, fed))
 
 
+def test_the_entries_of_a_dictionary_are_variables_of_their_own(x, device):
+    stats, feeds = {"count": 0, "top": 0}, {"state": IMAGE}
+    with tl.Trace() as counted:
+        for _ in FRAMES:
+            result = relu(tl.Tensor(FRAMES[stats["count"]], device=device)).numpy()
+            stats["top"] = max(stats["top"], result.max())
+            stats["count"] += 1
+    with tl.Trace() as whole:
+        for _ in range(5):
+            tensors = [tl.Tensor(each, device=device) for each in feeds.values()]
+            feeds["state"] = add(x, tensors[0]).numpy()  # here
+    with tl.Trace() as entry:
+        for _ in range(5):
+            state = tl.Tensor(feeds["state"], device=device)
+            feeds["state"] = add(x, state).numpy()  # here
+    assert counted.findings() == []
+    assert all("4 times" in message(each, "round_trip") for each in (whole, entry))
+
+
 def test_a_buffer_that_is_wholly_refilled_carries_nothing_back(device):
     buffer = np.empty_like(IMAGE)
     with tl.Trace() as trace:
@@ -720,4 +739,7 @@ def test_a_buffer_that_is_wholly_refilled_carries_nothing_back(device):
             buffer[:] = frame
             mask = relu(tl.Tensor(buffer, device=device)).numpy()
             buffer *= mask
+        for frame in FRAMES:
+            np.copyto(buffer, frame)
+            buffer *= relu(tl.Tensor(buffer, device=device)).numpy()
     assert trace.findings() == []
