@@ -17,13 +17,14 @@ def has_a_doubtful_type(match: Match) -> bool:
     if match.reading.dtype and (_passes_for_a_change(match) or _has_no_width(match)):
         return True
     is_free = match.fit.form.scaled or match.change.is_undone or Kind.MIX in match.change.kind
+    is_free |= Kind.THRESHOLD in match.change.kind and match.fit.max_error > 0
     return (is_free and _is_bits_of_floats(match)) or hides_an_exp(match)
 
 
 def _passes_for_a_change(match: Match) -> bool:
     """A wrong type bends values, and a fitted change may merely bend them back."""
     fit, kind, dtype = match.fit, match.change.kind, match.reading.dtype
-    if Kind.WRAP in kind and "int" in dtype:
+    if Kind.WRAP in kind and match.reading.of(match.dump).dtype.kind in "iu":
         return True  # The other sign is the simpler account.
     if np.abs(np.log10(np.abs(fit.scale))).min() > 10:
         return True  # The right type needs no such scale.

@@ -481,3 +481,7 @@ def test_a_filled_channel_among_zeros_makes_no_column_a_copy():
     outcome, found = judge(make_stored(1002428))
     assert "copy" not in found.verdict
     assert outcome != "wrong"
+
+
+def test_the_bits_of_floats_that_were_clipped_low_are_no_threshold():
+    assert "float32 read as int32, clipped" in judge(make_stored(2800787))[1].verdict
