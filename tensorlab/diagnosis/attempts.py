@@ -81,7 +81,7 @@ def match_any_axes(
     usual = {3: "HWC", 4: "NHWC", 5: "NDHWC"} if ends_in_colours else {2: "HW", 3: "CHW"}
     if not is_guess or not (axes := usual.get(len(shape))):
         return _match_any_type(dump, reference, tolerance), []
-    picture = Reference(values, Shape(shape, axes))
+    picture = Reference(values, Shape(shape, axes), reference.origin)
     doubt = f"These names take the reference as {shape.axes}. If it is not, pass axes={axes!r}."
     side = min(map(picture.shape.extent, "HW"))
     is_picture = side > 4 if ends_in_colours else side >= SMALLEST and picture.is_picture

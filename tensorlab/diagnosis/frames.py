@@ -48,8 +48,8 @@ def unflattened(flat: Reference) -> Reference | None:
         if is_alike and not _runs_on(colours, frame.shape.extent("W")):
             axes = "HWC" if frame.tables[0][1] == 1 else "CHW"
             shape = Shape([*map(frame.shape.extent, axes)], axes)
-            picture = Reference(values.reshape(shape), shape)
-            picture.given_shape = tuple(flat.shape)
+            origin = flat.origin._replace(shape=tuple(flat.shape))
+            picture = Reference(values.reshape(shape), shape, origin)
             return picture if picture.is_picture else None
     return None
 

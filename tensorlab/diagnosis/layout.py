@@ -16,7 +16,7 @@ from tensorlab.diagnosis.attempts import match_any_axes
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.readings import read_reference
-from tensorlab.diagnosis.reference import Reference, masked
+from tensorlab.diagnosis.reference import Origin, Reference, masked
 from tensorlab.diagnosis.spares import surplus
 from tensorlab.errors import InvalidTypeError, InvalidValueError
 from tensorlab.io.dumps import dump_format, is_numeric
@@ -81,7 +81,8 @@ class Diagnosis:
         """The dump as the reference would have it, by the first of the matches."""
         if not self.matches:
             raise InvalidValueError(f"Cannot restore the dump. {self}")
-        return self.matches[0].restore().reshape(self.reference.given_shape or self.reference.shape)
+        shape = self.reference.origin.shape or self.reference.shape
+        return self.matches[0].restore().reshape(shape)
 
     def __repr__(self) -> str:
         lines = [self.verdict, *(f"- {line}" for line in self.evidence)]
@@ -122,8 +123,9 @@ def diagnose_layout(
         whole = _load_dump(dump, expected.values.dtype if guessed_dtype else dtype, guessed_dtype)
         guessed_axes = axes is None and expected.shape.axes == DEFAULT_AXES[len(expected.shape)]
         matching, hints = match_any_axes(whole.ravel(), expected, tolerance, guessed_axes)
-        if not matching.matches and expected.mask and expected.is_constant:  # It is only a mask.
-            plain = Reference(np.maximum(expected.values, expected.mask), expected.shape)
+        mask = expected.origin.mask
+        if not matching.matches and mask and expected.is_constant:  # It is only a mask.
+            plain = Reference(np.maximum(expected.values, mask), expected.shape)
             again = match_any_axes(whole.ravel(), plain, tolerance, guessed_axes)
             matching, hints = again if again[0].explanations else (matching, hints)
         other_type = matching.reading.dtype
@@ -172,11 +174,9 @@ def _load_reference(source: Any, axes: str | None, dtype: DTypeLike | None) -> R
     size = np.abs(values).max(where=np.isfinite(values), initial=0) if values.dtype == float else 0
     if size and not 1e-150 < size < 1e150:  # Their squares would not fit a float.
         raise InvalidValueError(f"The reference's values reach {size:.2g}. Scale them towards 1.")
-    reference = Reference(values, Shape(values.shape, axes))
-    reference.is_image_file = is_image
-    if (is_mask := np.isinf(values) & np.isfinite(given)).any():
-        reference.mask = float(np.median(given[is_mask].astype(float)))
-    return reference
+    masks = given[np.isinf(values) & np.isfinite(given)].astype(float)
+    origin = Origin(is_image, float(np.median(masks)) if masks.size else 0.0)
+    return Reference(values, Shape(values.shape, axes), origin)
 
 
 def _numbers(source: Any, what: str) -> Array:

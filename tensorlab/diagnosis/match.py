@@ -169,7 +169,7 @@ class Match:
     def has_own_scale(self) -> bool:
         """As integers do that stand for fractions. Wide ones would take a large scale."""
         dtype = self.reading.of(self.dump).dtype
-        is_pixels = self.reference.is_image_file and dtype == np.uint8
+        is_pixels = self.reference.origin.is_image_file and dtype == np.uint8
         if is_pixels and self.fit.form == Form(scaled=True):
             return bool(abs(self.fit.scale[0] - 255) < 0.5)  # These are the file's own bytes.
         is_scaled = dtype.kind in "iu" and (dtype.itemsize <= 2 or self.fit.scale.min() > 100)
@@ -224,7 +224,7 @@ class Match:
         """A NumPy expression in `dump` and `np` that gives the reference's values."""
         size = self.reading.of(self.dump).size
         fix = self._mending(self.placement.code(self.reading.code, size))
-        return compose(f"x.reshape{flat}", fix) if (flat := self.reference.given_shape) else fix
+        return compose(f"x.reshape{flat}", fix) if (flat := self.reference.origin.shape) else fix
 
     def _mending(self, line: str) -> str:
         axes, is_narrow = self.reference.shape.axes, self.dump.dtype.itemsize < 4
@@ -233,10 +233,10 @@ class Match:
         elif self.fit.numbers and is_narrow:
             line += ".astype(np.float32)"
         line = compose(self.change.undo, self.fit.undo(line, axes))
-        if self.reference.mask and self.fit.numbers:  # The line moved the mask's number too.
+        if self.fit.numbers and (mask := self.reference.origin.mask):  # The line moved that too.
             values = self.reference.values
             far = -10 * np.abs(values).max(where=np.isfinite(values), initial=0.1)
-            line = compose(f"np.where(x < {far:.3g}, {self.reference.mask:.7g}, x)", line)
+            line = compose(f"np.where(x < {far:.3g}, {mask:.7g}, x)", line)
         return line
 
 

@@ -24,6 +24,14 @@ class Moments(NamedTuple):
     covariance: Array
 
 
+class Origin(NamedTuple):
+    """How the user's reference differs from the one that is compared."""
+
+    is_image_file: bool = False
+    mask: float = 0.0  # the huge negative number that has become -inf, if there was one
+    shape: tuple[int, ...] = ()  # if it came flat, and its shape was worked out
+
+
 class Reference:
     """What a dump should have held.
 
@@ -33,12 +41,10 @@ class Reference:
     noise is no fault in a channel that ReLU left almost empty.
     """
 
-    is_one_row = is_image_file = False
-    mask = 0.0  # the huge negative number that `values` has -inf for, if there was one
-    given_shape: tuple[int, ...] = ()  # if it came flat, and `shape` was worked out
+    is_one_row, origin = False, Origin()  # A pickle may have neither.
 
-    def __init__(self, values: Array, shape: Shape) -> None:
-        self.values, self.shape = values, shape
+    def __init__(self, values: Array, shape: Shape, origin: Origin = origin) -> None:
+        self.values, self.shape, self.origin = values, shape, origin
         # A long vector has a C axis, but its elements are no channels with spreads of their own.
         self.is_one_row = max(4096, shape.size // 3) < shape.extent("C")
         self.rows = self.by_channel(values)

@@ -65,3 +65,11 @@ def test_a_pitch_with_values_in_it_gets_a_warning_and_an_empty_one_none():
     assert "values like the tensor's own" in tl.diagnose_layout(QKV.ravel(), reference).verdict
     cache = np.pad(keys := normal(1, 4, 23, 16), [(0, 0), (0, 0), (0, 41), (0, 0)])
     assert "But" not in tl.diagnose_layout(cache.ravel(), keys).verdict
+
+
+def test_a_mask_gets_its_number_back_in_a_reference_that_is_taken_as_a_picture():
+    scores = np.random.default_rng(0).standard_normal((20, 20, 3), np.float32)
+    reference = np.where(np.tri(20, dtype=bool)[..., None], scores, np.float32(-1e4))
+    found = tl.diagnose_layout(8 * reference, reference)
+    assert "taken as axes='HWC'" in str(found)
+    assert np.allclose(found.restore(), reference)
