@@ -5,13 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_faults import JUMP, has_a_loss, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import Replay
-from tensorlab.diagnosis.layer_scars import scar
+from tensorlab.diagnosis.layer_scars import is_grainy, scar
 from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Compared, Score
 from tensorlab.diagnosis.layer_status import Layer, judge_alone
 from tensorlab.diagnosis.layer_values import Run
@@ -19,7 +17,7 @@ from tensorlab.diagnosis.layout import diagnose_layout
 
 LEAST_SQNR_DB = 6  # Below this too little is left to call it noise.
 _INDICES = ("ArgMax", "ArgMin", "TopK")  # The least noise can change one by any amount.
-_SUDDEN = "an error that starts after exact layers"
+_SUDDEN = "an error that starts among exact layers"
 
 
 class Handed(NamedTuple):
@@ -44,6 +42,16 @@ def judge_layers(pairs: Pairs, run: Run, tolerance: float) -> list[Layer]:
     return list(judge.layers.values())
 
 
+class _Allowance(NamedTuple):
+    """What a dump's error can be put down to, as fractions of its value's spread."""
+
+    noise: float  # in all
+    weights: float  # what rounding them, and what they multiply, may have added in this layer
+    is_jump: bool  # whether the error is far more than that
+    basis: Array  # the value, or better the layer's result on the port's own inputs
+    between: float  # the noise to expect between that and the dump
+
+
 class _Judge:
     def __init__(self, pairs: Pairs, run: Run, tolerance: float) -> None:
         self._pairs, self._run, self._tolerance = pairs, run, tolerance
@@ -53,79 +61,120 @@ class _Judge:
 
     def add(self, name: str, behind: Handed | None) -> Handed:
         """Judge a dump by itself, and then ask whether its error is only what is to be expected."""
-        run, replay, (noise, origin) = self._run, self._replay, behind or Handed()
-        layer, found, dump = judge_alone(self._pairs, name, run, noise, self._tolerance)
-        value = run.values[self._pairs.chains[name][-1]]
-        again, between = value, noise  # what a scar is sought against, and the noise to expect
-        allowed = max(noise if behind else min(found.noise, self._tolerance), found.rounding)
-        is_rough = max(noise, found.noise) >= COARSE or layer.status == "differs"
-        if is_rough and noise < math.inf and not origin and name in replay.errors:
-            due = replay.due.get(name, 0.0)
-            allowed = max(allowed, due, min(self._noisiest, replay.usual))
-            is_jump = self._adds_too_much(name, found, allowed, noise)
-            if replay.errors[name] < 2 * found.noise:  # Else its range cut off the inputs' noise.
-                again, between = replay.results[name], due
+        handed, origin = behind or Handed()
+        layer, found, dump = judge_alone(self._pairs, name, self._run, handed, self._tolerance)
+        value = self._run.values[self._pairs.chains[name][-1]]
+        # The first dump has none before it to be held against.
+        noise = max(handed if behind else min(found.noise, self._tolerance), found.rounding)
+        is_rough = max(handed, found.noise) >= COARSE or layer.status == "differs"
+        is_replayed = is_rough and handed < math.inf and not origin and name in self._replay.errors
+        if is_replayed:
+            allowed = self._by_replay(layer, found, dump, value, handed, noise)
         else:
-            due = found.noise if dump and self._may_be_weights(layer, dump, value, noise) else 0
-            allowed = max(allowed, due)
-            is_jump = found.least_noise > max(2 * allowed, min(JUMP * allowed, 0.2))
-        is_coarse = COARSE <= max(allowed, 3 * due) < math.inf
-        is_drift = is_coarse and not is_jump and found.sqnr_db >= LEAST_SQNR_DB
+            allowed = self._by_totals(layer, found, dump, value, handed, noise)
+        is_coarse = COARSE <= max(allowed.noise, 3 * allowed.weights) < math.inf
+        is_drift = is_coarse and not allowed.is_jump and found.sqnr_db >= LEAST_SQNR_DB
+        # A first dump that differs is excused only by its own rounding, or that of its weights.
+        is_drift &= bool(behind or allowed.weights or found.rounding or layer.status != "differs")
 
-        between = max(between, 2 * found.rounding, COARSE)
-        if dump and is_drift and not origin and (words := scar(dump, value, again, between)):
-            layer = replace(layer, status="differs", scar=words)
-            if again is not value:  # With none of the noise that was handed in.
-                flat, slack = dump.ordered.ravel(), min(3 * replay.usual, 0.1)
-                explain = partial(diagnose_layout, flat, again, axes=dump.axes, tolerance=slack)
-                layer = replace(layer, explain=explain)
+        if is_drift and not origin and (marked := self._scarred(layer, dump, value, allowed)):
+            layer = marked
         elif layer.status != "differs":
-            if is_jump and found.noise >= COARSE:
-                origin = name
-                if self._is_exact_so_far() and 7 * found.noise > self._tolerance:
+            is_alone = (
+                is_replayed and self._replay.is_alone(name) and found.noise > 2 * found.rounding
+            )
+            if (allowed.is_jump or is_alone) and found.noise >= COARSE:
+                origin, is_sudden = name, is_alone or self._is_exact_so_far()
+                if is_sudden and 7 * found.noise > self._tolerance:
                     layer = replace(layer, status="differs", scar=_SUDDEN)
-        elif dump and not origin and self._adds_nothing_odd(layer, found, dump, max(noise, due)):
+        elif dump and is_replayed and self._adds_nothing(layer, found, dump, handed, allowed):
             layer = replace(layer, status="noisy")
             found = found._replace(noise=0.0) if layer.op in _INDICES else found
         elif is_drift and origin:
             self.layers[origin] = replace(self.layers[origin], status="differs")
-        elif is_drift and (behind or due or found.rounding) and name not in self._pairs.misplaced:
+        elif is_drift and name not in self._pairs.misplaced:
             # What an output has lost matters to its user, however small the error.
-            is_named = name in run.outputs and has_fault(layer.diagnosis, dump, found, allowed)
-            layer = layer if is_named else replace(layer, status="noisy")
+            is_output = name in self._run.outputs
+            if not (is_output and has_fault(layer.diagnosis, dump, found, allowed.noise)):
+                layer = replace(layer, status="noisy")
+
         self.layers[name] = layer
-        most = max(found.noise, noise if noise < math.inf else 0)
         if layer.status == "differs":
             return Handed(math.inf, origin)
+        most = max(found.noise, handed if handed < math.inf else 0)
         self._noisiest = max(self._noisiest, 0 if origin else most)
         return Handed(most, origin)
 
-    def _adds_too_much(self, name: str, found: Score, allowed: float, handed: float) -> bool:
-        usual, due = min(self._replay.usual, allowed), self._replay.due.get(name, 0.0)
-        limit = max(JUMP * usual, JUMP * found.rounding, min(max(handed, 3 * due), JUMP**2 * usual))
-        # A dump may be rounded more than its value was.
-        return min(self._replay.errors[name], found.least_noise) > limit
+    def _by_totals(
+        self,
+        layer: Layer,
+        found: Score,
+        dump: Compared | None,
+        value: Array,
+        handed: float,
+        noise: float,
+    ) -> _Allowance:
+        """With no model, an error is taken for that of weights only if it is small and early."""
+        is_first = handed < COARSE and EXACT < found.noise < 2 * self._tolerance
+        is_early = is_first and not self._run.replay and not self._is_exact_so_far()
+        weights = found.noise if is_early and _is_like_weights(layer, dump, value) else 0.0
+        noise = max(noise, weights)
+        is_jump = found.least_noise > max(2 * noise, min(JUMP * noise, 0.2))
+        between = max(weights, 1.5 * handed, 2 * found.rounding)
+        return _Allowance(noise, weights, is_jump, value, between)
 
-    def _may_be_weights(self, layer: Layer, dump: Compared, value: Array, handed: float) -> bool:
-        """With no model to tell: rounded weights start a small error, early, and everywhere."""
-        is_first = handed < COARSE and EXACT < layer.error < 2 * self._tolerance
-        if self._run.replay or not is_first or self._is_exact_so_far():
-            return False
-        errors = np.abs(dump.ordered - value)[(value != 0) & np.isfinite(value)]
-        if not errors.size or np.quantile(errors, 0.25) < np.sqrt(np.square(errors).mean()) / 20:
-            return False
-        best = layer.diagnosis.best
-        return not (best and best.faults and best.error < layer.error / 4)
+    def _by_replay(
+        self,
+        layer: Layer,
+        found: Score,
+        dump: Compared | None,
+        value: Array,
+        handed: float,
+        noise: float,
+    ) -> _Allowance:
+        """By the error that the layer adds. The port's first must look like that of weights."""
+        replay, name = self._replay, layer.name
+        own, weights, basis = replay.errors[name], replay.due.get(name, 0.0), replay.results[name]
+        if is_cut := own >= 2 * found.noise:  # A quantised range has cut the inputs' noise off.
+            basis = value
+        if max(handed, self._noisiest, found.rounding) < COARSE:
+            weights *= own < 3 * weights and _is_like_weights(layer, dump, basis)
+        noise = max(noise, weights, min(self._noisiest, replay.usual))
+        usual = min(replay.usual, noise)
+        limit = max(JUMP * usual, JUMP * found.rounding, min(max(handed, 3 * weights), 16 * usual))
+        between = max(weights, 1.5 * handed * is_cut, 2 * found.rounding)
+        return _Allowance(noise, weights, min(own, found.least_noise) > limit, basis, between)
+
+    def _scarred(
+        self, layer: Layer, dump: Compared | None, value: Array, allowed: _Allowance
+    ) -> Layer | None:
+        noise = max(allowed.between, COARSE)
+        if not dump or not (words := scar(dump, value, allowed.basis, noise)):
+            return None
+        if allowed.basis is not value:  # It is explained with none of the noise that was handed in.
+            flat, slack = dump.ordered.ravel(), min(3 * self._replay.usual, 0.1)
+            explain = partial(diagnose_layout, flat, allowed.basis, axes=dump.axes, tolerance=slack)
+            layer = replace(layer, explain=explain)
+        return replace(layer, status="differs", scar=words)
 
     def _is_exact_so_far(self) -> bool:
         """And for long enough. A port with rounded weights is exact too, until it uses them."""
         is_long = len(self.layers) >= max(3, len(self._pairs.dumps) / 4)
         return is_long and all(each.error < EXACT for each in self.layers.values())
 
-    def _adds_nothing_odd(self, layer: Layer, found: Score, dump: Compared, noise: float) -> bool:
+    def _adds_nothing(
+        self, layer: Layer, found: Score, dump: Compared, handed: float, allowed: _Allowance
+    ) -> bool:
         """On its noisy inputs it is right, as a cache is with one new row, or an ArgMax."""
-        is_near = layer.op in _INDICES or found.noise < JUMP * noise
-        if not (EXACT / 10 < noise < math.inf and is_near):
+        noise = max(handed, allowed.weights)
+        if noise < EXACT / 10 or not (layer.op in _INDICES or found.noise < JUMP * noise):
             return False
-        own, due = self._replay.errors.get(layer.name, 1), self._replay.due.get(layer.name, 0)
-        return own < max(due, EXACT) and not has_a_loss(layer.diagnosis, dump)
+        is_right = self._replay.errors[layer.name] < max(allowed.weights, EXACT)
+        return is_right and not has_a_loss(layer.diagnosis, dump)
+
+
+def _is_like_weights(layer: Layer, dump: Compared | None, value: Array) -> bool:
+    """Rounding them leaves an error in every value, which no named fault accounts for."""
+    best = layer.diagnosis.best
+    is_named = best and best.faults and best.error < layer.error / 4
+    return bool(dump and not is_named and is_grainy(dump, value))

@@ -65,6 +65,14 @@ class Replay:
         return median_low([each for each in self.errors.values() if each > EXACT] or [0.0])
 
     @cached_property
+    def _rising(self) -> list[float]:
+        return sorted(self.errors.values())
+
+    def is_alone(self, name: str) -> bool:
+        """Whether it adds ten times as much as any of several other layers."""
+        return len(self._rising) > 3 and self.errors[name] > 10 * self._rising[-2]
+
+    @cached_property
     def due(self) -> dict[str, float]:
         """What each layer adds in eight bits. Less, if the port's layers with weights are finer."""
         weighted: set[str] = set()  # with such a layer between them and the dumps before
@@ -72,8 +80,9 @@ class Replay:
             hidden = (read for read in step.reads if read not in self._ends)
             if step.op in WEIGHTED or not weighted.isdisjoint(hidden):
                 weighted.add(name)
-        names = [self._ends[end] for end in weighted & self._ends.keys()]
-        if median_low([self.errors.get(name, 0.0) for name in names] or [0.0]) < EXACT:
+        dumped = [self._ends[end] for end in weighted & self._ends.keys()]
+        names = [name for name in dumped if self.errors.get(name, 0) > EXACT]
+        if not names or len(names) == 1 < len(dumped):  # One alone has a fault.
             return {}
 
         def read(node: Node, name: str, value: Any) -> Any:

@@ -6,7 +6,7 @@ from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.harm import clip_in_words
 from tensorlab.diagnosis.layer_scores import Compared
 from tensorlab.diagnosis.limits import least_step
-from tensorlab.diagnosis.reference import by_slice, gaps_between, row_dot, thinned
+from tensorlab.diagnosis.reference import by_slice, gaps_between, lines, row_dot, thinned
 from tensorlab.diagnosis.slices import FEWEST, sampled_slices, sliced_axes
 from tensorlab.diagnosis.wording import listed
 
@@ -25,8 +25,23 @@ def scar(read: Compared, value: Array, replayed: Array, noise: float) -> str:
         or _moved(replayed, found, read.axes)
         or _cut(value, found)
         or _edge(replayed, found, read.axes, noise)
-        or _bent(replayed, found, noise)
+        or _bent(replayed, found, read.axes, noise)
     )
+
+
+def is_grainy(read: Compared, value: Array) -> bool:
+    """Whether the error is everywhere, and no curve in any channel, as that of rounded weights is.
+
+    Then values that are next to each other in size have errors that are not.
+    """
+    x, errors = (_by_channel(each, read.axes) for each in (value, read.ordered - value))
+    x = np.where(np.isfinite(x + errors) & (x != 0), x, np.nan)  # A ReLU's zeros have no error.
+    if x.shape[1] < FEWEST:
+        x, errors = x.reshape(1, -1), errors.reshape(1, -1)
+    left = np.take_along_axis(errors - lines(x, errors)[0] * x, x.argsort(), 1)
+    grains = np.diff(left)[np.diff(np.sort(x)) > 0]
+    size = np.sqrt(np.square(errors[np.isfinite(x)]).sum() / np.isfinite(x).sum())
+    return bool(grains.size and np.quantile(np.abs(grains), 0.25) > size / 30)
 
 
 def _dead(value: Array, found: Array, axes: str) -> str:
@@ -75,18 +90,28 @@ def _edge(value: Array, found: Array, axes: str, noise: float) -> str:
     return ""
 
 
-def _bent(value: Array, found: Array, noise: float) -> str:
-    """Most of the error is one curve of the value. Rounded weights give each channel its own."""
-    if len(np.unique(thinned(found, 4096))) < 4 * FEWEST:  # A curve fits any few levels.
+def _bent(value: Array, found: Array, axes: str, noise: float) -> str:
+    """Most of the error is one curve of the value. Rounded weights give each channel its own.
+
+    So the curve is fitted to every other channel, and tried on the rest.
+    """
+    x, errors = (_by_channel(each, axes) for each in (value, found - value))
+    if len(x) < 2 or len(np.unique(thinned(found, 4096))) < 4 * FEWEST:  # Any few levels fit.
         return ""
-    if value.shape[1 if value.ndim == 4 else -1] < FEWEST:  # A few channels may agree by chance.
-        noise *= 3
-    x, errors = (thinned(each, 4096).ravel() for each in (value, found - value))
-    bends = np.maximum(x[:, None] - np.quantile(x, [0.1, 0.5, 0.9]), 0)
-    terms = np.c_[np.ones(len(x)), x, bends]
-    curve = np.square(terms @ np.linalg.lstsq(terms, errors)[0]).mean()
-    is_bent = curve > max(np.square(errors).mean() / 2, noise**2 * x.var())
+    knots = np.quantile(thinned(x, 4096), [0.1, 0.5, 0.9])
+    halves = [[thinned(each[first::2], 2048) for each in (x, errors)] for first in (0, 1)]
+    terms = [np.c_[np.ones(len(v)), v, np.maximum(v[:, None] - knots, 0)] for v, _ in halves]
+    own = [each for _, each in halves]
+    curves = [terms[at] @ np.linalg.lstsq(terms[1 - at], own[1 - at])[0] for at in (0, 1)]
+    whole, left = (np.square(np.hstack(own) - each).mean() for each in (0, np.hstack(curves)))
+    least = noise * (3 if len(x) < FEWEST else 1)  # A few channels may agree by chance.
+    is_bent = whole - left > max(left, least**2 * x.var())
     return "scaled, shifted or bent in all channels alike" if is_bent else ""
+
+
+def _by_channel(values: Array, axes: str) -> Array:
+    """What a layer has a filter for: the channels of a map, and otherwise the last axis."""
+    return by_slice(np.atleast_1d(values), axes.index("C") if values.ndim == 4 else -1)
 
 
 def _cut(value: Array, found: Array) -> str:

@@ -70,6 +70,6 @@ def test_a_pitch_with_values_in_it_gets_a_warning_and_an_empty_one_none():
 def test_a_mask_gets_its_number_back_in_a_reference_that_is_taken_as_a_picture():
     scores = np.random.default_rng(0).standard_normal((20, 20, 3), np.float32)
     reference = np.where(np.tri(20, dtype=bool)[..., None], scores, np.float32(-1e4))
-    found = tl.diagnose_layout(8 * reference, reference)
+    found = tl.diagnose_layout(np.where(reference > -99, 8 * scores, reference), reference)
     assert "taken as axes='HWC'" in str(found)
     assert np.allclose(found.restore(), reference)

@@ -189,3 +189,62 @@ def test_early_noise_in_every_value_is_that_of_weights_even_with_no_model(tmp_pa
     found = tl.diagnose_layers(saved(tmp_path / "port", port), saved(tmp_path / "right", right))
     assert (found.first and found.first.name) == (None if is_everywhere else "2_x")
     assert ("falls furthest at 2_x" in str(found)) == is_everywhere
+
+
+def rounded(x):
+    step = np.abs(x).max() / 127
+    return np.float32(np.round(x / step) * step)
+
+
+def perceptron(
+    folder, depth, *, weigh=lambda w, _: w, bias=1.0, slopes=(0.0, 0.0), store=np.asarray
+):
+    """Its activations alone are dumped. The diagnoses against its model and against a folder."""
+    nodes = (
+        f"s{n} = Gemm(a{n}, w{n}, b{n}) a{n + 1} = LeakyRelu<alpha={slopes[0]}>(s{n})"
+        for n in range(depth)
+    )
+    proto = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+        net (float[8, 64] a0) => (float[8, 64] a{depth}) {{ {" ".join(nodes)} }}""")
+    x = y = normal(8, 64)
+    (folder / "right").mkdir()
+    for n in range(depth):
+        w, b = normal(64, 64, seed=n + 1) / 6, normal(64, seed=n + 50) / 20
+        for name, array in {f"w{n}": w, f"b{n}": b}.items():
+            proto.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+        x, y = x @ w + b, y @ weigh(w, n) + np.float32(bias) * b
+        x, y = np.maximum(x, x * slopes[0]), store(np.maximum(y, y * slopes[1]))
+        np.save(folder / "right" / f"{n}_a{n + 1}", x)
+        saved(folder / "port", {f"{n}_a{n + 1}": y})
+    with_model = tl.diagnose_layers(
+        folder / "port", tl.load_model(proto), inputs={"a0": normal(8, 64)}
+    )
+    return with_model, tl.diagnose_layers(folder / "port", folder / "right")
+
+
+@pytest.mark.parametrize("depth", [1, 3, 8])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"bias": 0},
+        {"bias": 2},
+        {"slopes": (0.01, 0.03)},
+        {"slopes": (0.01, 0.0)},
+        {"weigh": lambda w, _: w * np.float32(1.01)},
+    ],
+)
+def test_a_fault_in_every_layer_is_no_rounding_of_the_weights(tmp_path, depth, fault):
+    for found in perceptron(tmp_path, depth, **fault):
+        assert found.first.file.name == "0_a1.bin"
+
+
+@pytest.mark.parametrize("depth", [1, 3, 10])
+@pytest.mark.parametrize("store", [np.asarray, rounded])
+def test_a_few_rectified_rows_in_eight_bits_are_right(tmp_path, depth, store):
+    both = perceptron(tmp_path, depth, weigh=lambda w, _: rounded(w), store=store)
+    assert [found.ok for found in both] == [True, True]
+
+
+def test_the_one_layer_that_adds_an_error_is_blamed_though_it_is_the_first(tmp_path):
+    found, _ = perceptron(tmp_path, 5, weigh=lambda w, n: w if n else rounded(w))
+    assert (found.first.name, found.first.scar) == ("a1", "an error that starts among exact layers")
