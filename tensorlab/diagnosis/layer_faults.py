@@ -49,7 +49,7 @@ def has_a_loss(found: Diagnosis, read: Compared) -> bool:
 def _has_a_broken_slice(read: Compared, values: Array) -> bool:
     """Even steps swamp faint slices too, but by degrees. A short float's shrink with the values."""
     found, is_short = read.ordered, relative_rounding(read.flat[None]) >= 2**-8
-    for axis, wrong in _wrong_past_noise(found, values, read.axes, 0.1):
+    for axis, wrong in wrong_past_noise(found, values, read.axes, 0.1):
         errors, rows = by_slice(found - values, axis), by_slice(values, axis)
         shares = np.linalg.norm(errors, axis=1) / rows.std(axis=1)
         others = shares[~wrong & np.isfinite(shares)]
@@ -67,10 +67,10 @@ def _is_noise(best: Match, noise: float) -> bool:
         merged, is_unit = values[mended == mended.min()], 0 <= values.min() <= values.max() <= 1
         return bool(is_unit and 0 < np.ptp(merged) < np.ptp(values) / 128)
     is_biased = Harm.BENT in best.harm  # as rounded weights leave each slice
-    return is_biased and not any(_wrong_past_noise(mended, values, axes, JUMP * noise))
+    return is_biased and not any(wrong_past_noise(mended, values, axes, JUMP * noise))
 
 
-def _wrong_past_noise(
+def wrong_past_noise(
     found: Array, values: Array, axes: str, share: float
 ) -> Iterator[tuple[int, Array]]:
     """Each axis with slices that are off by over a `share` of their values, and a mask of them.
@@ -78,10 +78,11 @@ def _wrong_past_noise(
     A slice may err as much as most do, unless it is in far smaller units than they are.
     """
     for axis, wrong, _ in wrong_slices(values, beyond(found, values, share), axes):
-        rows = by_slice(values, axis)
-        errors, sizes = np.linalg.norm([by_slice(found, axis) - rows, rows], axis=2)
+        rows, slips = (np.nan_to_num(by_slice(x, axis), neginf=0) for x in (values, found - values))
+        errors, sizes = np.linalg.norm([slips, rows], axis=2)
         is_faint = (sizes < sizes.mean() / 10) & (np.mean(rows != 0, axis=1) > 0.5)
-        if (wrong := wrong & (is_faint | ~(errors < JUMP * np.median(errors[errors > 0])))).any():
+        usual = np.median(errors[errors > 0]) if (errors > 0).any() else 0
+        if (wrong := wrong & (is_faint | ~(errors < JUMP * usual))).any():
             yield axis, wrong
 
 

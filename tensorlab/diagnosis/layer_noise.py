@@ -9,7 +9,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_faults import JUMP, has_a_loss, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import Replay
-from tensorlab.diagnosis.layer_scars import is_grainy, scar
+from tensorlab.diagnosis.layer_scars import is_biased, is_grainy, scar
 from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Compared, Score
 from tensorlab.diagnosis.layer_status import Layer, judge_alone
 from tensorlab.diagnosis.layer_values import Run
@@ -80,9 +80,7 @@ class _Judge:
         if is_drift and not origin and (marked := self._scarred(layer, dump, value, allowed)):
             layer = marked
         elif layer.status != "differs":
-            is_alone = (
-                is_replayed and self._replay.is_alone(name) and found.noise > 2 * found.rounding
-            )
+            is_alone = is_replayed and self._is_alone(name, found)
             if (allowed.is_jump or is_alone) and found.noise >= COARSE:
                 origin, is_sudden = name, is_alone or self._is_exact_so_far()
                 if is_sudden and 7 * found.noise > self._tolerance:
@@ -119,9 +117,12 @@ class _Judge:
         is_early = is_first and not self._run.replay and not self._is_exact_so_far()
         weights = found.noise if is_early and _is_like_weights(layer, dump, value) else 0.0
         noise = max(noise, weights)
-        is_jump = found.least_noise > max(2 * noise, min(JUMP * noise, 0.2))
+        limit = max(2 * noise, min(JUMP * noise, 0.2))
+        if handed >= COARSE:  # Eight bits can give the tolerance in any layer.
+            is_bias = found.noise > 1.5 * noise and dump and is_biased(dump, value)
+            limit = max(1.5 * noise if is_bias else limit, self._tolerance)
         between = max(weights, 1.5 * handed, 2 * found.rounding)
-        return _Allowance(noise, weights, is_jump, value, between)
+        return _Allowance(noise, weights, found.least_noise > limit, value, between)
 
     def _by_replay(
         self,
@@ -138,7 +139,8 @@ class _Judge:
         if is_cut := own >= 2 * found.noise:  # A quantised range has cut the inputs' noise off.
             basis = value
         if max(handed, self._noisiest, found.rounding) < COARSE:
-            weights *= own < 3 * weights and _is_like_weights(layer, dump, basis)
+            is_small = own < 3 * weights or (own < 0.05 and replay.rivals(name, 1 / JUMP) >= 2)
+            weights *= is_small and _is_like_weights(layer, dump, basis)
         noise = max(noise, weights, min(self._noisiest, replay.usual))
         usual = min(replay.usual, noise)
         limit = max(JUMP * usual, JUMP * found.rounding, min(max(handed, 3 * weights), 16 * usual))
@@ -156,6 +158,11 @@ class _Judge:
             explain = partial(diagnose_layout, flat, allowed.basis, axes=dump.axes, tolerance=slack)
             layer = replace(layer, explain=explain)
         return replace(layer, status="differs", scar=words)
+
+    def _is_alone(self, name: str, found: Score) -> bool:
+        """Whether none of several other layers adds a tenth as much, and it is no rounding."""
+        is_long = len(self._replay.errors) > 3
+        return is_long and found.noise > 2 * found.rounding and not self._replay.rivals(name, 0.1)
 
     def _is_exact_so_far(self) -> bool:
         """And for long enough. A port with rounded weights is exact too, until it uses them."""

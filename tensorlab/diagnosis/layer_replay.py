@@ -3,6 +3,7 @@
 One more run, in eight bits, tells how much each layer could add in a port that is right.
 """
 
+from bisect import bisect_left
 from contextlib import suppress
 from functools import cached_property
 from statistics import median_low
@@ -68,9 +69,9 @@ class Replay:
     def _rising(self) -> list[float]:
         return sorted(self.errors.values())
 
-    def is_alone(self, name: str) -> bool:
-        """Whether it adds ten times as much as any of several other layers."""
-        return len(self._rising) > 3 and self.errors[name] > 10 * self._rising[-2]
+    def rivals(self, name: str, share: float) -> int:
+        """How many other layers add at least that share of what this one does."""
+        return len(self._rising) - bisect_left(self._rising, share * self.errors[name]) - 1
 
     @cached_property
     def due(self) -> dict[str, float]:

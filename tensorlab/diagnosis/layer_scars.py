@@ -44,6 +44,13 @@ def is_grainy(read: Compared, value: Array) -> bool:
     return bool(grains.size and np.quantile(np.abs(grains), 0.25) > size / 30)
 
 
+def is_biased(read: Compared, value: Array) -> bool:
+    """Whether most of the error is one number for each of many channels, as a wrong bias is."""
+    errors = _by_channel(np.nan_to_num(read.ordered - value), read.axes)
+    is_large = min(errors.shape) >= FEWEST
+    return bool(is_large and np.square(errors.mean(axis=1)).mean() > 0.7 * np.square(errors).mean())
+
+
 def _dead(value: Array, found: Array, axes: str) -> str:
     """Slices that are flat, and should vary by far more than noise moves the others."""
     for axis in sliced_axes(Shape(value.shape, axes)):

@@ -12,14 +12,13 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import relative_rounding
-from tensorlab.diagnosis.layer_faults import JUMP, beyond
+from tensorlab.diagnosis.layer_faults import JUMP, beyond, wrong_past_noise
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import WEIGHTED
 from tensorlab.diagnosis.layer_scores import COARSE, Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
 from tensorlab.diagnosis.reference import masked
-from tensorlab.diagnosis.slices import wrong_slices
 
 ROUNDING = 2**-21  # A few steps of float32.
 PRODUCTS = ("Mul", "Div", *WEIGHTED)  # Their rounding shrinks with their result.
@@ -145,7 +144,7 @@ def _is_rounded_flat(found: Array, value: Array) -> bool:
 
 def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_output: bool) -> bool:
     """Rounding, and the noise that reached a layer, can swamp a channel that hardly varies."""
-    if may_be_output and any(wrong_slices(value, beyond(read.ordered, value, 0.1), read.axes)):
+    if may_be_output and any(wrong_past_noise(read.ordered, value, read.axes, 0.1)):
         return False  # Scores beside boxes are wrong by much of their own size.
     rounding = min(2 * relative_rounding(read.flat[None]), 2**-7)
     return score(beyond(read.ordered, value, rounding), value).noise <= JUMP * max(

@@ -164,11 +164,12 @@ def with_border(x):
         (np.asarray, None),
         (with_border, "wrong along the last column"),
         (lambda x: with_border(x[..., ::-1, :].mT).mT[..., ::-1, :], "wrong along the first row"),
+        (lambda x: x + normal(16, 1, 1) / 16, ""),
         (lambda x: 1.05 * x, "scaled, shifted or bent in all channels alike"),
         (lambda x: np.where(x > 0, x, 0.85 * x), "scaled, shifted or bent in all channels alike"),
     ],
 )
-def test_an_edge_or_a_curve_shows_through_the_noise(tmp_path, fault, words):
+def test_an_edge_a_bias_or_a_curve_shows_through_the_noise(tmp_path, fault, words):
     right = {f"{at}_x": normal(1, 16, 12, 14, seed=at) for at in range(4)}
     port = {name: x + normal(*x.shape, seed=9) / 35 for name, x in right.items()}
     port["0_x"] = np.round(right["0_x"] * 10) / 10
@@ -177,7 +178,7 @@ def test_an_edge_or_a_curve_shows_through_the_noise(tmp_path, fault, words):
     for name, x in right.items():
         np.save(tmp_path / "right" / name, x)
     first = tl.diagnose_layers(saved(tmp_path / "port", port), tmp_path / "right").first
-    assert (first and (first.name, first.scar)) == (words and ("2_x", words))
+    assert (first and (first.name, first.scar)) == (None if words is None else ("2_x", words))
 
 
 @pytest.mark.parametrize("is_everywhere", [True, False])

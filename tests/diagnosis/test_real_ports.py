@@ -159,7 +159,9 @@ def test_real_weights_with_a_scale_for_each_filter_are_explained(data_dir):
         assert (np.abs(found.best.restore() - each) < scales).all()  # Its scales are fitted.
 
 
-@pytest.mark.parametrize("seed", [16, 19, 31, 49, 76, 119, 128, 145, 151, 159, 163, 215, 225])
+@pytest.mark.parametrize(
+    "seed", [16, 19, 31, 49, 76, 119, 128, 145, 151, 159, 163, 215, 225, 493, 555]
+)
 def test_a_random_port_is_blamed_for_its_fault_and_for_nothing_else(data_dir, seed):
     source, inputs, right, values, broken, kind, _ = layer_faults.make_port(seed)
     for against, found in layer_faults.blame(source, inputs, right, values).items():
