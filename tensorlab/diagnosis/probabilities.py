@@ -38,7 +38,9 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         is_bent = gain * np.nansum(np.abs(bent - ours)) < np.nansum(np.abs(scaled - ours))
         # A sure class comes out near one whatever it was, so the others must agree too.
         is_mended = np.abs(bent - ours) < np.minimum(ours / 10, np.abs(theirs - ours))
-        if is_bent and 2 * is_mended.sum() > np.sum(theirs > 0):
+        # Two classes that are cut off at a half are the sigmoids of some logits, too.
+        is_cut = np.mean(np.abs(theirs - 0.5) < 0.005) > 0.25
+        if is_bent and not is_cut and 2 * is_mended.sum() > np.sum(theirs > 0):
             yield Curve(change, axis=axis)
         change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
         yield Curve(change, code, axis)
