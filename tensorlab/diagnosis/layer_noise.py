@@ -10,8 +10,8 @@ from tensorlab.diagnosis.layer_faults import JUMP, has_a_loss, has_fault
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import Replay
 from tensorlab.diagnosis.layer_scars import is_biased, is_grainy, scar
-from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Compared, Score
-from tensorlab.diagnosis.layer_status import Layer, judge_alone
+from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Score
+from tensorlab.diagnosis.layer_status import Layer, Look, judge_alone
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import diagnose_layout
 
@@ -62,22 +62,19 @@ class _Judge:
     def add(self, name: str, behind: Handed | None) -> Handed:
         """Judge a dump by itself, and then ask whether its error is only what is to be expected."""
         handed, origin = behind or Handed()
-        layer, found, dump = judge_alone(self._pairs, name, self._run, handed, self._tolerance)
-        value = self._run.values[self._pairs.chains[name][-1]]
+        look = judge_alone(self._pairs, name, self._run, handed, self._tolerance)
+        layer, found, *_ = look
         # The first dump has none before it to be held against.
         noise = max(handed if behind else min(found.noise, self._tolerance), found.rounding)
         is_rough = max(handed, found.noise) >= COARSE or layer.status == "differs"
         is_replayed = is_rough and handed < math.inf and not origin and name in self._replay.errors
-        if is_replayed:
-            allowed = self._by_replay(layer, found, dump, value, handed, noise)
-        else:
-            allowed = self._by_totals(layer, found, dump, value, handed, noise)
+        allowed = (self._by_replay if is_replayed else self._by_totals)(look, handed, noise)
         is_coarse = COARSE <= max(allowed.noise, 3 * allowed.weights) < math.inf
         is_drift = is_coarse and not allowed.is_jump and found.sqnr_db >= LEAST_SQNR_DB
         # A first dump that differs is excused only by its own rounding, or that of its weights.
         is_drift &= bool(behind or allowed.weights or found.rounding or layer.status != "differs")
 
-        if is_drift and not origin and (marked := self._scarred(layer, dump, value, allowed)):
+        if is_drift and not origin and (marked := self._scarred(look, allowed)):
             layer = marked
         elif layer.status != "differs":
             is_alone = is_replayed and self._is_alone(name, found)
@@ -85,16 +82,13 @@ class _Judge:
                 origin, is_sudden = name, is_alone or self._is_exact_so_far()
                 if is_sudden and 7 * found.noise > self._tolerance:
                     layer = replace(layer, status="differs", scar=_SUDDEN)
-        elif dump and is_replayed and self._adds_nothing(layer, found, dump, handed, allowed):
-            layer = replace(layer, status="noisy")
-            found = found._replace(noise=0.0) if layer.op in _INDICES else found
         elif is_drift and origin:
             self.layers[origin] = replace(self.layers[origin], status="differs")
-        elif is_drift and name not in self._pairs.misplaced:
-            # What an output has lost matters to its user, however small the error.
-            is_output = name in self._run.outputs
-            if not (is_output and has_fault(layer.diagnosis, dump, found, allowed.noise)):
-                layer = replace(layer, status="noisy")
+        elif (is_drift and self._may_drift(look, allowed)) or (
+            is_replayed and self._adds_nothing(look, handed, allowed)
+        ):
+            layer = replace(layer, status="noisy")
+            found = found._replace(noise=0.0) if layer.op in _INDICES else found
 
         self.layers[name] = layer
         if layer.status == "differs":
@@ -103,19 +97,12 @@ class _Judge:
         self._noisiest = max(self._noisiest, 0 if origin else most)
         return Handed(most, origin)
 
-    def _by_totals(
-        self,
-        layer: Layer,
-        found: Score,
-        dump: Compared | None,
-        value: Array,
-        handed: float,
-        noise: float,
-    ) -> _Allowance:
+    def _by_totals(self, look: Look, handed: float, noise: float) -> _Allowance:
         """With no model, an error is taken for that of weights only if it is small and early."""
+        _, found, dump, value = look
         is_first = handed < COARSE and EXACT < found.noise < 2 * self._tolerance
         is_early = is_first and not self._run.replay and not self._is_exact_so_far()
-        weights = found.noise if is_early and _is_like_weights(layer, dump, value) else 0.0
+        weights = found.noise if is_early and _is_like_weights(look, value) else 0.0
         noise = max(noise, weights)
         limit = max(2 * noise, min(JUMP * noise, 0.2))
         if handed >= COARSE:  # Eight bits can give the tolerance in any layer.
@@ -124,33 +111,23 @@ class _Judge:
         between = max(weights, 1.5 * handed, 2 * found.rounding)
         return _Allowance(noise, weights, found.least_noise > limit, value, between)
 
-    def _by_replay(
-        self,
-        layer: Layer,
-        found: Score,
-        dump: Compared | None,
-        value: Array,
-        handed: float,
-        noise: float,
-    ) -> _Allowance:
+    def _by_replay(self, look: Look, handed: float, noise: float) -> _Allowance:
         """By the error that the layer adds. The port's first must look like that of weights."""
-        replay, name = self._replay, layer.name
+        replay, name, found = self._replay, look.layer.name, look.found
         own, weights, basis = replay.errors[name], replay.due.get(name, 0.0), replay.results[name]
         if is_cut := own >= 2 * found.noise:  # A quantised range has cut the inputs' noise off.
-            basis = value
+            basis = look.value
         if max(handed, self._noisiest, found.rounding) < COARSE:
             is_small = own < 3 * weights or (own < 0.05 and replay.rivals(name, 1 / JUMP) >= 2)
-            weights *= is_small and _is_like_weights(layer, dump, basis)
+            weights *= is_small and _is_like_weights(look, basis)
         noise = max(noise, weights, min(self._noisiest, replay.usual))
         usual = min(replay.usual, noise)
         limit = max(JUMP * usual, JUMP * found.rounding, min(max(handed, 3 * weights), 16 * usual))
         between = max(weights, 1.5 * handed * is_cut, 2 * found.rounding)
         return _Allowance(noise, weights, min(own, found.least_noise) > limit, basis, between)
 
-    def _scarred(
-        self, layer: Layer, dump: Compared | None, value: Array, allowed: _Allowance
-    ) -> Layer | None:
-        noise = max(allowed.between, COARSE)
+    def _scarred(self, look: Look, allowed: _Allowance) -> Layer | None:
+        (layer, _, dump, value), noise = look, max(allowed.between, COARSE)
         if not dump or not (words := scar(dump, value, allowed.basis, noise)):
             return None
         if allowed.basis is not value:  # It is explained with none of the noise that was handed in.
@@ -169,19 +146,24 @@ class _Judge:
         is_long = len(self.layers) >= max(3, len(self._pairs.dumps) / 4)
         return is_long and all(each.error < EXACT for each in self.layers.values())
 
-    def _adds_nothing(
-        self, layer: Layer, found: Score, dump: Compared, handed: float, allowed: _Allowance
-    ) -> bool:
+    def _may_drift(self, look: Look, allowed: _Allowance) -> bool:
+        """What an output has lost matters to its user, however small the error."""
+        layer, found, dump, _ = look
+        is_output = layer.name in self._run.outputs
+        is_faulty = is_output and has_fault(layer.diagnosis, dump, found, allowed.noise)
+        return not is_faulty and layer.name not in self._pairs.misplaced
+
+    def _adds_nothing(self, look: Look, handed: float, allowed: _Allowance) -> bool:
         """On its noisy inputs it is right, as a cache is with one new row, or an ArgMax."""
-        noise = max(handed, allowed.weights)
+        (layer, found, dump, _), noise = look, max(handed, allowed.weights)
         if noise < EXACT / 10 or not (layer.op in _INDICES or found.noise < JUMP * noise):
             return False
         is_right = self._replay.errors[layer.name] < max(allowed.weights, EXACT)
-        return is_right and not has_a_loss(layer.diagnosis, dump)
+        return bool(is_right and dump and not has_a_loss(layer.diagnosis, dump))
 
 
-def _is_like_weights(layer: Layer, dump: Compared | None, value: Array) -> bool:
+def _is_like_weights(look: Look, basis: Array) -> bool:
     """Rounding them leaves an error in every value, which no named fault accounts for."""
-    best = layer.diagnosis.best
-    is_named = best and best.faults and best.error < layer.error / 4
-    return bool(dump and not is_named and is_grainy(dump, value))
+    best = look.layer.diagnosis.best
+    is_named = best and best.faults and best.error < look.layer.error / 4
+    return bool(look.dump and not is_named and is_grainy(look.dump, basis))

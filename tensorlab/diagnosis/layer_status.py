@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,10 +79,16 @@ class Layer:
         }
 
 
-def judge_alone(
-    pairs: Pairs, name: str, run: Run, handed: float, tolerance: float
-) -> tuple[Layer, Score, Compared | None]:
-    """With the dump in the value's order, unless that is unusual or only a level or two is left."""
+class Look(NamedTuple):
+    """A first look at a layer."""
+
+    layer: Layer
+    found: Score
+    dump: Compared | None  # unless its order is unusual, or only a level or two is left
+    value: Array
+
+
+def judge_alone(pairs: Pairs, name: str, run: Run, handed: float, tolerance: float) -> Look:
     dump, chain = pairs.dumps[name], pairs.chains[name]
     value = run.values[chain[-1]]
     ordered, flat, axes = (read := dump.compare(value)) or (None, None, None)
@@ -95,9 +101,9 @@ def judge_alone(
     op = " + ".join(filter(None, (run.steps[each].op for each in chain)))
     layer = Layer(name, op, dump.file, "differs", explain, *found[:3], handed == math.inf)
     if ordered is not None and chain[-1] not in run.outputs and _is_rounded_flat(ordered, value):
-        return replace(layer, status="noisy"), found._replace(noise=0.0), None
+        return Look(replace(layer, status="noisy"), found._replace(noise=0.0), None, value)
     if is_known and handed >= COARSE and found.noise > tolerance + 2 * found.rounding:
-        return layer, found, read
+        return Look(layer, found, read, value)
 
     diagnosis = explain()
     if diagnosis.ok and found.noise > tolerance:  # The layout is none of the usual ones.
@@ -111,7 +117,8 @@ def judge_alone(
     elif status == "differs" and read and handed < COARSE and chain[-1] not in run.outputs:
         status = "noisy" if _is_float_noise(read, value, handed, may_be_output=not op) else status
     layer = Layer(name, op, dump.file, status, partial(_given, diagnosis), *found[:3])
-    return layer, found._replace(noise=0.0) if status in ("noisy", "cut short") else found, read
+    found = found._replace(noise=0.0) if status in ("noisy", "cut short") else found
+    return Look(layer, found, read, value)
 
 
 def _working_size(run: Run, name: str, value: Array) -> float:
