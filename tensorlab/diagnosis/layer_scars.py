@@ -113,7 +113,7 @@ def _bent(value: Array, found: Array, axes: str, noise: float) -> str:
     whole, left = (np.square(np.hstack(own) - each).mean() for each in (0, np.hstack(curves)))
     least = noise * (3 if len(x) < FEWEST else 1)  # A few channels may agree by chance.
     is_bent = whole - left > max(left, least**2 * x.var())
-    return "scaled, shifted or bent in all channels alike" if is_bent else ""
+    return "scaled, offset or bent in all channels alike" if is_bent else ""
 
 
 def _by_channel(values: Array, axes: str) -> Array:

@@ -165,8 +165,8 @@ def with_border(x):
         (with_border, "wrong along the last column"),
         (lambda x: with_border(x[..., ::-1, :].mT).mT[..., ::-1, :], "wrong along the first row"),
         (lambda x: x + normal(16, 1, 1) / 16, ""),
-        (lambda x: 1.05 * x, "scaled, shifted or bent in all channels alike"),
-        (lambda x: np.where(x > 0, x, 0.85 * x), "scaled, shifted or bent in all channels alike"),
+        (lambda x: 1.05 * x, "scaled, offset or bent in all channels alike"),
+        (lambda x: np.where(x > 0, x, 0.85 * x), "scaled, offset or bent in all channels alike"),
     ],
 )
 def test_an_edge_a_bias_or_a_curve_shows_through_the_noise(tmp_path, fault, words):
