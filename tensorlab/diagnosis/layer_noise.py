@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tensorlab.core.layouts.shape import Array
-from tensorlab.diagnosis.layer_faults import JUMP, has_a_loss, has_fault
+from tensorlab.diagnosis.layer_faults import JUMP, has_a_loss, has_fault, wrong_past_noise
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import Replay
 from tensorlab.diagnosis.layer_scars import is_biased, is_grainy, scar
@@ -14,6 +14,7 @@ from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Score
 from tensorlab.diagnosis.layer_status import Layer, Look, judge_alone
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import diagnose_layout
+from tensorlab.diagnosis.slices import FEWEST
 
 LEAST_SQNR_DB = 6  # Below this too little is left to call it noise.
 _INDICES = ("ArgMax", "ArgMin", "TopK")  # The least noise can change one by any amount.
@@ -100,7 +101,7 @@ class _Judge:
     def _by_totals(self, look: Look, handed: float, noise: float) -> _Allowance:
         """With no model, an error is taken for that of weights only if it is small and early."""
         _, found, dump, value = look
-        is_first = handed < COARSE and EXACT < found.noise < 2 * self._tolerance
+        is_first = handed < COARSE and EXACT < found.noise < self._tolerance
         is_early = is_first and not self._run.replay and not self._is_exact_so_far()
         weights = found.noise if is_early and _is_like_weights(look, value) else 0.0
         noise = max(noise, weights)
@@ -118,7 +119,9 @@ class _Judge:
         if is_cut := own >= 2 * found.noise:  # A quantised range has cut the inputs' noise off.
             basis = look.value
         if max(handed, self._noisiest, found.rounding) < COARSE:
-            is_small = own < 3 * weights or (own < 0.05 and replay.rivals(name, 1 / JUMP) >= 2)
+            has_rows = math.prod(basis.shape[:-1]) >= FEWEST  # In one row, any fault looks grainy.
+            is_common = has_rows and own < 0.05 and replay.rivals(name, 1 / JUMP) >= 2
+            is_small = own < 3 * weights or is_common
             weights *= is_small and _is_like_weights(look, basis)
         noise = max(noise, weights, min(self._noisiest, replay.usual))
         usual = min(replay.usual, noise)
@@ -158,8 +161,10 @@ class _Judge:
         (layer, found, dump, _), noise = look, max(handed, allowed.weights)
         if noise < EXACT / 10 or not (layer.op in _INDICES or found.noise < JUMP * noise):
             return False
-        is_right = self._replay.errors[layer.name] < max(allowed.weights, EXACT)
-        return bool(is_right and dump and not has_a_loss(layer.diagnosis, dump))
+        if not dump or self._replay.errors[layer.name] >= max(allowed.weights, EXACT):
+            return False
+        wrong = wrong_past_noise(dump.ordered, self._replay.results[layer.name], dump.axes, 0.1)
+        return not any(wrong) and not has_a_loss(layer.diagnosis, dump)
 
 
 def _is_like_weights(look: Look, basis: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -32,18 +33,10 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     names = list(run.values)
     named = folder.by_name({name: run.steps[name].alias for name in names})
     named = {name: file for name, file in named.items() if file not in run.spent}
-    dumps, unmatched, notes = [], [], []
-    for file in (file for file in folder.files if file not in run.spent):
-        try:
-            dumps.append(Dump(file, dtype))
-        except InvalidValueError as error:
-            if file in named.values() and file.stat().st_size:
-                raise
-            unmatched.append(folder.label(file))
-            notes.append(str(error))
-    named = {name: file for name, file in named.items() if file.stat().st_size}
-    table = distances(dumps, list(run.values.values()))
+    dumps, unmatched, notes = _read(folder, run, dtype, set(named.values()))
     rows = {dump.file: row for row, dump in enumerate(dumps)}
+    named = {name: file for name, file in named.items() if file in rows}
+    table = distances(dumps, list(run.values.values()))
     columns = {name: column for column, name in enumerate(names)}
 
     chains, misplaced = {}, {}
@@ -95,6 +88,26 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     notes += [f"{what}: {first_few(listed)}." for what, listed in remarks.items() if listed]
     unmatched += [folder.label(dumps[row].file) for row in search.left]
     return Pairs(owners, chains, misplaced, unmatched, notes)
+
+
+def _read(
+    folder: Folder, run: Run, dtype: DTypeLike | None, named: set[Path]
+) -> tuple[list[Dump], list[str], list[str]]:
+    """The dumps that hold values, the files that should and do not, and what is wrong with them."""
+    dumps, faults, empty = [], {}, []
+    for file in (file for file in folder.files if file not in run.spent):
+        try:
+            if file.stat().st_size and (dump := Dump(file, dtype)).readings[0].size:
+                dumps.append(dump)
+            elif file in named or len(empty) == len(run.empty):
+                faults[file] = f"{folder.label(file)} is empty."
+            else:
+                empty.append(file)
+        except InvalidValueError as error:
+            if file in named:
+                raise
+            faults[file] = str(error)
+    return dumps, [*map(folder.label, faults)], [*faults.values()]
 
 
 def _fusion(name: str, run: Run, named: Mapping[str, Dump]) -> tuple[str, ...]:

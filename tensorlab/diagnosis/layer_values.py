@@ -47,6 +47,7 @@ class Run:
     outputs: list[str] = field(default_factory=list)  # what these have lost is never noise
     notes: list[str] = field(default_factory=list)
     spent: set[Path] = field(default_factory=set)  # dumps that served as the inputs
+    empty: list[str] = field(default_factory=list)  # as a cache is at first: nothing to compare
     has_order: bool = True
     # Each step's result again, computed from the values given in place of the reference's own.
     replay: Callable[[Mapping[str, Array], Read | None], Iterable[tuple[str, Array]]] | None = None
@@ -55,7 +56,9 @@ class Run:
 
     def add(self, name: str, value: Any, step: Step) -> None:
         self.steps[name] = step
-        if is_comparable(value):
+        if isinstance(value, np.ndarray) and not value.size:
+            self.empty.append(name)
+        elif is_comparable(value):
             self.values[name] = masked(value)
             for read in step.reads if step.fusible else ():
                 if read in self.values and self.values[read].shape == value.shape:
@@ -86,7 +89,7 @@ def folder_run(folder: Folder, dtype: DTypeLike | None) -> Run:
         except InvalidValueError:  # `dtype` is the port's, and its reference is often wider.
             values = read_reference(file, dtype)
         run.add(name, values, step)
-        run.required.append(name)
+        run.required += [name] * bool(values.size)
     run.outputs = run.required[-1:]
     return run
 
@@ -123,7 +126,8 @@ def model_run(
     for node, results in node_outputs(model, feeds):
         for name, value in results.items():
             run.add(name, value, Step(node.op, aliases[name], node.reads, node.kind in EPILOGUES))
-    run.required = run.outputs = [name for name in model.outputs if name in run.steps]
+    outputs = (name for name in model.outputs if name not in run.empty)
+    run.required = run.outputs = [name for name in outputs if name in run.steps]
     return run
 
 

@@ -249,3 +249,29 @@ def test_a_few_rectified_rows_in_eight_bits_are_right(tmp_path, depth, store):
 def test_the_one_layer_that_adds_an_error_is_blamed_though_it_is_the_first(tmp_path):
     found, _ = perceptron(tmp_path, 5, weigh=lambda w, n: w if n else rounded(w))
     assert (found.first.name, found.first.scar) == ("a1", "an error that starts among exact layers")
+
+
+@pytest.mark.parametrize("suffix", ["npy", "bin"])
+@pytest.mark.parametrize("has_model", [True, False])
+def test_an_empty_dump_is_right_only_for_an_empty_value(tmp_path, suffix, has_model):
+    model = parsed("""net (float[4, 9] x) => (float[4, 0] none, float[4, 9] y)
+        <int64[1] zero = {0}, int64[1] one = {1}>
+        { a = Exp(x)  none = Slice(a, zero, zero, one)  y = Sin(a) }""")
+    x = normal(4, 9)
+    right = {"1_a": np.exp(x), "2_none": x[:, :0], "3_y": np.sin(np.exp(x))}
+    for folder in "right", "port":
+        (tmp_path / folder).mkdir()
+    for name, array in right.items():
+        np.save(tmp_path / "right" / name, array)
+
+    def unchecked(port):
+        for name, array in port.items():
+            file = tmp_path / "port" / f"{name}.{suffix}"
+            np.save(file, array) if suffix == "npy" else array.tofile(file)
+        reference, inputs = (model, {"x": x}) if has_model else (tmp_path / "right", None)
+        found = tl.diagnose_layers(tmp_path / "port", reference, inputs=inputs)
+        assert not found.first
+        return found.unchecked
+
+    assert unchecked(right) == []
+    assert f"1_a.{suffix}" in unchecked(right | {"1_a": x[:0]})
