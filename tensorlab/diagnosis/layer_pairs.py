@@ -94,7 +94,7 @@ def _read(
     folder: Folder, run: Run, dtype: DTypeLike | None, named: set[Path]
 ) -> tuple[list[Dump], list[str], list[str]]:
     """The dumps that hold values, the files that should and do not, and what is wrong with them."""
-    dumps, faults, empty = [], {}, []
+    dumps, faults, empty = [], {}, list[Path]()
     for file in (file for file in folder.files if file not in run.spent):
         try:
             if file.stat().st_size and (dump := Dump(file, dtype)).readings[0].size:
