@@ -68,7 +68,8 @@ def is_disguise(match: Match) -> bool:
     if not is_usual and mimics_a_curve(fit, match.reference.by_channel(kept), dump.dtype):
         return True
     scale, offset = np.median(fit.scale), np.median(fit.offset) + 128 * (dump.dtype == np.int8)
-    if scale < 0 and match.lost and (sums or (Kind.ACTIVATION in kind and 2 in values.shape)):
+    is_lossy = match.lost or Kind.CLIP in kind
+    if scale < 0 and is_lossy and (sums or (Kind.ACTIVATION in kind and 2 in values.shape)):
         return True  # What is left of two shares falls as the other rises.
     if not sums:
         return False

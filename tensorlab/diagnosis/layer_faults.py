@@ -67,7 +67,7 @@ def _is_noise(best: Match, noise: float) -> bool:
         merged, is_unit = values[mended == mended.min()], 0 <= values.min() <= values.max() <= 1
         return bool(is_unit and 0 < np.ptp(merged) < np.ptp(values) / 128)
     is_biased = Harm.BENT in best.harm  # as rounded weights leave each slice
-    return is_biased and not any(wrong_past_noise(mended, values, axes, JUMP * noise))
+    return is_biased and not any(wrong_slices(values, beyond(mended, values, JUMP * noise), axes))
 
 
 def wrong_past_noise(
@@ -75,14 +75,15 @@ def wrong_past_noise(
 ) -> Iterator[tuple[int, Array]]:
     """Each axis with slices that are off by over a `share` of their values, and a mask of them.
 
-    A slice may err as much as most do, unless it is in far smaller units than they are.
+    Noise puts many off at once, by much the same. That is no excuse for those in far smaller units.
     """
     for axis, wrong, _ in wrong_slices(values, beyond(found, values, share), axes):
         rows, slips = (np.nan_to_num(by_slice(x, axis), neginf=0) for x in (values, found - values))
         errors, sizes = np.linalg.norm([slips, rows], axis=2)
         is_faint = (sizes < sizes.mean() / 10) & (np.mean(rows != 0, axis=1) > 0.5)
         usual = np.median(errors[errors > 0]) if (errors > 0).any() else 0
-        if (wrong := wrong & (is_faint | ~(errors < JUMP * usual))).any():
+        is_noise = (wrong.mean() > 0.25) & (errors < JUMP * usual) & ~is_faint
+        if (wrong := wrong & ~is_noise).any():
             yield axis, wrong
 
 

@@ -101,9 +101,9 @@ class _Judge:
     def _by_totals(self, look: Look, handed: float, noise: float) -> _Allowance:
         """With no model, an error is taken for that of weights only if it is small and early."""
         _, found, dump, value = look
-        is_first = handed < COARSE and EXACT < found.noise < self._tolerance
-        is_early = is_first and not self._run.replay and not self._is_exact_so_far()
-        weights = found.noise if is_early and _is_like_weights(look, value) else 0.0
+        is_first = handed < COARSE <= found.noise < self._tolerance
+        is_early = is_first and not self._run.replay and not self._is_well_under_way()
+        weights = found.noise if is_early and self._is_like_weights(look, value) else 0.0
         noise = max(noise, weights)
         limit = max(2 * noise, min(JUMP * noise, 0.2))
         if handed >= COARSE:  # Eight bits can give the tolerance in any layer.
@@ -122,7 +122,7 @@ class _Judge:
             has_rows = math.prod(basis.shape[:-1]) >= FEWEST  # In one row, any fault looks grainy.
             is_common = has_rows and own < 0.05 and replay.rivals(name, 1 / JUMP) >= 2
             is_small = own < 3 * weights or is_common
-            weights *= is_small and _is_like_weights(look, basis)
+            weights *= is_small and self._is_like_weights(look, basis)
         noise = max(noise, weights, min(self._noisiest, replay.usual))
         usual = min(replay.usual, noise)
         limit = max(JUMP * usual, JUMP * found.rounding, min(max(handed, 3 * weights), 16 * usual))
@@ -144,10 +144,12 @@ class _Judge:
         is_long = len(self._replay.errors) > 3
         return is_long and found.noise > 2 * found.rounding and not self._replay.rivals(name, 0.1)
 
+    def _is_well_under_way(self) -> bool:
+        """A port with rounded weights is exact too, until it first uses them."""
+        return len(self.layers) >= max(3, len(self._pairs.dumps) / 4)
+
     def _is_exact_so_far(self) -> bool:
-        """And for long enough. A port with rounded weights is exact too, until it uses them."""
-        is_long = len(self.layers) >= max(3, len(self._pairs.dumps) / 4)
-        return is_long and all(each.error < EXACT for each in self.layers.values())
+        return self._is_well_under_way() and all(x.error < EXACT for x in self.layers.values())
 
     def _may_drift(self, look: Look, allowed: _Allowance) -> bool:
         """What an output has lost matters to its user, however small the error."""
@@ -166,9 +168,10 @@ class _Judge:
         wrong = wrong_past_noise(dump.ordered, self._replay.results[layer.name], dump.axes, 0.1)
         return not any(wrong) and not has_a_loss(layer.diagnosis, dump)
 
-
-def _is_like_weights(look: Look, basis: Array) -> bool:
-    """Rounding them leaves an error in every value, which no named fault accounts for."""
-    best = look.layer.diagnosis.best
-    is_named = best and best.faults and best.error < look.layer.error / 4
-    return bool(look.dump and not is_named and is_grainy(look.dump, basis))
+    def _is_like_weights(self, look: Look, basis: Array) -> bool:
+        """Rounding them leaves an error in every value, which no named fault accounts for."""
+        layer, best = look.layer, look.layer.diagnosis.best
+        if layer.name in self._run.outputs and not (self._run.replay and best and not best.lost):
+            return False
+        is_named = best and best.faults and best.error < layer.error / 4
+        return bool(look.dump and not is_named and is_grainy(look.dump, basis))

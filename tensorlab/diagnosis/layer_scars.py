@@ -41,7 +41,7 @@ def is_grainy(read: Compared, value: Array) -> bool:
     left = np.take_along_axis(errors - lines(x, errors)[0] * x, x.argsort(), 1)
     grains = np.diff(left)[np.diff(np.sort(x)) > 0]
     size = np.sqrt(np.square(errors[np.isfinite(x)]).sum() / np.isfinite(x).sum())
-    return bool(grains.size and np.quantile(np.abs(grains), 0.25) > size / 30)
+    return bool(grains.size and np.quantile(np.abs(grains), 0.25) > size / 60)
 
 
 def is_biased(read: Compared, value: Array) -> bool:

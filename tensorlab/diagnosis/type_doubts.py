@@ -39,10 +39,10 @@ def _passes_for_a_change(match: Match) -> bool:
         return True  # Any reading keeps a peak above a rest that has next to no levels.
     if Kind.GAMMA in kind and dtype.startswith("float8"):
         return True  # To read bytes as floats bends them, much as a gamma does.
-    if fit.numbers > 1 and dtype.endswith("float16") and match.dump.dtype.kind == "f":
+    if fit.numbers > 1 and dtype.endswith("float16"):
         sizes = np.abs(thinned(match.placed()))
         if fit.form.shifted and np.nanmax(sizes) < 2 * sizes[sizes > 0].min(initial=np.inf):
-            return True  # Within a power of two, one short float is a line of the other.
+            return True  # Within a power of two, a short float is a line of its bits.
     if kind & (Kind.THRESHOLD | Kind.STEPS) and match.reading != surest(match.dump):
         return True  # A few levels are a few levels in any type.
     is_free_exp = "np.log(x)" in match.change.undo and match.change.numbers > 2

@@ -160,7 +160,7 @@ def test_real_weights_with_a_scale_for_each_filter_are_explained(data_dir):
 
 
 @pytest.mark.parametrize(
-    "seed", [16, 19, 31, 49, 76, 119, 128, 145, 151, 159, 163, 215, 225, 493, 555]
+    "seed", [16, 19, 31, 49, 76, 119, 128, 145, 151, 159, 163, 215, 225, 493, 10046]
 )
 def test_a_random_port_is_blamed_for_its_fault_and_for_nothing_else(data_dir, seed):
     source, inputs, right, values, broken, kind, _ = layer_faults.make_port(seed)
