@@ -255,9 +255,10 @@ def normalisation(pair: Pair, *, per_channel: bool) -> str:
         return ""
     for name, axis in itertools.product(["log-softmax", "L2 normalisation"], axes):
         code, sample = ACTIVATIONS[name][0].format(axis=axis), pair.sample(axis)
+        left = np.abs(residual(*sample.rows())).max() * sample.found.std(dtype=float)
         for how, before, after in ("an extra", *sample[:2]), ("a missing", *sample[1::-1]):
             limit = 0.02 * min(after.std(), np.abs(before - after).max())
-            noise = np.abs(residual(*sample.rows())).max() + 2**-20 * np.abs(after).max()
+            noise = left + 2**-20 * np.abs(after).max()
             if np.abs(evaluate(code, before) - after).max() < min(limit, 4 * noise):
                 return f" (as by {how} {name} along {pair.axes[axis]})"
     return ""

@@ -485,3 +485,10 @@ def test_a_filled_channel_among_zeros_makes_no_column_a_copy():
 
 def test_the_bits_of_floats_that_were_clipped_low_are_no_threshold():
     assert "float32 read as int32, clipped" in judge(make_stored(2800787))[1].verdict
+
+
+@pytest.mark.parametrize("spread", [1, 10, 30])
+def test_a_log_softmax_in_float16_is_named_however_large_the_logits(spread):
+    logits = np.float32(np.random.default_rng(0).normal(0, spread, (1, 100)))
+    dump = np.float16(logits - np.logaddexp.reduce(logits, 1, keepdims=True))
+    assert "log-softmax" in tl.diagnose_layout(dump, logits).verdict
