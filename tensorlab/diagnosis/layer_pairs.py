@@ -94,15 +94,15 @@ def _read(
     folder: Folder, run: Run, dtype: DTypeLike | None, named: set[Path]
 ) -> tuple[list[Dump], list[str], list[str]]:
     """The dumps that hold values, the files that should and do not, and what is wrong with them."""
-    dumps, faults, empty = [], {}, list[Path]()
+    dumps, faults, may_be_empty = [], {}, len(run.empty)
     for file in (file for file in folder.files if file not in run.spent):
         try:
             if file.stat().st_size and (dump := Dump(file, dtype)).readings[0].size:
                 dumps.append(dump)
-            elif file in named or len(empty) == len(run.empty):
+            elif file in named or not may_be_empty:
                 faults[file] = f"{folder.label(file)} is empty."
             else:
-                empty.append(file)
+                may_be_empty -= 1
         except InvalidValueError as error:
             if file in named:
                 raise

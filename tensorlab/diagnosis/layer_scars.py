@@ -90,8 +90,9 @@ def _edge(value: Array, found: Array, axes: str, noise: float) -> str:
     errors, powers = (
         arrange(np.square(x), axes, "HWNC").mean(axis=(2, 3)) for x in (found - value, value)
     )
+    inner_error, inner_power = errors[1:-1, 1:-1].mean(), powers[1:-1, 1:-1].mean()
     for words, side in {"first row": 0, "first column": (..., 0), "last column": (..., -1)}.items():
-        inside = errors[1:-1, 1:-1].mean() * max(powers[side].mean() / powers[1:-1, 1:-1].mean(), 1)
+        inside = inner_error * max(powers[side].mean() / inner_power, 1)
         if inside and errors[side][1:-1].mean() > max(25 * inside, 9 * noise**2 * value.var()):
             return f"wrong along the {words}"
     return ""

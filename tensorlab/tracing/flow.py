@@ -153,9 +153,13 @@ def _changed(statement: ast.AST) -> set[str]:
 
 
 def _used(node: ast.AST) -> set[str]:
-    loaded = [each for each in _parts(node) if isinstance(getattr(each, "ctx", None), ast.Load)]
-    entries = _entries(_parts(node))
-    named = [each for each in loaded if isinstance(each, ast.Name | ast.Attribute)]
+    parts = list(_parts(node))
+    entries = _entries(parts)
+    named = [
+        each
+        for each in parts
+        if isinstance(each, ast.Name | ast.Attribute) and isinstance(each.ctx, ast.Load)
+    ]
     whole = set(named) - {each.value for each in entries}
     return {*map(ast.unparse, [*named, *entries]), *(ast.unparse(each) + _ANY for each in whole)}
 

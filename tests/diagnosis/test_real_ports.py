@@ -135,12 +135,8 @@ def test_the_small_outputs_of_a_correct_detector_are_not_blamed(tmp_path, data_d
 def test_what_rounded_weights_do_to_a_feature_map_is_no_resize(data_dir):
     inputs = {"input": np.ascontiguousarray(photo(240, 320).transpose(2, 0, 1)[None] / 127.5 - 1)}
 
-    def by_filter(weights):
-        steps = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / 127 + 1e-30
-        return np.float32(np.round(weights / steps) * steps)
-
     runs = []
-    for weigh in np.asarray, by_filter:
+    for weigh in np.asarray, layer_faults.by_filter:
         model = with_weights(data_dir / "models" / "ultraface_rfb320.onnx", inputs, weigh)
         results = (x for _, each in node_outputs(model, inputs) for x in each.values())
         runs.append([x for x in results if x.shape[2:] == (30, 40) and x.shape[1] <= 16])
