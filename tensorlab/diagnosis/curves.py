@@ -1,6 +1,5 @@
 """The curves that values may have gone through: activations, a gamma, a mix of colours."""
 
-import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -41,8 +40,6 @@ ACTIVATIONS = {
         f"{_EXP} / {_EXP}{SUM}",
         "np.log(x) - np.log(x).mean({axis}, keepdims=True) + {mean}",
     ),
-    "log-softmax": ("x - np.logaddexp.reduce(x, {axis}, keepdims=True)", ""),
-    "L2 normalisation": (f"x / np.sqrt((x * x){SUM})", ""),
     "exp": ("np.exp(x)", "np.log(x)"),
     "square root": ("np.sqrt(x)", "np.square(x)"),
     "reciprocal": ("1 / x", "1 / x"),
@@ -105,13 +102,9 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
             bends = np.array(_BENDS.get(name, []), float)
             is_unscaled = bends.size > 1 and -0.1 < least < most < 1.1  # Then one bend will do.
             is_clip = name == "ReLU6" and not abs(_top(sample(None)) - 6) < 0.02  # at another limit
-            # Integers have a free scale, and two rows may be as long as each other by chance.
-            is_chance = name == "L2 normalisation" and pair.found.dtype.kind in "iu"
-            is_chance &= axis is not None and pair.found.size == 2 * pair.found.shape[axis]
-            if is_unscaled or (_spans(np.r_[low, high], bends) and not (is_clip or is_chance)):
+            if is_unscaled or (_spans(np.r_[low, high], bends) and not is_clip):
                 yield extra
-            if not (name == "L2 normalisation" and _has_a_sure_class(low, high)):
-                yield missing
+            yield missing
             if name in _TEMPERED:
                 yield from _after_a_line(extra, inverse, sample(axis), mean, bends)
             is_bent = not bends.size or high >= evaluate(extra.code, bends).max()
@@ -125,11 +118,6 @@ def _top(sample: Pair) -> float:
     x, y = sample.expected.ravel(), sample.found.ravel()
     scale, offset, _ = lines(x, np.where(is_inside(y), y, np.nan))
     return float(np.fmax.reduce((y - offset) / scale))
-
-
-def _has_a_sure_class(low: float, high: float) -> bool:
-    """Such probabilities have a length of one, as if they were normalised."""
-    return bool(low >= 0 and 0.9 < high <= 1)
 
 
 def _missing_clip(expected: Array, low: float, high: float) -> Iterator[Curve]:
@@ -244,24 +232,6 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     is_scaled = np.ptp(pair.found / pair.expected) < rounding * np.max(pair.found / pair.expected)
     if (abs(errors) <= limit).all() and is_even and errors.std() < most and not is_scaled:
         yield after
-
-
-def normalisation(pair: Pair, *, per_channel: bool) -> str:
-    """Along a whole channel, these two are a mere offset and a mere scale. In words, if one is."""
-    axes = long_axes(pair.found)
-    if len(axes) > 1 and not per_channel:
-        return ""  # Each row would have had a number of its own.
-    if _has_a_sure_class(pair.expected.min(), pair.expected.max()):
-        return ""
-    for name, axis in itertools.product(["log-softmax", "L2 normalisation"], axes):
-        code, sample = ACTIVATIONS[name][0].format(axis=axis), pair.sample(axis)
-        left = np.abs(residual(*sample.rows())).max() * sample.found.std(dtype=float)
-        for how, before, after in ("an extra", *sample[:2]), ("a missing", *sample[1::-1]):
-            limit = 0.02 * min(after.std(), np.abs(before - after).max())
-            noise = left + 2**-20 * np.abs(after).max()
-            if np.abs(evaluate(code, before) - after).max() < min(limit, 4 * noise):
-                return f" (as by {how} {name} along {pair.axes[axis]})"
-    return ""
 
 
 def _leak(sample: Pair) -> dict[str, tuple[str, str]]:

@@ -89,7 +89,7 @@ class Diagnosis:
         if self.matches:
             names = (f"{engine} {name}" for engine, name in self.matches[0].names.items())
             lines += [f"Known as: {'; '.join(names)}"] * bool(self.matches[0].names)
-            lines += [f"Fix: {self.matches[0].fix}"]
+            lines += [f"Fix: {report.printable_fix(self.matches[0])}"]
         return "\n".join(lines)
 
 

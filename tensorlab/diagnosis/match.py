@@ -11,10 +11,10 @@ from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import wording
 from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
-from tensorlab.diagnosis.curves import normalisation
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, Form, fill_one_range
 from tensorlab.diagnosis.harm import Harm, Loss
+from tensorlab.diagnosis.normalisations import cause_of_line
 from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Kind, Pair, compose
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
@@ -91,7 +91,8 @@ class Match:
     @property
     def faults(self) -> list[str]:
         """What happened to the values, apart from how they are stored."""
-        line = [words + self._cause_of_line for words in self.fit.words()]
+        line = self.fit.words()
+        line[-1:] = [words + self._cause_of_line for words in line[-1:]]
         lost = self.lost.words if self.lost else ""
         return [*filter(None, [self.reading.words, *self.moves, self.change.words, *line, lost])]
 
@@ -107,10 +108,10 @@ class Match:
             if np.ptp(sums := np.nansum(self.placed(), axis, float)) < abs(sums.mean()) / 100:
                 return f" (as by a softmax, scaled by {sums.mean():.4g})"
         is_rounded = self.fit.rounding == "integers" or self.has_own_scale
-        if self.change.words or is_rounded or form.scaled == form.shifted:
+        if self.change.words or is_rounded or not self.fit.numbers:
             return ""
         with np.errstate(all="ignore"):
-            return normalisation(self.pair(), per_channel=form.per_channel)
+            return cause_of_line(self.pair(), per_channel=form.per_channel)
 
     @cached_property
     def moves(self) -> list[str]:

@@ -94,8 +94,14 @@ def evidence(matching: Matching) -> list[str]:
         ]
     for lossy in matching.explanations[:1]:
         undone = "Nothing fits so well that all of it can be restored. This goes the furthest"
-        return [_agreement(lossy), f"{undone}: {lossy.fix}"]
+        return [_agreement(lossy), f"{undone}: {printable_fix(lossy)}"]
     return [*_near_miss(matching), *_plain_facts(matching)]
+
+
+def printable_fix(match: Match) -> str:
+    """One that spells out thousands of numbers would bury the rest of a report."""
+    fix = match.fix
+    return fix if len(fix) < 4000 else f"{fix[:300]} … (the rest is in .fix)"
 
 
 def _agreement(match: Match) -> str:

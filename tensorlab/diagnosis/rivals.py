@@ -16,12 +16,12 @@ _SHARP = 0.03  # of the spread: a resize that errs less than this in every slice
 
 def is_outdone(match: Match, after: Pair) -> bool:
     """`after` is the pair that the match's line was fitted to."""
-    if match.change.kind == Kind.RESAMPLING and _leaves_a_curve(match):
+    if match.change.kind == Kind.RESAMPLING and _leaves_a_curve(match, match.pair()):
         return True
     if match.change.is_blurred:
         return any(_keeps_its_slices(match, after, after.axes.index(axis)) for axis in "HW")
     if match.fit.form.per_channel or Kind.SCALES in match.change.kind:
-        return match.error > 0.01 and _needs_one_curve(match, after)
+        return match.error > 0.005 and _leaves_a_curve(match, after)
     is_helped = match.fit.compared > 500 if match.fit.numbers else Kind.CLIP in match.change.kind
     if Kind.ACTIVATION in match.change.kind and is_helped and not match.fit.rounding:
         x, y = after._replace(found=match.fit.undone(after.found, after.axes)).finite_sample()
@@ -36,10 +36,9 @@ def _off_any_curve(x: Array, y: Array) -> Array:
     return np.asarray(np.abs(rising - np.sort(rising)).mean(axis=-1))
 
 
-def _leaves_a_curve(match: Match) -> bool:
-    """A resize errs by what lies around a pixel, and a curve by that pixel's own value."""
-    expected, found, axes, _ = match.pair()
-    x, y = thinned(expected, 4096), thinned(match.fit.undone(found, axes), 4096)
+def _leaves_a_curve(match: Match, pair: Pair) -> bool:
+    """Noise errs at random, a resize by what lies around a pixel, and a curve by its own value."""
+    x, y = thinned(pair.expected, 4096), thinned(match.fit.undone(pair.found, pair.axes), 4096)
     return disorder(x, y - x) < 0.3
 
 
@@ -59,15 +58,6 @@ def _keeps_its_slices(match: Match, after: Pair, axis: int) -> bool:
     is_kept = rivals <= errors * np.abs(match.fit.scale).mean() / 10
     spreads = theirs.std(axis=1, dtype=float)
     return bool(is_kept[spreads >= np.median(spreads)].mean() > 0.75)
-
-
-def _needs_one_curve(match: Match, after: Pair) -> bool:
-    """Whether one curve for all the slices does better than a line for each."""
-    if match.placement.shape != match.reference.shape:
-        return False
-    mended = match.fit.undone(after.found, after.axes)
-    x, y, mended = map(thinned, (after.expected, match.placed(), mended))
-    return bool(_off_any_curve(y, x) < np.abs(mended - x).mean() / 10)
 
 
 def _has_uneven_steps(pair: Pair) -> bool:

@@ -21,6 +21,7 @@ from tensorlab.diagnosis.limits import (
     rounded,
     wrapped_around,
 )
+from tensorlab.diagnosis.normalisations import normalisations
 from tensorlab.diagnosis.pair import (
     Kind,
     Pair,
@@ -56,7 +57,8 @@ def changes(
     is_coarse = levels < COARSE  # Steps this large are errors and bends themselves.
     is_bare = levels <= 3 or (is_coarse and np.mean(y == commonest(y)) > 0.9)  # Any curve fits.
     every = [Curve()]
-    every += [] if is_bare else [*other_activations(trusted, sample), *curves(trusted, sample)]
+    for source in [] if is_bare else [other_activations, curves, normalisations]:
+        every += source(trusted, sample)
     options: list[Option] = []
     for axis in {curve.axis for curve in every}:
         group = [Curve(), *(curve for curve in every[1:] if curve.axis == axis)]

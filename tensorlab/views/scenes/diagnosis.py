@@ -13,6 +13,7 @@ from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import disorder
 from tensorlab.diagnosis.reference import thinned
+from tensorlab.diagnosis.report import printable_fix
 from tensorlab.views.scenes.axes import Axes
 from tensorlab.views.scenes.palette import SCALE
 from tensorlab.views.scenes.parts import heading, legend, pictures, table
@@ -98,9 +99,8 @@ def draw_diagnosis(
     for line in found.evidence:
         scene.write(f"• {line}")
     if shown and found.matches:
-        fix = shown.fix if len(shown.fix) < 4000 else f"{shown.fix[:300]} … (the rest is in .fix)"
         heading(scene, "Fix", "NumPy, with your data as dump")
-        scene.write(fix, CODE)
+        scene.write(printable_fix(shown), CODE)
     if shown and found.matches and shown.names:
         heading(scene, f"{shown.layout} in each engine")
         scene.write(" · ".join(f"{engine}: {called}" for engine, called in shown.names.items()))
