@@ -23,7 +23,7 @@ def has_fault(found: Diagnosis, read: Compared | None, score: Score, noise: floa
     values = found.reference.values
     if score.largest > np.ptp(values[np.isfinite(values)].astype(float)) / 2:
         return True
-    if read and _has_a_broken_slice(read, values):
+    if read and has_a_broken_slice(read, values):
         return True
     best = found.best
     if best is None or (best.lost and len(best.faults) == 1 and _is_noise(best, noise)):
@@ -38,15 +38,16 @@ def has_fault(found: Diagnosis, read: Compared | None, score: Score, noise: floa
     return is_biased or len(best.faults) > (best.scale != 1) + (best.offset != 0)
 
 
-def has_a_loss(found: Diagnosis, read: Compared) -> bool:
+def has_a_loss(found: Diagnosis, read: Compared, noise: float) -> bool:
     """Whether a part is erased or far off, which matters whichever layer it began in."""
     if "float" not in found.reference.values.dtype.name:
         return False
-    is_erased = found.best and found.best.harm & (Harm.ERASED | Harm.RANGE | Harm.BULK)
-    return bool(is_erased) or _has_a_broken_slice(read, found.reference.values)
+    best, harms = found.best, Harm.ERASED | Harm.RANGE | Harm.BULK
+    is_erased = best and best.harm & harms and not _is_noise(best, noise)
+    return bool(is_erased) or has_a_broken_slice(read, found.reference.values)
 
 
-def _has_a_broken_slice(read: Compared, values: Array) -> bool:
+def has_a_broken_slice(read: Compared, values: Array) -> bool:
     """Even steps swamp faint slices too, but by degrees. A short float's shrink with the values."""
     found, is_short = read.ordered, relative_rounding(read.flat[None]) >= 2**-8
     for axis, wrong in wrong_past_noise(found, values, read.axes, 0.1):
@@ -77,12 +78,15 @@ def wrong_past_noise(
 
     Noise puts many off at once, by much the same. That is no excuse for those in far smaller units.
     """
+    # Behind a ReLU, the least noise wakes a channel that should be zero, or puts one to sleep.
+    is_rectified = values.ndim == 4 and values.min() == 0 and np.mean(thinned(values) == 0) > 0.2
     for axis, wrong, _ in wrong_slices(values, beyond(found, values, share), axes):
         rows, slips = (np.nan_to_num(by_slice(x, axis), neginf=0) for x in (values, found - values))
         errors, sizes = np.linalg.norm([slips, rows], axis=2)
         is_faint = (sizes < sizes.mean() / 10) & (np.mean(rows != 0, axis=1) > 0.5)
         usual = np.median(errors[errors > 0]) if (errors > 0).any() else 0
         is_noise = (wrong.mean() > 0.25) & (errors < JUMP * usual) & ~is_faint
+        is_noise |= (errors <= usual) & (np.mean(rows == 0, axis=1) > 0.5) & is_rectified
         if (wrong := wrong & ~is_noise).any():
             yield axis, wrong
 

@@ -17,6 +17,7 @@ from tensorlab.diagnosis.layout import diagnose_layout
 from tensorlab.diagnosis.slices import FEWEST
 
 LEAST_SQNR_DB = 6  # Below this too little is left to call it noise.
+_MOST_DUE = 0.07  # A layer that eight bits would harm more is worth its user's attention.
 _INDICES = ("ArgMax", "ArgMin", "TopK")  # The least noise can change one by any amount.
 _SUDDEN = "an error that starts among exact layers"
 
@@ -115,9 +116,8 @@ class _Judge:
     def _by_replay(self, look: Look, handed: float, noise: float) -> _Allowance:
         """By the error that the layer adds. The port's first must look like that of weights."""
         replay, name, found = self._replay, look.layer.name, look.found
-        own, weights, basis = replay.errors[name], replay.due.get(name, 0.0), replay.results[name]
-        if is_cut := own >= 2 * found.noise:  # A quantised range has cut the inputs' noise off.
-            basis = look.value
+        own, due, basis = replay.errors[name], replay.due.get(name, 0.0), replay.results[name]
+        weights = min(due, _MOST_DUE)
         if max(handed, self._noisiest, found.rounding) < COARSE:
             has_rows = math.prod(basis.shape[:-1]) >= FEWEST  # In one row, any fault looks grainy.
             is_common = has_rows and own < 0.05 and replay.rivals(name, 1 / JUMP) >= 2
@@ -126,12 +126,18 @@ class _Judge:
         noise = max(noise, weights, min(self._noisiest, replay.usual))
         usual = min(replay.usual, noise)
         limit = max(JUMP * usual, JUMP * found.rounding, min(max(handed, 3 * weights), 16 * usual))
-        between = max(weights, 1.5 * handed * is_cut, 2 * found.rounding)
+        between = max(weights and 1.3 * due, 2 * found.rounding)
         return _Allowance(noise, weights, min(own, found.least_noise) > limit, basis, between)
 
     def _scarred(self, look: Look, allowed: _Allowance) -> Layer | None:
         (layer, _, dump, value), noise = look, max(allowed.between, COARSE)
-        if not dump or not (words := scar(dump, value, allowed.basis, noise)):
+        steps = self._run.steps
+        is_convolved = any(
+            steps[x].op == "Conv" for x in (layer.name, *steps[layer.name].reads) if x in steps
+        )
+        if not dump or not (
+            words := scar(dump, value, allowed.basis, noise, is_convolved=is_convolved)
+        ):
             return None
         if allowed.basis is not value:  # It is explained with none of the noise that was handed in.
             flat, slack = dump.ordered.ravel(), min(3 * self._replay.usual, 0.1)
@@ -163,10 +169,12 @@ class _Judge:
         (layer, found, dump, _), noise = look, max(handed, allowed.weights)
         if noise < EXACT / 10 or not (layer.op in _INDICES or found.noise < JUMP * noise):
             return False
-        if not dump or self._replay.errors[layer.name] >= max(allowed.weights, EXACT):
+        if not dump or self._replay.errors[layer.name] >= max(
+            allowed.weights, found.rounding, EXACT
+        ):
             return False
         wrong = wrong_past_noise(dump.ordered, self._replay.results[layer.name], dump.axes, 0.1)
-        return not any(wrong) and not has_a_loss(layer.diagnosis, dump)
+        return not any(wrong) and not has_a_loss(layer.diagnosis, dump, noise)
 
     def _is_like_weights(self, look: Look, basis: Array) -> bool:
         """Rounding them leaves an error in every value, which no named fault accounts for."""

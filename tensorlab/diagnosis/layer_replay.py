@@ -20,7 +20,6 @@ from tensorlab.errors import TensorLabError
 from tensorlab.models.graph import Node, Read
 
 WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
-_MOST_DUE = 0.07  # A layer that eight bits would harm more is worth its user's attention.
 
 
 class Replay:
@@ -53,8 +52,20 @@ class Replay:
         return {}
 
     @cached_property
-    def results(self) -> dict[str, Array]:
+    def _plain(self) -> dict[str, Array]:
         return self._again(None)
+
+    @cached_property
+    def results(self) -> dict[str, Array]:
+        """Where noise takes one past the range of both its value and its dump, that is cut off.
+
+        A quantised layer does so, and is the nearer to its value for it.
+        """
+        results = {}
+        for name, result in self._plain.items():
+            both = self._port[name], self._run.values[self._pairs.chains[name][-1]]
+            results[name] = result.clip(min(x.min() for x in both), max(x.max() for x in both))
+        return results
 
     @cached_property
     def errors(self) -> dict[str, float]:
@@ -90,10 +101,10 @@ class Replay:
             is_known = name in self._ends and node.op not in WEIGHTED
             return value if is_known else _in_eight_bits(value)
 
-        coarse = {n: score(x, self.results[n]).least_noise for n, x in self._again(read).items()}
+        coarse = {n: score(x, self._plain[n]).least_noise for n, x in self._again(read).items()}
         shares = [self.errors[name] / coarse[name] for name in names if coarse.get(name)]
         share = min(3 * median_low(shares or [0.0]), 1)
-        return {name: min(share * x, _MOST_DUE) for name, x in coarse.items() if x < np.inf}
+        return {name: share * x for name, x in coarse.items() if x < np.inf}
 
 
 def _in_eight_bits(values: Any) -> Any:

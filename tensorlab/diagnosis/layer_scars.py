@@ -4,7 +4,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape, arrange
 from tensorlab.diagnosis.harm import clip_in_words
-from tensorlab.diagnosis.layer_scores import Compared
+from tensorlab.diagnosis.layer_scores import Compared, score
 from tensorlab.diagnosis.limits import least_step
 from tensorlab.diagnosis.reference import by_slice, gaps_between, lines, row_dot, thinned
 from tensorlab.diagnosis.slices import FEWEST, sampled_slices, sliced_axes
@@ -13,19 +13,23 @@ from tensorlab.diagnosis.wording import listed
 _MOST_COMPARED = 64  # slices, each with all the others
 
 
-def scar(read: Compared, value: Array, replayed: Array, noise: float) -> str:
+def scar(read: Compared, value: Array, replayed: Array, noise: float, *, is_convolved: bool) -> str:
     """In words. Most show best against the layer as `replayed` on the port's own inputs.
 
     `noise` is what may lie between that and the dump, as a fraction of the spread.
     """
     arrays = value, read.ordered, replayed
     value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
+    if not (thinned(read.flat) % 1).any() and (thinned(replayed) % 1).any():
+        scale, offset, _ = lines(found.ravel(), replayed.ravel())  # Integers may have any line.
+        replayed = (replayed - offset) / scale
+    ours, theirs = (_by_channel(each, read.axes, is_convolved) for each in (replayed, found))
     return (
         _dead(replayed, found, read.axes)
         or _moved(replayed, found, read.axes)
         or _cut(value, found)
         or _edge(replayed, found, read.axes, noise)
-        or _bent(replayed, found, read.axes, noise)
+        or _bent(ours, theirs, noise)
     )
 
 
@@ -98,16 +102,16 @@ def _edge(value: Array, found: Array, axes: str, noise: float) -> str:
     return ""
 
 
-def _bent(value: Array, found: Array, axes: str, noise: float) -> str:
+def _bent(x: Array, found: Array, noise: float) -> str:
     """Most of the error is one curve of the value. Rounded weights give each channel its own.
 
     So the curve is fitted to every other channel, and tried on the rest.
     """
-    x, errors = (_by_channel(each, axes) for each in (value, found - value))
     if len(x) < 2 or len(np.unique(thinned(found, 4096))) < 4 * FEWEST:  # Any few levels fit.
         return ""
     knots = np.quantile(thinned(x, 4096), [0.1, 0.5, 0.9])
-    halves = [[thinned(each[first::2], 2048) for each in (x, errors)] for first in (0, 1)]
+    both = x, found - x
+    halves = [[thinned(each[first::2], 2048) for each in both] for first in (0, 1)]
     terms = [np.c_[np.ones(len(v)), v, np.maximum(v[:, None] - knots, 0)] for v, _ in halves]
     own = [each for _, each in halves]
     curves = [terms[at] @ np.linalg.lstsq(terms[1 - at], own[1 - at])[0] for at in (0, 1)]
@@ -117,9 +121,10 @@ def _bent(value: Array, found: Array, axes: str, noise: float) -> str:
     return "scaled, offset or bent in all channels alike" if is_bent else ""
 
 
-def _by_channel(values: Array, axes: str) -> Array:
+def _by_channel(values: Array, axes: str, is_convolved: bool = False) -> Array:
     """What a layer has a filter for: the channels of a map, and otherwise the last axis."""
-    return by_slice(np.atleast_1d(values), axes.index("C") if values.ndim == 4 else -1)
+    is_map = values.ndim == 4 or (is_convolved and values.ndim == 3)
+    return by_slice(np.atleast_1d(values), axes.index("C") if is_map else -1)
 
 
 def _cut(value: Array, found: Array) -> str:
@@ -128,8 +133,11 @@ def _cut(value: Array, found: Array) -> str:
     is_past = np.abs(value - found) > (high - low) / 128  # by more than a step or two
     is_past &= found == value.clip(low, high)
     errors = np.square(value - found)
-    is_cut = FEWEST <= is_past.sum() < found.size / 2 and errors[is_past].sum() > 0.6 * errors.sum()
-    if not is_cut:
+    ties = is_past.sum() - len(np.unique(found[is_past]))  # With no steps, there is none by chance.
+    is_pile = is_past.sum() >= FEWEST or (
+        ties and found.size > 4 * FEWEST and not score(found, value).rounding
+    )
+    if not (is_pile and is_past.mean() < 0.5 and errors[is_past].sum() > 0.6 * errors.sum()):
         return ""
     ends = {f"below {low:.3g}": value < low, f"above {high:.3g}": value > high}
     limits = [words for words, is_outside in ends.items() if (is_past & is_outside).any()]

@@ -115,13 +115,18 @@ class Search:
         table, columns = self._table, {own: column for column, own in self.owners.items()}
         before = max((own for own in columns if own < row), default=None)
         after = min((own for own in columns if own > row), default=None)
-        if before is None or self._dumps[before].fingerprint != self._dumps[row].fingerprint:
+        own = self._dumps[row].fingerprint
+        twins = [each for each in columns if each < row and self._dumps[each].fingerprint == own]
+        if before is None or not twins:
             return
         names, later = list(self._columns), 0 if after is None else table[after, columns[after]]
         for column in self._free(row):
-            is_reader = names[columns[before]] in self._run.steps[names[column]].reads
-            is_in_place = after is None or column < columns[after]
-            is_spoilt = later > max(4 * table[row, columns[before]], table[row, column] / 20, SAME)
+            step = self._run.steps[names[column]]  # With no graph, it may read any earlier value.
+            is_reader = not step.op or any(names[columns[each]] in step.reads for each in twins)
+            is_in_place = columns[before] < column and (after is None or column < columns[after])
+            is_spoilt = later > max(
+                4 * table[row, columns[twins[-1]]], table[row, column] / 20, SAME
+            )
             is_due = is_spoilt or names[column] in self._run.outputs
             if is_reader and is_in_place and is_due and column not in self.owners:
                 self.owners[column] = row
@@ -131,7 +136,7 @@ class Search:
         """A last file with another's elements in no usual order may be the true, wrong output."""
         own = self._dumps[row].fingerprint
         twins = [each for each in self.owners.values() if self._dumps[each].fingerprint == own]
-        if twins and self._table[row].min() > 1.01 * self._table[twins].min() + SAME:
+        if twins and self._table[row].min() > 2 * self._table[twins].min() + SAME:
             self.copies.remove(row)
             self.left[row] = None
 

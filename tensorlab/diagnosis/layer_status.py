@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.fitting import relative_rounding
-from tensorlab.diagnosis.layer_faults import JUMP, beyond, wrong_past_noise
+from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_a_broken_slice
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import WEIGHTED
 from tensorlab.diagnosis.layer_scores import COARSE, Compared, Score, score
@@ -151,7 +151,7 @@ def _is_rounded_flat(found: Array, value: Array) -> bool:
 
 def _is_float_noise(read: Compared, value: Array, handed: float, *, may_be_output: bool) -> bool:
     """Rounding, and the noise that reached a layer, can swamp a channel that hardly varies."""
-    if may_be_output and any(wrong_past_noise(read.ordered, value, read.axes, 0.1)):
+    if may_be_output and has_a_broken_slice(read, value):
         return False  # Scores beside boxes are wrong by much of their own size.
     rounding = min(2 * relative_rounding(read.flat[None]), 2**-7)
     return score(beyond(read.ordered, value, rounding), value).noise <= JUMP * max(

@@ -55,7 +55,9 @@ class LayerDiagnosis:
                 f"Not all is checked: {first_few(self.unchecked)}. "
                 f"No fault shows in the {counted(len(self.layers), 'dump')} compared."
             )
-        return f"None of the {len(self.layers)} dumps really differs from the reference."
+        is_noisy = any(layer.status == "noisy" for layer in self.layers)
+        limit = ", as far as their noise lets one tell" * is_noisy
+        return f"None of the {len(self.layers)} dumps really differs from the reference{limit}."
 
     def as_dict(self) -> dict[str, Any]:
         """The report as plain data, fit for JSON."""

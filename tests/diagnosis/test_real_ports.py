@@ -156,7 +156,8 @@ def test_real_weights_with_a_scale_for_each_filter_are_explained(data_dir):
 
 
 @pytest.mark.parametrize(
-    "seed", [16, 19, 31, 49, 76, 119, 128, 145, 151, 159, 163, 215, 225, 493, 10046]
+    "seed",
+    [16, 19, 31, 49, 76, 119, 128, 145, 151, 159, 163, 215, 225, 493, 555, 10046, 20048, 20112],
 )
 def test_a_random_port_is_blamed_for_its_fault_and_for_nothing_else(data_dir, seed):
     source, inputs, right, values, broken, kind, _ = layer_faults.make_port(seed)
@@ -164,3 +165,9 @@ def test_a_random_port_is_blamed_for_its_fault_and_for_nothing_else(data_dir, se
         result = layer_faults.outcome(found, [*right], broken)
         assert result in ("all clear", "blamed rightly")
         assert result == "blamed rightly" or (kind, against) != ("felt", "a model")
+
+
+@pytest.mark.parametrize("seed", [20061, 20157])
+def test_a_clip_or_a_scale_shows_where_eight_bits_would_do_as_much_harm(data_dir, seed):
+    source, inputs, right, values, broken, *_ = layer_faults.make_port(seed)
+    assert layer_faults.blame(source, inputs, right, values)["a model"].first.name == broken

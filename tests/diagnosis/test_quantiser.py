@@ -1,0 +1,96 @@
+"""Shared models as onnxruntime's own quantiser ports them, with no fault or with a step skipped."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from faults import photo
+from onnxruntime import quantization
+
+import tensorlab as tl
+
+pytestmark = pytest.mark.slow
+
+
+class Samples(quantization.CalibrationDataReader):
+    def __init__(self, inputs):
+        self.left = [inputs, {name: x[..., ::-1].copy() for name, x in inputs.items()}]
+
+    def get_next(self):
+        return self.left.pop() if self.left else None
+
+
+def load(source):
+    """With opset 13, which a scale for each channel needs, and with no weights among the inputs."""
+    model = onnx.version_converter.convert_version(onnx.load(source), 13)
+    weights, model.ir_version = {each.name for each in model.graph.initializer}, 7
+    for each in [each for each in model.graph.input if each.name in weights]:
+        model.graph.input.remove(each)
+    return model
+
+
+def results(model, inputs):
+    exposed = onnx.load_from_string(model.SerializeToString())
+    names = [node.output[0] for node in model.graph.node if node.op_type != "Constant"]
+    del exposed.graph.output[:]
+    exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    values = onnxruntime.InferenceSession(exposed.SerializeToString(), options).run(names, inputs)
+    return dict(zip(names, values, strict=True))
+
+
+def features(model, inputs):
+    return {n: x for n, x in results(model, inputs).items() if x.dtype.kind == "f" and x.size > 4}
+
+
+def numbered(folder, arrays):
+    folder.mkdir()
+    for number, each in enumerate(arrays):
+        np.save(folder / f"{number}.npy", each)
+    return folder
+
+
+def planes(height, width):
+    return np.ascontiguousarray(photo(height, width).transpose(2, 0, 1)[None])
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize(
+    ("name", "picture", "stage"),
+    [
+        ("super_resolution", planes(224, 224)[:, :1] / 255, "DequantizeLinear"),
+        ("yunet_dynamic", planes(160, 192), "DequantizeLinear"),
+        ("yunet_dynamic", planes(160, 192), "QuantizeLinear"),
+    ],
+    ids=["super-resolution", "detector", "detector's integers"],
+)
+def test_a_correct_port_is_cleared(tmp_path, data_dir, name, picture, stage, per_channel):
+    model, inputs = load(data_dir / "models" / f"{name}.onnx"), {"input": picture}
+    onnx.save(model, source := tmp_path / "float.onnx")
+    quantization.quantize_static(
+        source, tmp_path / "int8.onnx", Samples(inputs), per_channel=per_channel
+    )
+    port = results(onnx.load(tmp_path / "int8.onnx"), inputs)
+    dumps = [port.get(f"{n}_{stage}_Output", port.get(n)) for n in features(model, inputs)]
+    folder = numbered(tmp_path / "port", [each for each in dumps if each is not None])
+    found = tl.diagnose_layers(folder, source, inputs=inputs)
+    assert found.ok, found
+    assert found.verdict.endswith("as far as their noise lets one tell.")
+
+
+@pytest.mark.parametrize("has_model", [True, False])
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_skipped_residual_add_is_blamed_among_numbered_dumps(
+    tmp_path, data_dir, number, has_model
+):
+    model = onnx.load(source := data_dir / "models" / "mobilenet_v2_035.onnx")
+    inputs = {"input_1": planes(128, 128) / 127.5 - 1}
+    right = features(model, inputs)
+    node = [node for node in model.graph.node if node.op_type == "Add"][number]
+    node.op_type = "Identity"
+    del node.input[1:]
+    folder = numbered(tmp_path / "port", features(model, inputs).values())
+    reference = source if has_model else numbered(tmp_path / "right", right.values())
+    found = tl.diagnose_layers(folder, reference, inputs=inputs if has_model else None)
+    assert found.first.file.stem == str([*right].index(node.output[0]))
