@@ -9,7 +9,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.blanks import idle_slices
 from tensorlab.diagnosis.frames import frames
 from tensorlab.diagnosis.losses import ranges
-from tensorlab.diagnosis.pair import Pair, residual
+from tensorlab.diagnosis.pair import Pair, keeps_ranks, residual
 from tensorlab.diagnosis.piles import flat_ends, piled_up
 from tensorlab.diagnosis.reference import Reference, by_channel, roughness
 from tensorlab.diagnosis.slices import FEWEST
@@ -76,6 +76,8 @@ def _counted(dump: Array, reference: Reference, on_a_curve: Pair | None) -> str:
     fewer = fewer or _dropped(dump, reference) or _copied(theirs, ours)
     if fewer or not on_a_curve:
         return fewer or piled_up(dump, reference, picture)
+    if keeps_ranks(on_a_curve):
+        return ""  # A pile is then only crowded, as the floor of a spectrum is.
     is_steep = np.nan_to_num(residual(*on_a_curve.sampled_rows())).std() > 0.7  # It crowds too.
     return ("" if is_steep else piled_up(dump, reference, picture)) or flat_ends(on_a_curve)
 

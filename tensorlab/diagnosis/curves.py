@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.colours import mixes
-from tensorlab.diagnosis.fitting import brief, relative_rounding
+from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, Form, brief, relative_rounding
 from tensorlab.diagnosis.pair import (
     UNCHANGED,
     Change,
@@ -24,6 +24,7 @@ from tensorlab.diagnosis.reference import (
     lines,
     long_axes,
     seven_digits,
+    thinned,
     unit_axes,
 )
 
@@ -232,6 +233,19 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     is_scaled = np.ptp(pair.found / pair.expected) < rounding * np.max(pair.found / pair.expected)
     if (abs(errors) <= limit).all() and is_even and errors.std() < most and not is_scaled:
         yield after
+
+
+def mimicked(pair: Pair, line: Fit) -> Iterator[Pair]:
+    """Near zero a sigmoid or an exp is nearly a line. It is the simpler, if it fits as well."""
+    is_open = line.is_convincing and line.form == Form(scaled=True, shifted=True)
+    for name in ("sigmoid", "exp") if is_open and line.error > NEGLIGIBLE else ():
+        is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
+        for curve in _extra_and_missing(pair, name, ACTIVATIONS[name], None, 0, is_unit=is_unit)[
+            1:
+        ]:
+            x, y, *_ = curve.apply(Pair(thinned(pair.expected), thinned(pair.found), "W"))
+            if np.sqrt(np.mean(np.square(y - x))) < 1.2 * line.error * x.std():
+                yield curve.apply(pair)
 
 
 def _leak(sample: Pair) -> dict[str, tuple[str, str]]:

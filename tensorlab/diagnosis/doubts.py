@@ -77,7 +77,8 @@ def mends_all(before: Pair, after: Pair, fit: Fit) -> bool:
     if fit.offset.any():  # What a short float did to the sum is no fault of the faint values.
         rounding = relative_rounding(thinned(after.found)[None]) * np.abs(fit.offset / fit.scale)
         found = np.where(np.abs(found - expected) <= 2 * rounding.max(), expected, found)
-    is_exact = Kind.GAMMA in after.change.kind and fit.plain_error < 10 * NEGLIGIBLE
+    is_curve = after.change.kind & (Kind.GAMMA | Kind.ACTIVATION) and not after.change.is_lossy
+    is_exact = is_curve and (fit.plain_error < 10 * NEGLIGIBLE or fit.error < NEGLIGIBLE / 10)
     is_claim = (after.change.words or fit.form.per_channel) and not is_exact
     for axis, wrong, shares in wrong_slices(*before[:3]) if is_claim else []:
         if not (right := ~wrong & (shares > STRAIGHT)).any():

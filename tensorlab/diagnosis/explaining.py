@@ -1,5 +1,6 @@
 """Going on from an order to the values: the losses, then the changes, then the doubts."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
-from tensorlab.diagnosis.curves import foretold
+from tensorlab.diagnosis.curves import foretold, mimicked
 from tensorlab.diagnosis.disguises import hides_a_fault
 from tensorlab.diagnosis.doubts import (
     BLURRED_TOLERANCE,
@@ -62,7 +63,8 @@ class Explainer:
         if match.fit.is_close and not match.fit.max_error:
             return alike
         is_noise = is_relative_noise(pair, match.fit)
-        for sure in [] if pair.change.words or match.fit.plain_error < 0.1 else foretold(pair):
+        is_far = not pair.change.words and match.fit.plain_error >= 0.1
+        for sure in itertools.chain(foretold(pair), mimicked(pair, match.fit)) if is_far else []:
             exact = Reference(sure.expected, Shape(sure.expected.shape, pair.axes))
             fit = Comparison(exact, sure.found, self.tolerance, tries).measure(Form())
             fit = replace(fit, is_close=True, is_convincing=True)

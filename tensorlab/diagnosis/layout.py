@@ -129,6 +129,7 @@ def diagnose_layout(
             again = match_any_axes(whole.ravel(), plain, tolerance, guessed_axes)
             matching, hints = again if again[0].explanations else (matching, hints)
         other_type = matching.reading.dtype
+        guessed_dtype &= not matching.reading.is_widened
         if other_type and guessed_dtype:  # The guess was ours, so it is no fault of the dump's.
             hints.append(f"A raw file does not tell its type. Pass dtype={other_type!r}.")
         return Diagnosis(whole, matching, hints, bool(other_type) and not guessed_dtype)

@@ -24,7 +24,9 @@ def lost_slices(pair: Pair, fit: Fit) -> Loss | None:
         if axis in "HW" and min(map(shape.extent, "HW")) > 16 and lost.any():
             planes = arrange(pair.expected, pair.axes, f"{axis}SRNTDC{'HW'.replace(axis, '')}")
             spans = ranges(planes.reshape(-1, planes.shape[-1]))[1].reshape(len(ours), -1).max(1)
-            lost &= spans > spans.max() / 500  # A blank margin is no quantity of its own.
+            is_blank = spans <= spans.max() / 500  # Such a margin is no quantity of its own,
+            reach = np.ones(5 if pair.change.is_blurred else 1)  # and a resize blurs its edge.
+            lost &= np.convolve(is_blank, reach, "same") == 0
         fates = [(lost, fate)]
         if not found and fit.max_error:
             fates.append(repeated(ours, theirs, axis, lost))

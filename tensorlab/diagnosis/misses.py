@@ -8,7 +8,7 @@ from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.doubts import is_doubtful
 from tensorlab.diagnosis.fitting import Comparison, Form
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row
+from tensorlab.diagnosis.pair import Pair, disorder, disorder_by_row, keeps_ranks
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, commonest, is_blank, lines, thinned
 from tensorlab.diagnosis.slices import FAINT, FEWEST
@@ -59,11 +59,11 @@ def _on_a_line(miss: Match, tolerance: float) -> Match | None:
 
 def nearest_curve(misses: list[Match], tolerance: float) -> Match | None:
     """The order in which each channel best follows the reference, on a curve of its own."""
-    if not misses or misses[0].reference.is_smooth:
+    if not (misses := [x for x in misses if x.placement.shape == x.reference.shape]):
         return None
     miss = min(misses, key=lambda each: np.median(disorder_by_row(each.pair())))
-    is_near = follows(miss.pair(), miss.reference) and not miss.has_values_beside
-    return _plain(miss, tolerance) if is_near else None
+    is_near = follows(pair := miss.pair(), miss.reference) or keeps_ranks(pair)
+    return _plain(miss, tolerance) if is_near and not miss.has_values_beside else None
 
 
 def follows(pair: Pair, reference: Reference, *, everywhere: bool = False) -> bool:

@@ -137,6 +137,13 @@ def is_a_curve(sample: Pair) -> bool:
     return len(np.unique(sample.found)) > 16 and disorder(*sample[:2]) < 0.2
 
 
+def keeps_ranks(pair: Pair) -> bool:
+    """Whether in each channel nearly every value has the place in size that it should have."""
+    ours, theirs = pair.sampled_rows().argsort(kind="stable").argsort()
+    is_moved = np.abs(ours - theirs) > ours.shape[1] / 100
+    return bool(is_moved.mean() < 0.01) and is_a_curve(pair.sample())
+
+
 def disorder_by_row(pair: Pair) -> Array:
     """For some channels, with either side as the function. Few levels prove nothing."""
     x, y = pair.sampled_rows()

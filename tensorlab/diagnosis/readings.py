@@ -40,6 +40,7 @@ class Reading(NamedTuple):
     words: str = ""
     code: str = "dump"
     is_other_sign: bool = False
+    is_widened: bool = False
 
     @property
     def is_swapped(self) -> bool:
@@ -48,6 +49,11 @@ class Reading(NamedTuple):
     def of(self, dump: Array) -> Array:
         values: Array = eval(self.code, {"np": np, "dump": dump})
         return values
+
+    def after(self, narrowing: str) -> "Reading":
+        """Of a dump that the code of a `narrowing` takes back to the type that was misread."""
+        code = re.sub(r"\bdump\b", narrowing, self.code)
+        return self._replace(words=f"{self.words}, and then widened", code=code, is_widened=True)
 
     def splits_values(self, dump: Array) -> bool:
         """Whether it gives the two unlike halves of each value, of which one follows the value."""
@@ -119,22 +125,37 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
         likely[AS_IT_CAME] = -0.5  # A quantisation that leaves so few values hides their shape.
     if (sane := surest(dump)).dtype:  # A wrap-around leaves another distribution.
         likely[sane] = -1
-    for each in _widened(dump):
-        if (score := _unlikeliness(quantiles(each.of(dump)), wanted)) < own / 2:
-            likely[each] = score - 1
+    widened = {x: _unlikeliness(quantiles(x.of(dump[: 2**16])), wanted) for x in _widened(dump)}
+    likely |= {
+        x: widened[x] - 1
+        for x in sorted(widened, key=widened.__getitem__)[:2]
+        if widened[x] < min(own / 2, 0.5)
+    }
     likely |= {x: unlikeness(quantiles(x.of(words)), wanted) for x in _packed(dump, reference.size)}
     yield from sorted(likely, key=likely.__getitem__)
 
 
 def _widened(dump: Array) -> Iterator[Reading]:
-    """The bits of a float16 that were taken for another type, and then converted to float32."""
-    sample = thinned(dump, 1024).astype(np.float32) if dump.itemsize > 2 else np.empty(0)
-    if sample.size and (sample == sample.astype(np.int32)).all() and np.abs(sample).max() < 2**16:
-        code = "dump.astype('int32').astype('uint16').view('float16')"
-        yield Reading("float16", "float16 read as 16-bit integers, and then widened", code)
-    elif sample.size and dump.dtype == np.float32 and not (sample.view(np.uint32) << 16).any():
-        code = "(dump.ravel().view('uint32') >> 16).astype('uint16').view('float16')"
-        yield Reading("float16", "float16 read as bfloat16, and then widened", code)
+    """Bits that were misread, and then converted: to a wider type, or to text, which has none."""
+    for each, width in _every_reading(np.dtype(np.float32)) if dump.dtype == np.float64 else []:
+        if each.words != "float32 read as float32" and not 4 * dump.size % width:
+            yield each.after("dump.astype('float32')")
+    sample, halves = thinned(dump, 1024), "dump.view('float16')"
+    if dump.itemsize <= 2 or not sample.any():
+        return
+    if dump.dtype == np.float32 and not (np.float32(sample).view(np.uint32) << 16).any():
+        code = "(dump.ravel().view('uint32') >> 16).astype('uint16')"
+        yield Reading("float16", "float16 read as bfloat16", halves).after(code)
+    unit = 1 if np.abs(sample).max() > 1 else 2**15  # A sound's samples are fractions.
+    sizes = unit * np.abs(sample)
+    if (sizes % 1).any() or not 256 <= np.median(sizes[sizes > 0]) <= sizes.max() < 2**16:
+        return
+    bits = ("dump" if unit == 1 else f"(dump * {unit})") + ".astype('int32').astype('uint16')"
+    yield Reading("float16", "float16 read as 16-bit integers", halves).after(bits)
+    name = "int16" if sample.min() < 0 else "uint16"
+    code = f"dump.byteswap().view('{name}')"
+    code = code if unit == 1 else f"({code} / {unit})"
+    yield Reading(name, f"{name} in the other byte order (big-endian)", code).after(bits)
 
 
 def _packed(dump: Array, size: int) -> Iterator[Reading]:

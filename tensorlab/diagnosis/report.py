@@ -6,6 +6,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.census import lost_in_any_order
 from tensorlab.diagnosis.cuts import written_size
+from tensorlab.diagnosis.faint import narrowest
 from tensorlab.diagnosis.fitting import NEGLIGIBLE
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
@@ -14,14 +15,13 @@ from tensorlab.diagnosis.pair import Pair, is_a_curve
 from tensorlab.diagnosis.readings import surest
 from tensorlab.diagnosis.sorting import Presence
 from tensorlab.diagnosis.whereabouts import whereabouts
+from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted, first_few, percent
 
 
 def verdict(matching: Matching, surplus: str) -> str:
     if cut := matching.cut_short:
-        return (
-            f"The dump looks cut short, and the rest is lost. What is there fits {cut.description}."
-        )
+        return f"The dump {_ending(cut, matching.dump)}. What is there fits {cut.description}."
     if matching.explanations and not matching.matches:
         return f"The dump is {matching.explanations[0].description}."
     if not matching.matches:
@@ -33,6 +33,18 @@ def verdict(matching: Matching, surplus: str) -> str:
     if not rest:
         return f"The dump is {said}"
     return f"The dump fits {said} This is a tie of {1 + len(rest)} explanations."
+
+
+def _ending(cut: Match, dump: Array) -> str:
+    """A whole dump whose zeros begin just where a slice does may as well have lost those slices."""
+    is_gone = cut.placement.addresses() >= written_size(dump)
+    axis, touched = narrowest(is_gone, cut.reference.shape.axes)
+    if (
+        dump.size >= cut.placement.end
+        and is_gone.sum() * touched.size == is_gone.size * touched.sum()
+    ):
+        return f"has {listed(axis, touched)} lost (all 0): erased, or cut short there"
+    return "looks cut short, and the rest is lost"
 
 
 def _worth_telling(matches: list[Match]) -> list[Match]:

@@ -21,7 +21,7 @@ def is_outdone(match: Match, after: Pair) -> bool:
     if match.change.is_blurred:
         return any(_keeps_its_slices(match, after, after.axes.index(axis)) for axis in "HW")
     if match.fit.form.per_channel or Kind.SCALES in match.change.kind:
-        return match.error > 0.005 and _leaves_a_curve(match, after)
+        return match.error > 0.005 and not match.fit.rounding and _leaves_a_curve(match, after)
     is_helped = match.fit.compared > 500 if match.fit.numbers else Kind.CLIP in match.change.kind
     if Kind.ACTIVATION in match.change.kind and is_helped and not match.fit.rounding:
         x, y = after._replace(found=match.fit.undone(after.found, after.axes)).finite_sample()

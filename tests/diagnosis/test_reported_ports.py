@@ -276,3 +276,71 @@ def test_logits_in_float16_lack_their_softmax_and_are_not_clipped(seed):
 def test_rounded_weights_are_no_scale_in_the_columns_that_hardly_vary():
     notes = 0.1 + normal(1, 170, 88) * np.geomspace(0.003, 0.1, 88)
     assert tl.diagnose_layout((notes * (1 + 0.002 * normal(88)[::-1])).ravel(), notes).ok
+
+
+LOGITS = 2.5 * normal(1, 1000)
+LABELS = np.random.default_rng(0).integers(0, 80, (1, 100), np.int32)
+SOUND = np.int16(9000 * np.sin(np.arange(4000) / 13) + 300 * normal(4000))
+SPECTRUM = np.float32(np.abs(np.fft.rfft(SOUND.reshape(20, 200) * np.hanning(200) / 2**15)))[None]
+
+
+@pytest.mark.parametrize(
+    ("dump", "reference", "words"),
+    [
+        (LABELS.view(np.float32), np.float32(LABELS), "int32 read as float32"),
+        (np.float16(LOGITS).view(np.float32), np.float16(LOGITS), "float16 read as float32"),
+        (np.float32(np.float16(LOGITS)).byteswap(), np.float16(LOGITS), "other byte order"),
+    ],
+)
+def test_a_misread_type_shows_in_a_printout(tmp_path, dump, reference, words):
+    (file := tmp_path / "log.txt").write_text("\n".join(map(str, dump.ravel())))
+    found = tl.diagnose_layout(file, reference)
+    assert words in found.verdict
+    fixed = eval(found.matches[0].fix, {"np": np, "dump": tl.read_dump(file)})
+    np.testing.assert_array_equal(fixed, reference)
+
+
+@pytest.mark.parametrize("unit", [1, 2**15])
+def test_samples_that_were_converted_in_the_wrong_byte_order(tmp_path, unit):
+    dump, reference = (np.float32(each / unit) for each in (SOUND.byteswap(), SOUND))
+    assert "int16 in the other byte order" in mended(dump, reference)
+    dump.tofile(file := tmp_path / "sound.bin")
+    assert not tl.diagnose_layout(file, reference).ok  # No dtype would have read it rightly.
+
+
+def test_magnitudes_in_place_of_powers_or_their_logarithms():
+    assert "an extra square root" in mended(SPECTRUM, np.float64(SPECTRUM) ** 2)
+    assert "an extra exp, offset by -1" in mended(SPECTRUM, np.log1p(SPECTRUM))
+
+
+def test_the_crowded_floor_of_a_spectrum_is_no_loss():
+    verdict = tl.diagnose_layout(SPECTRUM, np.cbrt(np.log1p(SPECTRUM))).verdict
+    assert verdict.startswith("Nothing fits. The order looks like NCHW")
+    assert "lost" not in verdict
+
+
+@pytest.mark.parametrize("spread", [0.05, 0.16, 0.3])
+def test_a_gate_in_eight_bits_that_lacks_its_sigmoid_is_no_line(spread):
+    gate = spread * normal(1, 9, 160)
+    dump = np.rint(gate * 255 / np.ptp(gate)) * np.ptp(gate) / 255
+    verdict = tl.diagnose_layout(dump, 1 / (1 + np.exp(-gate))).verdict
+    assert verdict == "The dump is NCHW, a missing sigmoid."
+
+
+@pytest.mark.parametrize(("end", "words"), [(0, "channel 2 lost (all 0)"), (77, "looks cut short")])
+def test_zeros_from_where_a_channel_begins_are_told_as_that_channel(end, words):
+    dump = PLANES.ravel() * (np.arange(PLANES.size) < 2 * 106 * 90 + end)
+    assert words in tl.diagnose_layout(dump, PLANES).verdict
+
+
+def test_the_edge_of_a_bar_is_no_lost_column_in_a_resized_picture():
+    with cbook.get_sample_data("grace_hopper.jpg") as stream:
+        large = Image.open(stream).convert("RGB")
+    rough = large.transform((273, 320), Image.Transform.EXTENT, (0, 0, *large.size), 2)
+    dump, reference = (
+        np.pad(np.float32(picture), [(0, 0), (left, 47 - left), (0, 0)], constant_values=114)
+        for picture, left in [(rough, 0), (large.resize((273, 320), 2), 23)]
+    )
+    verdict = tl.diagnose_layout(dump, reference).verdict
+    assert "left, in pixels" in verdict
+    assert "lost" not in verdict
