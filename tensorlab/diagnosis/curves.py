@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.colours import mixes
-from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, Form, brief, relative_rounding
+from tensorlab.diagnosis.fitting import brief
 from tensorlab.diagnosis.pair import (
     UNCHANGED,
     Change,
@@ -24,7 +24,6 @@ from tensorlab.diagnosis.reference import (
     lines,
     long_axes,
     seven_digits,
-    thinned,
     unit_axes,
 )
 
@@ -97,7 +96,7 @@ def curves(pair: Pair, sample: Sampler) -> Iterator[Curve]:
     sums = unit_axes(pair.expected) if (is_unit := 0 <= low <= high <= 1) else []
     for name, codes in (ACTIVATIONS | _leak(sample(None))).items():
         for axis in long_axes(pair.found)[::-1] if "{axis}" in codes[0] else [None]:
-            inverse, extra, missing = _extra_and_missing(
+            inverse, extra, missing = extra_and_missing(
                 pair, name, codes, axis, mean, is_unit=is_unit
             )
             bends = np.array(_BENDS.get(name, []), float)
@@ -185,7 +184,7 @@ def _centred(axis: int | None, mean: float) -> str:
     return "x" if axis is None else f"x - x.mean({axis}, keepdims=True) + {mean:.7g}"
 
 
-def _extra_and_missing(
+def extra_and_missing(
     pair: Pair, name: str, codes: tuple[str, str], axis: int | None, mean: float, *, is_unit: bool
 ) -> tuple[str, Curve, Curve]:
     """An activation's inverse, and its two faults. A reference between 0 and 1 `is_unit`."""
@@ -197,55 +196,6 @@ def _extra_and_missing(
     extra = Change(words, inverse or "x", 0.5, Kind.ACTIVATION, not inverse, is_rare=is_rare)
     missing = Change(f"a missing {what}", code, 0.5, is_undone=True, is_rare=is_rare)
     return inverse, Curve(extra, code, axis), Curve(missing, axis=axis)
-
-
-def foretold(pair: Pair) -> Iterator[Pair]:
-    """A softmax or a sigmoid, where too little is left to fit: in a few values, or applied twice.
-
-    Nothing is free to choose, so a few values prove it if they agree to their last digits.
-    """
-    low, high = (float(end(pair.found)) for end in (np.min, np.max))
-    is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
-    is_tiny = pair.found.size < 24
-    is_squeezed = (is_unit or not is_tiny) and 0 < low < high < min(3 * low, 1)
-    has_digits = low < high and not np.isin(pair.found, [0, 1]).all()
-    if not (has_digits and (is_squeezed or is_tiny)):
-        return
-    rounding = max(3 * relative_rounding(pair.found.reshape(1, -1)), 1e-6)
-    widest = high / 80 if is_unit else rounding
-    step = np.clip(np.diff(np.unique(pair.found)).min(), rounding * high, widest)
-    slack, step = (0.005, step) if pair.found.size > 2 else (rounding, rounding)
-    mean = pair.expected.mean(dtype=float)
-    may_be_logits = is_tiny and pair.found.dtype.kind not in "iu"  # Bytes would saturate it.
-    may_be_logits &= not np.allclose(pair.expected, pair.expected > 0.5, 0, 1e-6)  # or saturated
-    may_be_logits &= pair.found.size > 2 or rounding < 0.001  # Two leave one number to check.
-    tried = []
-    for name, axis in [("sigmoid", None), *(("softmax", at) for at in long_axes(pair.found))]:
-        _, *both = _extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=is_unit)
-        tried += [curve.apply(pair) for curve in both[: 1 + may_be_logits]]
-    after = min(tried, key=lambda each: np.abs(each.expected - each.found).max())
-    errors = after.expected - after.found
-    limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
-    is_even = is_tiny or abs(errors.mean()) < np.mean(limit) / 3  # It has no offset.
-    spread = after.expected.std()
-    is_even &= pair.found.size > 2 or abs(errors).max() < spread / 10
-    most = np.clip(step, spread / 5, spread / 2)
-    is_scaled = np.ptp(pair.found / pair.expected) < rounding * np.max(pair.found / pair.expected)
-    if (abs(errors) <= limit).all() and is_even and errors.std() < most and not is_scaled:
-        yield after
-
-
-def mimicked(pair: Pair, line: Fit) -> Iterator[Pair]:
-    """Near zero a sigmoid or an exp is nearly a line. It is the simpler, if it fits as well."""
-    is_open = line.is_convincing and line.form == Form(scaled=True, shifted=True)
-    for name in ("sigmoid", "exp") if is_open and line.error > NEGLIGIBLE else ():
-        is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
-        for curve in _extra_and_missing(pair, name, ACTIVATIONS[name], None, 0, is_unit=is_unit)[
-            1:
-        ]:
-            x, y, *_ = curve.apply(Pair(thinned(pair.expected), thinned(pair.found), "W"))
-            if np.sqrt(np.mean(np.square(y - x))) < 1.2 * line.error * x.std():
-                yield curve.apply(pair)
 
 
 def _leak(sample: Pair) -> dict[str, tuple[str, str]]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis import pictures
-from tensorlab.diagnosis.curves import foretold, mimicked
 from tensorlab.diagnosis.disguises import hides_a_fault
 from tensorlab.diagnosis.doubts import (
     BLURRED_TOLERANCE,
@@ -20,6 +19,7 @@ from tensorlab.diagnosis.doubts import (
 )
 from tensorlab.diagnosis.faint import faint_faults, slight_curve
 from tensorlab.diagnosis.fitting import MUCH_BETTER, NEGLIGIBLE, Comparison, Fit, Form
+from tensorlab.diagnosis.foretold import foretold, mimicked
 from tensorlab.diagnosis.harm import Harm
 from tensorlab.diagnosis.losses import lost_slices
 from tensorlab.diagnosis.match import Match
@@ -31,6 +31,7 @@ from tensorlab.diagnosis.plateaus import lost_plateaus
 from tensorlab.diagnosis.ranking import cost, unbeaten
 from tensorlab.diagnosis.reference import Reference
 from tensorlab.diagnosis.rivals import is_outdone
+from tensorlab.diagnosis.row_lines import row_lines
 from tensorlab.diagnosis.substitutes import substitutes
 from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 from tensorlab.diagnosis.values import changes
@@ -50,6 +51,28 @@ def _is_belied_by_its_loss(match: Match) -> bool:
     return ((is_bent or is_on_peaks) and not match.has_own_scale) or moves_in_vain(match)
 
 
+def _is_a_line(match: Match, pair: Pair, whole: Pair) -> bool:
+    """Whether its scale and offset account for all that is not lost."""
+    fit = match.fit
+    is_fit = fit.is_convincing or (fit.is_close and not match.lost)
+    if is_fit and match.lost and fit.form.per_channel:
+        is_fit = mends_all(pair, pair, fit)
+    return is_fit and not hides_a_fault(whole, pair, fit)
+
+
+def _with_its_loss(match: Match, before: Pair, after: Pair) -> Match:
+    """A range or a faint part can be lost within the error that is allowed."""
+    if not (match.change.is_lossy or match.lost):
+        ordered = after if Kind.PART in match.change.kind else before
+        match = replace(match, lost=lost_range(ordered, match.fit))
+    if match.lost or match.change.words:
+        return match
+    mended = before._replace(found=match.mended())
+    faint = faint_faults(*mended[:3])
+    is_erased = faint and Harm.ERASED in faint.harm  # A lost slice fills a range of its own.
+    return replace(match, lost=faint if is_erased else lost_plateaus(mended) or faint)
+
+
 class Explainer:
     """`lacking` gathers the orders with a slice lost, and the rest on a curve of any kind."""
 
@@ -59,85 +82,89 @@ class Explainer:
 
     def explain(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
         """`alike` share an order, and its fit by a line. `tries` is how many orders were tried."""
-        match, whole, gone = alike[0], pair, None
+        match = alike[0]
         if match.fit.is_close and not match.fit.max_error:
             return alike
-        is_noise = is_relative_noise(pair, match.fit)
+        if best := self._foretold(match, pair, tries):
+            best = None if has_a_doubtful_type(best) else best
+        else:
+            best = self._fitted(match, pair, tries)
+        return [replace(best, layout=each.layout) for each in alike] if best else []
+
+    def _foretold(self, match: Match, pair: Pair, tries: int) -> Match | None:
         is_far = not pair.change.words and match.fit.plain_error >= 0.1
         for sure in itertools.chain(foretold(pair), mimicked(pair, match.fit)) if is_far else []:
             exact = Reference(sure.expected, Shape(sure.expected.shape, pair.axes))
             fit = Comparison(exact, sure.found, self.tolerance, tries).measure(Form())
             fit = replace(fit, is_close=True, is_convincing=True)
-            found = [replace(each, fit=fit, change=sure.change) for each in alike]
-            return [] if has_a_doubtful_type(found[0]) else found
-        if slices := lost_slices(pair, match.fit):
-            gone = slices.gone  # The rest must still agree.
-            has_room = pair.found.size == 2 * self.reference.shape.size  # as a second pack gives
-            if has_room or (match.has_values_beside and (match.inferred or gone.mean() >= 0.5)):
-                return []
-            pair = pair._replace(found=np.where(gone, np.nan, pair.found))
-            match = replace(match, lost=slices, fit=self.fit(pair, tries, gone))
-            is_open = not (pair.change.words or alike[0].has_values_beside)
+            return replace(match, fit=fit, change=sure.change)
+        return None
+
+    def _fitted(self, plain: Match, whole: Pair, tries: int) -> Match | None:
+        """Lost slices are set aside, and the best account of the rest is put to the doubts."""
+        match, pair, is_noise = plain, whole, is_relative_noise(whole, plain.fit)
+        if slices := lost_slices(whole, plain.fit):
+            has_room = whole.found.size == 2 * self.reference.shape.size  # as a second pack gives
+            is_vague = plain.inferred or slices.gone.mean() >= 0.5
+            if has_room or (is_vague and plain.has_values_beside):
+                return None
+            pair = whole._replace(found=np.where(slices.gone, np.nan, whole.found))
+            match = replace(plain, lost=slices, fit=self.fit(pair, tries, slices.gone))
+            is_open = not (pair.change.words or plain.has_values_beside)
             if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
                 self.lacking.append(match)
-        is_option = match.fit.is_convincing or (match.fit.is_close and not slices)
-        if is_option and slices and match.fit.form.per_channel:
-            is_option = mends_all(pair, pair, match.fit)
-        options = {match: pair} if is_option and not hides_a_fault(whole, pair, match.fit) else {}
+        options = {match: pair} if _is_a_line(match, pair, whole) else {}
         if not (is_noise or (options and match.fit.is_exact)):
-            trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
-            allowed, least = self._allowed(pair.change), math.inf
-            for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
-                is_simpler = all(
-                    each.change.numbers < x.change.numbers + x.fit.numbers for x in options
-                )
-                if error > 1.3 * least + NEGLIGIBLE and not is_simpler:
-                    break
-                is_blunt = match.is_quantised or Kind.CLIP in each.change.kind
-                is_blunt |= pair.found.size < 64 and np.allclose(each.found, pair.found, 0.01, 0)
-                if each.change.is_undone and match.fit.is_close and is_blunt:
-                    continue  # It would merely move an end onto a step, or erase the noise.
-                fit = self.fit(each, tries, gone)
-                if not fit.is_convincing or fits_noise(match.fit, fit) or is_saturated(each, fit):
-                    continue
-                if not hides_a_fault(whole, each, fit) and mends_all(pair, each, fit):
-                    options[replace(match, fit=fit, change=each.change)] = each
-                    least = min(least, error)
+            options = self._by_changes(match, pair, whole, options, tries)
         for each in substitutes(pair) if all(x.change.words for x in options) else []:
-            fit = self.fit(each, tries, gone)
+            fit = self.fit(each, tries, slices and slices.gone)
             if fit.is_convincing and not fit.numbers and mends_all(each, each, fit):
                 options[replace(match, fit=fit, change=each.change)] = each
         if not (slices or pair.change.words or is_noise):
             options = self._by_parts(match, pair, options, tries)
         for best in unbeaten([*options])[:1]:
-            if is_doubtful(best, [*options]) or is_outdone(best, options[best]):
-                break
-            if not (best.change.is_lossy or best.lost):
-                ordered = options[best] if Kind.PART in best.change.kind else pair
-                best = replace(best, lost=lost_range(ordered, best.fit))
-            if not (best.lost or best.change.words):
-                mended = pair._replace(found=best.mended())
-                faint = faint_faults(*mended[:3])  # A lost slice fills a range of its own.
-                is_erased = faint and Harm.ERASED in faint.harm
-                best = replace(best, lost=faint if is_erased else lost_plateaus(mended) or faint)
-            if best.lost and _is_belied_by_its_loss(best):
-                break
-            return [replace(best, layout=each.layout) for each in alike]
-        return [] if pair.change.words else self._beside_bulk(alike, whole, tries)
+            if not (is_doubtful(best, [*options]) or is_outdone(best, options[best])):
+                best = _with_its_loss(best, pair, options[best])
+                if not (best.lost and _is_belied_by_its_loss(best)):
+                    return best
+        return None if pair.change.words else self._beside_bulk(plain, whole, tries)
 
-    def _beside_bulk(self, alike: list[Match], pair: Pair, tries: int) -> list[Match]:
+    def _by_changes(
+        self, match: Match, pair: Pair, whole: Pair, options: Options, tries: int
+    ) -> Options:
+        """The options, and each curve or limit that fits. `whole` still has any lost slices."""
+        trusted = pictures.flat_parts(pair) if pair.change.is_blurred else pair
+        options, allowed, least = dict(options), self._allowed(pair.change), math.inf
+        for error, each in changes(pair, trusted, allowed, is_close=bool(options)):
+            numbers = each.change.numbers
+            is_simpler = all(numbers < x.change.numbers + x.fit.numbers for x in options)
+            if error > 1.3 * least + NEGLIGIBLE and not is_simpler:
+                break
+            is_blunt = match.is_quantised or Kind.CLIP in each.change.kind
+            is_blunt |= pair.found.size < 64 and np.allclose(each.found, pair.found, 0.01, 0)
+            if each.change.is_undone and match.fit.is_close and is_blunt:
+                continue  # It would merely move an end onto a step, or erase the noise.
+            fit = self.fit(each, tries, match.lost and match.lost.gone)
+            if not fit.is_convincing or fits_noise(match.fit, fit) or is_saturated(each, fit):
+                continue
+            if not hides_a_fault(whole, each, fit) and mends_all(pair, each, fit):
+                options[replace(match, fit=fit, change=each.change)] = each
+                least = min(least, error)
+        return options
+
+    def _beside_bulk(self, plain: Match, pair: Pair, tries: int) -> Match | None:
         """A range became one value, and the rest agrees."""
         bulk = lost_bulk(pair) or lost_plateaus(pair)
-        if not bulk or bulk.gone.all() or alike[0].has_values_beside:
-            return []
+        if not bulk or bulk.gone.all() or plain.has_values_beside:
+            return None
         gone = bulk.gone  # The rest is one row, since most channels may have nothing left.
         fit = self.fit(rest := Pair(pair.expected[~gone], pair.found[~gone], "W"), tries)
         is_proven = fit.is_convincing or (fit.rounding == "float16" and not fit.wrong)
         if not is_proven or hides_a_fault(pair, pair, fit):
-            return []
-        found, holed = [replace(each, lost=bulk, fit=fit) for each in alike], _without(gone, pair)
-        is_doubted = is_doubtful(found[0], []) or is_outdone(found[0], rest)
-        return found * (not is_doubted and mends_all(holed, holed, fit))
+            return None
+        match, holed = replace(plain, lost=bulk, fit=fit), _without(gone, pair)
+        is_doubted = is_doubtful(match, []) or is_outdone(match, rest)
+        return match if not is_doubted and mends_all(holed, holed, fit) else None
 
     def _by_parts(self, plain: Match, pair: Pair, options: Options, tries: int) -> Options:
         """The options, or a change of some slices alone, which is simpler or leaves none wrong."""
@@ -149,7 +176,8 @@ class Explainer:
         # A bell that an extra row displaces fits too, with a scale for each row.
         if self.reference.is_smooth and self.dump.size > plain.addressing.size:
             settled = pair.axes
-        for each in partial_changes(pair, self.tolerance, tries, settled):
+        rows = () if settled else row_lines(pair, self.tolerance, tries)
+        for each in itertools.chain(partial_changes(pair, self.tolerance, tries, settled), rows):
             fit = self.fit(each, tries)
             has_steps = Kind.SCALES in each.change.kind and self.dump.itemsize == 1
             is_sound = fit.is_convincing and not hides_a_fault(pair, each, fit)

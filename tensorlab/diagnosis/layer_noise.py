@@ -52,6 +52,8 @@ class _Allowance(NamedTuple):
     is_jump: bool  # whether the error is far more than that
     basis: Array  # the value, or better the layer's result on the port's own inputs
     between: float  # the noise to expect between that and the dump
+    is_drift: bool = False  # whether a quantised port's noise accounts for the error's size
+    is_replayed: bool = False
 
 
 class _Judge:
@@ -65,39 +67,40 @@ class _Judge:
         """Judge a dump by itself, and then ask whether its error is only what is to be expected."""
         handed, origin = behind or Handed()
         look = judge_alone(self._pairs, name, self._run, handed, self._tolerance)
-        layer, found, *_ = look
+        layer, noise, allowed = look.layer, look.found.noise, self._allowance(look, behind)
+        if allowed.is_drift and not origin and (marked := self._scarred(look, allowed)):
+            layer = marked
+        elif layer.status != "differs":  # Within the tolerance, a fault may still begin here.
+            is_alone = allowed.is_replayed and self._is_alone(name, look.found)
+            if (allowed.is_jump or is_alone) and noise >= COARSE:
+                origin = name
+                if (is_alone or self._is_exact_so_far()) and 7 * noise > self._tolerance:
+                    layer = replace(layer, status="differs", scar=_SUDDEN)
+        elif allowed.is_drift and origin:  # Such a fault has now grown past the tolerance.
+            self.layers[origin] = replace(self.layers[origin], status="differs")
+        elif self._may_drift(look, allowed) or self._adds_nothing(look, handed, allowed):
+            layer, noise = replace(layer, status="noisy"), 0 if layer.op in _INDICES else noise
+
+        self.layers[name] = layer
+        if layer.status == "differs":
+            return Handed(math.inf, origin)
+        most = max(noise, handed if handed < math.inf else 0)
+        self._noisiest = max(self._noisiest, 0 if origin else most)
+        return Handed(most, origin)
+
+    def _allowance(self, look: Look, behind: Handed | None) -> _Allowance:
+        (handed, origin), (layer, found, *_) = behind or Handed(), look
         # The first dump has none before it to be held against.
         noise = max(handed if behind else min(found.noise, self._tolerance), found.rounding)
         is_rough = max(handed, found.noise) >= COARSE or layer.status == "differs"
-        is_replayed = is_rough and handed < math.inf and not origin and name in self._replay.errors
+        is_open = is_rough and handed < math.inf and not origin
+        is_replayed = is_open and layer.name in self._replay.errors
         allowed = (self._by_replay if is_replayed else self._by_totals)(look, handed, noise)
         is_coarse = COARSE <= max(allowed.noise, 3 * allowed.weights) < math.inf
         is_drift = is_coarse and not allowed.is_jump and found.sqnr_db >= LEAST_SQNR_DB
         # A first dump that differs is excused only by its own rounding, or that of its weights.
         is_drift &= bool(behind or allowed.weights or found.rounding or layer.status != "differs")
-
-        if is_drift and not origin and (marked := self._scarred(look, allowed)):
-            layer = marked
-        elif layer.status != "differs":
-            is_alone = is_replayed and self._is_alone(name, found)
-            if (allowed.is_jump or is_alone) and found.noise >= COARSE:
-                origin, is_sudden = name, is_alone or self._is_exact_so_far()
-                if is_sudden and 7 * found.noise > self._tolerance:
-                    layer = replace(layer, status="differs", scar=_SUDDEN)
-        elif is_drift and origin:
-            self.layers[origin] = replace(self.layers[origin], status="differs")
-        elif (is_drift and self._may_drift(look, allowed)) or (
-            is_replayed and self._adds_nothing(look, handed, allowed)
-        ):
-            layer = replace(layer, status="noisy")
-            found = found._replace(noise=0.0) if layer.op in _INDICES else found
-
-        self.layers[name] = layer
-        if layer.status == "differs":
-            return Handed(math.inf, origin)
-        most = max(found.noise, handed if handed < math.inf else 0)
-        self._noisiest = max(self._noisiest, 0 if origin else most)
-        return Handed(most, origin)
+        return allowed._replace(is_drift=is_drift, is_replayed=is_replayed)
 
     def _by_totals(self, look: Look, handed: float, noise: float) -> _Allowance:
         """With no model, an error is taken for that of weights only if it is small and early."""
@@ -160,14 +163,16 @@ class _Judge:
     def _may_drift(self, look: Look, allowed: _Allowance) -> bool:
         """What an output has lost matters to its user, however small the error."""
         layer, found, dump, _ = look
+        if not allowed.is_drift or layer.name in self._pairs.misplaced:
+            return False
         is_output = layer.name in self._run.outputs
-        is_faulty = is_output and has_fault(layer.diagnosis, dump, found, allowed.noise)
-        return not is_faulty and layer.name not in self._pairs.misplaced
+        return not (is_output and has_fault(layer.diagnosis, dump, found, allowed.noise))
 
     def _adds_nothing(self, look: Look, handed: float, allowed: _Allowance) -> bool:
         """On its noisy inputs it is right, as a cache is with one new row, or an ArgMax."""
         (layer, found, dump, _), noise = look, max(handed, allowed.weights)
-        if noise < EXACT / 10 or not (layer.op in _INDICES or found.noise < JUMP * noise):
+        is_near = layer.op in _INDICES or found.noise < JUMP * noise
+        if not (allowed.is_replayed and is_near) or noise < EXACT / 10:
             return False
         if not dump or self._replay.errors[layer.name] >= max(
             allowed.weights, found.rounding, EXACT

@@ -4,8 +4,6 @@ A detector's scores lie beside boxes that are hundreds of times larger. So the w
 out, taken as channels, and judged by their own spread.
 """
 
-import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,19 +14,17 @@ from tensorlab.core.layouts.layout import Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.candidates import nearest_layouts
-from tensorlab.diagnosis.curves import foretold
 from tensorlab.diagnosis.disguises import mimics_a_curve
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Comparison, Fit, Form, fill_one_range
-from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, disorder, evaluate, residual
+from tensorlab.diagnosis.foretold import foretold
+from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, disorder, evaluate
 from tensorlab.diagnosis.placement import MOST_BLOCKS, Placement, divisors
-from tensorlab.diagnosis.reference import Reference, by_slice, roughness, scattered, thinned
+from tensorlab.diagnosis.reference import Reference, by_slice, thinned
 from tensorlab.diagnosis.slices import FEWEST, STRAIGHT, wrong_slices
 from tensorlab.diagnosis.values import changes
 from tensorlab.diagnosis.wording import listed, moves, splits
 
 _MOST_SLICES = 4096  # A fix spells out a number for each.
-_MOST_RUNS = 2**15
-_BLOCKS = (16, 32, 64, 128, 256)
 
 
 def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> Iterator[Pair]:
@@ -63,40 +59,11 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
                     continue  # That is the line of the whole.
                 elif are_lined and fit.form.per_channel and 0.9 < mask.mean() < 1:
                     continue  # If nearly all have numbers of their own, the last few do too.
-                elif is_open and not _is_doubtful(fit, cut, axis):
+                elif is_open and not is_doubtful_line(fit, cut, axis):
                     yield part.after_line(fit)
-    yield from [] if settled else _by_runs(pair, tolerance, tries)
 
 
-def _by_runs(pair: Pair, tolerance: float, tries: int) -> Iterator[Pair]:
-    """A line for each row, plane or block, as in a cache or weights that are quantised by those."""
-    shape, size = pair.found.shape, pair.found.size
-    units = {math.prod(shape[at:]): "plane" for at in range(len(shape) - 1)}
-    if shape and roughness(pair.expected.ravel(), 1) > 0.3:  # Or a line would mimic a shift.
-        units |= {n: "block" for n in _BLOCKS if shape[-1] % n == 0} | {shape[-1]: "row"}
-    errors = {n: _off_lines(pair, n) for n in units if n >= max(2 * FEWEST, size / _MOST_RUNS)}
-    least = min(errors.values(), default=math.inf)
-    length = max((n for n in errors if errors[n] < 1.3 * least + NEGLIGIBLE), default=size)
-    if least > 0.1 or size // length in (1, next((n for n in shape if n > 1), 1)):
-        return  # It is the line of the whole, or one for each slice of the first axis.
-    rows = Pair(pair.expected.reshape(-1, length), pair.found.reshape(-1, length), "CW")
-    part = Part(rows, 0, np.ones(size // length, bool))
-    for line, _ in itertools.islice(part.fits(tolerance, tries), 1):
-        is_tight = line.error < tolerance / 2 or fill_one_range(rows.found, line.offset)
-        if line.form.per_channel and is_tight and not _is_doubtful(line, rows, 0):
-            change = part.after_line(line, f"for each {units[length]} of {length:,} values").change
-            undo = compose(f"x.reshape{shape}", compose(change.undo, f"x.reshape(-1, {length})"))
-            yield pair._replace(found=evaluate(undo, pair.found), change=change._replace(undo=undo))
-
-
-def _off_lines(pair: Pair, length: int) -> float:
-    """How far some runs of that length are from a line each, for their spread."""
-    at = np.add.outer(length * scattered(pair.found.size // length, 32), scattered(length, 64))
-    left = residual(*(each.flat[at].astype(float) for each in pair[:2]))
-    return float(np.nan_to_num(left, nan=1).std())
-
-
-def _is_doubtful(line: Fit, cut: Pair, axis: int) -> bool:
+def is_doubtful_line(line: Fit, cut: Pair, axis: int) -> bool:
     return _may_be_a_curve(line, cut, axis) or _misses_one(line, cut, axis)
 
 
