@@ -25,6 +25,9 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
         return True  # The matrix holds any order, and was not believed without this one.
     if match.inferred and _mistakes_a_blank(match):
         return True
+    is_laid_on = match.lost and match.change.numbers >= 2
+    if is_laid_on and match.change.kind == Kind.OTHER and is_blank(thinned(match.reference.values)):
+        return True  # Some shift takes a spot to any other, once what is left over counts as lost.
     if match.change.is_blurred and _is_loose(match):
         return True
     if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
@@ -189,8 +192,9 @@ def _has_lines_to_spare(match: Match) -> bool:
     scale, offset = fit.scale / np.median(fit.scale), fit.offset - np.median(fit.offset)
     if np.abs(scale).max() > 10 * np.quantile(np.abs(scale), 0.99):
         return True  # One in hundreds has a scale like no other, which suits a clip there.
-    is_plain = np.maximum(abs(scale - 1), abs(offset / fit.scale) / match.reference.spread) <= 0.01
-    return bool(is_plain.mean() > 0.75 or (fit.error > 0.002 and fit.compared <= 2 * fit.numbers))
+    own = np.array([abs(scale - 1), abs(offset / fit.scale) / match.reference.spread]) > 0.01
+    is_rough = fit.error > 0.002 and fit.compared <= (2 if fit.rounding else 4) * fit.numbers
+    return bool(own.any(axis=0).mean() < 0.25 or 0 < own[1].mean() < 0.25 or is_rough)
 
 
 def _joins_a_few_levels(match: Match) -> bool:
