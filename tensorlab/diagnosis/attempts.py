@@ -7,8 +7,9 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, Shape
 from tensorlab.diagnosis.frames import SMALLEST, unflattened
 from tensorlab.diagnosis.matching import Matching
+from tensorlab.diagnosis.misreadings import AS_IT_CAME, Reading
 from tensorlab.diagnosis.pair import Kind
-from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, readings, surest
+from tensorlab.diagnosis.readings import readings, splits_values, surest
 from tensorlab.diagnosis.reference import Reference
 
 _QUICK_ELEMENTS = 2**17  # With fewer, a second guess gets a full search; with far fewer, all do.
@@ -20,7 +21,7 @@ def _match_any_type(dump: Array, reference: Reference, tolerance: float) -> Matc
     searches = 0
     for each in readings(dump, reference.values):
         is_unlikely = _QUICK_ELEMENTS <= reference.shape.size == dump.size < each.of(dump).size
-        infer = is_open and not (is_unlikely or each.splits_values(dump))
+        infer = is_open and not (is_unlikely or splits_values(each, dump))
         tried.append(Matching(dump, reference, tolerance, each, infer=infer))
         searches += infer
         is_open &= not infer or dump.size < _QUICK_ELEMENTS / (1 if searches == 1 else 8)

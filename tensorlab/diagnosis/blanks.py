@@ -6,10 +6,12 @@ import numpy as np
 
 from tensorlab.core.layouts.layout import NC4HW4, Layout, address
 from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.pair import Pair
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, by_slice, gaps_between, scattered
 from tensorlab.diagnosis.slices import FEWEST
 from tensorlab.diagnosis.wording import listed
+from tensorlab.words import counted
 
 _MOST_SLICES = 1024  # Each is held against all the others.
 
@@ -38,6 +40,15 @@ def idle_slices(dump: Array, reference: Reference, layouts: list[Layout]) -> str
             count, said = min(losses, default=(dump.size, ""))
             frames.setdefault((not is_sure, count), said)
     return frames[min(frames)] if frames else ""
+
+
+def idle_rows(pair: Pair) -> str:
+    """In words: that rows are constant, too few for a slice, such as one token of one head."""
+    ours, theirs = (np.ptp(np.atleast_1d(each).astype(float), axis=-1) for each in pair[:2])
+    count = int(np.sum((theirs == 0) & (ours > np.median(ours) / 2)))
+    is_few = 0 < count < ours.size / max(ours.shape, default=1)
+    is_lost = is_few and pair.found.shape[-1] >= 2 * FEWEST and np.median(ours) > 0
+    return f"it has a constant in {counted(count, 'row')} along {pair.axes[-1]}" if is_lost else ""
 
 
 def _idle(spans: Array, gaps: Array, ours: Array) -> tuple[Array, Array, int]:

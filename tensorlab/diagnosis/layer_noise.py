@@ -18,6 +18,7 @@ from tensorlab.diagnosis.slices import FEWEST
 
 LEAST_SQNR_DB = 6  # Below this too little is left to call it noise.
 _MOST_DUE = 0.07  # A layer that eight bits would harm more is worth its user's attention.
+_GROSS = 0.2  # of the spread: so large an error needs less of a jump
 _INDICES = ("ArgMax", "ArgMin", "TopK")  # The least noise can change one by any amount.
 _SUDDEN = "an error that starts among exact layers"
 
@@ -109,7 +110,7 @@ class _Judge:
         is_early = is_first and not self._run.replay and not self._is_well_under_way()
         weights = found.noise if is_early and self._is_like_weights(look, value) else 0.0
         noise = max(noise, weights)
-        limit = max(2 * noise, min(JUMP * noise, 0.2))
+        limit = max(2 * noise, min(JUMP * noise, _GROSS))
         if handed >= COARSE:  # Eight bits can give the tolerance in any layer.
             is_bias = found.noise > 1.5 * noise and dump and is_biased(dump, value)
             limit = max(1.5 * noise if is_bias else limit, self._tolerance)
@@ -128,8 +129,9 @@ class _Judge:
             weights *= is_small and self._is_like_weights(look, basis)
         noise = max(noise, weights, min(self._noisiest, replay.usual))
         usual = min(replay.usual, noise)
-        limit = max(JUMP * usual, JUMP * found.rounding, min(max(handed, 3 * weights), 16 * usual))
-        between = max(weights and 1.3 * due, 2 * found.rounding)
+        most = min(JUMP * usual, max(_GROSS, 3 * due))
+        limit = max(most, JUMP * found.rounding, min(max(handed, 3 * weights), 16 * usual))
+        between = max(weights and 1.3 * due, handed * replay.has_fitted_scales, 2 * found.rounding)
         return _Allowance(noise, weights, min(own, found.least_noise) > limit, basis, between)
 
     def _scarred(self, look: Look, allowed: _Allowance) -> Layer | None:

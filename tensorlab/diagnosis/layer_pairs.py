@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,16 +50,16 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
         if least < NEAR and own > 10 * least + SAME and not is_near:
             twins = [names[at] for at in np.flatnonzero(distance <= 1.01 * least)]
             misplaced[name] = max(twins, key=named.__contains__)  # A Reshape changes no element.
-    swapped = [name for name, other in misplaced.items() if misplaced.get(other) == name]
-    strays = [name for name, other in misplaced.items() if other not in named]
+    # A step that was skipped leaves a copy of an earlier dump, which tells nothing of the numbers.
+    firsts = {dump.fingerprint: dump.file for dump in reversed(dumps)}
+    moved = {a: b for a, b in misplaced.items() if firsts[named_dumps[a].fingerprint] == named[a]}
     forms = {name: form_of(folder.files[file]) for name, file in named.items()}
-    outputs = [name for name in run.outputs if run.steps[name].op]  # These keep their names.
-    shifted = Counter(forms[name] for name in misplaced if name not in swapped + outputs)
-    counters = {form for form, count in shifted.items() if count > 1}
-    if counters := counters | {forms[name] for name in strays} & {"#"}:
-        # The two engines number their values differently.
-        named = {name: file for name, file in named.items() if forms[name] not in counters}
-        misplaced = {name: other for name, other in misplaced.items() if name in named}
+    is_held = table[[row for file, row in rows.items() if file not in named.values()]] < SAME
+    unfit = [x for x in named if np.isinf(table[rows[named[x]], columns[x]])]
+    counters = _counters(forms, moved, [x for x in unfit if is_held[:, columns[x]].any()], run)
+    named = {name: file for name, file in named.items() if forms[name] not in counters}
+    misplaced = {name: other for name, other in misplaced.items() if name in named}
+    swapped = any(misplaced.get(other) == name for name, other in misplaced.items())
     if held := [f"{folder.label(named[a])} holds {b}" for a, b in misplaced.items()]:
         notes.append(f"{'Swapped' if swapped else 'Under another name'}: {first_few(held)}.")
 
@@ -88,6 +89,23 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     notes += [f"{what}: {first_few(listed)}." for what, listed in remarks.items() if listed]
     unmatched += [folder.label(dumps[row].file) for row in search.left]
     return Pairs(owners, chains, misplaced, unmatched, notes)
+
+
+def _counters(
+    forms: dict[str, str], moved: dict[str, str], ousted: list[str], run: Run
+) -> set[str]:
+    """The forms of names, such as "blob_#", in which the two engines count differently.
+
+    The file of each `moved` value holds another. An `ousted` one is in a file that has no name.
+    """
+    strays = ousted + [name for name, other in moved.items() if other not in forms]
+    outputs = [name for name in run.outputs if run.steps[name].op]  # These keep their names.
+    shifted = [x for x, other in moved.items() if moved.get(other) != x and x not in outputs]
+    sizes, counts = Counter(forms.values()), Counter(forms[name] for name in shifted)
+    # After a fault, a few scattered dumps of many are like some other value by chance.
+    in_a_row = {forms[a] for a, b in pairwise(forms) if a in shifted and b in shifted}
+    common = {form for form, count in counts.items() if count > max(1, sizes[form] / 10)}
+    return common | {x for x in in_a_row if counts[x] > 1} | {forms[x] for x in strays} & {"#"}
 
 
 def _read(
@@ -126,6 +144,9 @@ def _fusion(name: str, run: Run, named: Mapping[str, Dump]) -> tuple[str, ...]:
         if run.steps[name].op or not any(map(is_apart, chain[1:])):
             read = dump.compare(value := run.values[chain[-1]])
             noise = score(read.ordered, value).noise if read else np.inf
-            if noise < 0.8 * least and (len(chain) == 1 or noise < 1):
+            # Noise hides much of what a ReLU does, but not that nothing is negative.
+            lows = read and (read.ordered.min(), value.min(), run.values[best[-1]].min() < 0)
+            gain = 1.2 if lows == (0, 0, True) else 0.8
+            if noise < gain * least and (len(chain) == 1 or noise < 1):
                 best, least = chain, noise
     return best

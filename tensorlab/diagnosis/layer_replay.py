@@ -15,7 +15,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_scores import EXACT, score
 from tensorlab.diagnosis.layer_values import Run
-from tensorlab.diagnosis.reference import masked
+from tensorlab.diagnosis.reference import masked, thinned
 from tensorlab.errors import TensorLabError
 from tensorlab.models.graph import Node, Read
 
@@ -27,6 +27,7 @@ class Replay:
 
     def __init__(self, pairs: Pairs, run: Run) -> None:
         self._pairs, self._run = pairs, run
+        self.has_fitted_scales = False  # as integers do, which are then off by some of the noise
 
     @cached_property
     def _port(self) -> dict[str, Array]:
@@ -37,6 +38,8 @@ class Replay:
             is_free = "float" in value.dtype.name or name in self._run.outputs  # and no shape
             if read and is_free and not np.isnan(read.ordered).any():
                 port[name] = read.ordered.astype(value.dtype)
+                before, after = ((thinned(x, 256) % 1).any() for x in (read.flat, read.ordered))
+                self.has_fitted_scales |= bool(after and not before)
         return port
 
     @cached_property

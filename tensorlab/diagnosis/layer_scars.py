@@ -20,9 +20,6 @@ def scar(read: Compared, value: Array, replayed: Array, noise: float, *, is_conv
     """
     arrays = value, read.ordered, replayed
     value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
-    if not (thinned(read.flat) % 1).any() and (thinned(replayed) % 1).any():
-        scale, offset, _ = lines(found.ravel(), replayed.ravel())  # Integers may have any line.
-        replayed = (replayed - offset) / scale
     ours, theirs = (_by_channel(each, read.axes, is_convolved) for each in (replayed, found))
     return (
         _dead(replayed, found, read.axes)

@@ -14,10 +14,10 @@ from tensorlab.diagnosis.candidates import RGBA_IMAGE, place
 from tensorlab.diagnosis.faint import faint_faults
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, Form, fill_one_range
 from tensorlab.diagnosis.harm import Harm, Loss
+from tensorlab.diagnosis.misreadings import AS_IT_CAME, Reading
 from tensorlab.diagnosis.normalisations import cause_of_line
 from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Kind, Pair, compose
 from tensorlab.diagnosis.placement import Placement
-from tensorlab.diagnosis.readings import AS_IT_CAME, Reading
 from tensorlab.diagnosis.reference import Reference, Reordering, is_blank, long_axes, thinned
 from tensorlab.diagnosis.vocabulary import engine_names
 

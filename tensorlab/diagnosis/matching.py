@@ -13,12 +13,13 @@ from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.cuts import find_cut, is_sheared, written_size
 from tensorlab.diagnosis.enlargements import other_rules, sources
 from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.misreadings import AS_IT_CAME, Reading
 from tensorlab.diagnosis.misses import nearest_curve, nearest_miss, share_right
 from tensorlab.diagnosis.omissions import omissions, shortened
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
-from tensorlab.diagnosis.readings import AS_IT_CAME, Reading, surest
+from tensorlab.diagnosis.readings import surest
 from tensorlab.diagnosis.reference import Reference
 from tensorlab.diagnosis.regroupings import regroupings, shifts
 from tensorlab.diagnosis.sorting import by_rank

@@ -28,7 +28,8 @@ def piled_up(dump: Array, reference: Reference, picture: Array | None) -> str:
     else:
         sample, values = _unpadded(dump, shape.size), thinned(reference.values)
         theirs, ours = _piles(sample), _piles(values, slack=1.3)
-        if not is_inside(sample).any() and len(np.unique(values[is_inside(values)])) >= FEWEST:
+        is_split = not is_inside(sample).any() and abs(sample.sum() - 1) > 0.01  # no sure class
+        if is_split and len(np.unique(values[is_inside(values)])) >= FEWEST:
             return "all of its values lie at the two ends of their range, as after a threshold"
         if theirs[-1] < ours[-1] / 2 and commonest(values) not in sample:
             ours[:] = 0  # A ReLU's pile is gone, and does not account for these.

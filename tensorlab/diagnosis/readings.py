@@ -3,66 +3,20 @@
 Whatever order the values are in, the right type gives them the reference's distribution.
 """
 
-import re
 from collections.abc import Iterator
-from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tensorlab.core.layouts.dtypes import DType
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.misreadings import AS_IT_CAME, Reading, every_reading, packed, widened
 from tensorlab.diagnosis.reference import scattered, thinned
 from tensorlab.errors import InvalidValueError
 from tensorlab.io.dumps import dump_format
 from tensorlab.io.files import FilePath, find_file
 from tensorlab.io.sizes import read_within_limit
 
-_BYTES = ["uint8", "int8"]
-_NUMPY_TYPES = [f"{kind}{bits}" for kind in ("float", "int", "uint") for bits in (32, 16, 64)]
-_NUMPY_TYPES += _BYTES
-# What turns {}, an array of unsigned integers as wide as the type, into its values.
-_OTHER_TYPES = {
-    "bfloat16": "({}.astype('uint32') << 16).view('float32')",
-    # A float16 with a short exponent. Importing ml_dtypes would take longer than the diagnosis.
-    "float8_e4m3fn": "np.where({0} % 128 == 127, np.nan, "
-    "({0}.view('int8').astype('int16') << 7 & ~0x4000).view('float16') * 256)",
-    "float8_e5m2": "({}.astype('uint16') << 8).view('float16')",
-}
 _BENEFIT = 0.003  # of the doubt, for the dump as it came
-
-
-class Reading(NamedTuple):
-    """One way to take the bytes of a dump. The default takes them as they came."""
-
-    dtype: str = ""
-    words: str = ""
-    code: str = "dump"
-    is_other_sign: bool = False
-    is_widened: bool = False
-
-    @property
-    def is_swapped(self) -> bool:
-        return "byteswap" in self.code
-
-    def of(self, dump: Array) -> Array:
-        values: Array = eval(self.code, {"np": np, "dump": dump})
-        return values
-
-    def after(self, narrowing: str) -> "Reading":
-        """Of a dump that the code of a `narrowing` takes back to the type that was misread."""
-        code = re.sub(r"\bdump\b", narrowing, self.code)
-        return self._replace(words=f"{self.words}, and then widened", code=code, is_widened=True)
-
-    def splits_values(self, dump: Array) -> bool:
-        """Whether it gives the two unlike halves of each value, of which one follows the value."""
-        halves = self.of(dump)
-        is_narrower = halves.size > dump.size
-        return is_narrower and unlikeness(quantiles(halves[::2]), quantiles(halves[1::2])) > 0.1
-
-
-AS_IT_CAME = Reading()
 
 
 def readings(dump: Array, reference: Array) -> Iterator[Reading]:
@@ -81,7 +35,7 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
     if own < _BENEFIT:
         yield AS_IT_CAME
     scores, integers, has_alpha = {}, {}, is_grey_and_alpha(dump)
-    for reading, width in _every_reading(dump.dtype):
+    for reading, width in every_reading(dump.dtype):
         count, rest = divmod(dump.nbytes, width)
         # Part of a wider value looks like a value too, but leaves the other parts over.
         is_part = dump.size >= reference.size and dump.itemsize > 2 * width
@@ -125,48 +79,21 @@ def readings(dump: Array, reference: Array) -> Iterator[Reading]:
         likely[AS_IT_CAME] = -0.5  # A quantisation that leaves so few values hides their shape.
     if (sane := surest(dump)).dtype:  # A wrap-around leaves another distribution.
         likely[sane] = -1
-    widened = {x: _unlikeliness(quantiles(x.of(dump[: 2**16])), wanted) for x in _widened(dump)}
+    scored = {x: _unlikeliness(quantiles(x.of(dump[: 2**16])), wanted) for x in widened(dump)}
     likely |= {
-        x: widened[x] - 1
-        for x in sorted(widened, key=widened.__getitem__)[:2]
-        if widened[x] < min(own / 2, 0.5)
+        x: scored[x] - 1
+        for x in sorted(scored, key=scored.__getitem__)[:2]
+        if scored[x] < min(own / 2, 0.5)
     }
-    likely |= {x: unlikeness(quantiles(x.of(words)), wanted) for x in _packed(dump, reference.size)}
+    likely |= {x: unlikeness(quantiles(x.of(words)), wanted) for x in packed(dump, reference.size)}
     yield from sorted(likely, key=likely.__getitem__)
 
 
-def _widened(dump: Array) -> Iterator[Reading]:
-    """Bits that were misread, and then converted: to a wider type, or to text, which has none."""
-    for each, width in _every_reading(np.dtype(np.float32)) if dump.dtype == np.float64 else []:
-        if each.words != "float32 read as float32" and not 4 * dump.size % width:
-            yield each.after("dump.astype('float32')")
-    sample, halves = thinned(dump, 1024), "dump.view('float16')"
-    if dump.itemsize <= 2 or not sample.any():
-        return
-    if dump.dtype == np.float32 and not (np.float32(sample).view(np.uint32) << 16).any():
-        code = "(dump.ravel().view('uint32') >> 16).astype('uint16')"
-        yield Reading("float16", "float16 read as bfloat16", halves).after(code)
-    unit = 1 if np.abs(sample).max() > 1 else 2**15  # A sound's samples are fractions.
-    sizes = unit * np.abs(sample)
-    if (sizes % 1).any() or not 256 <= np.median(sizes[sizes > 0]) <= sizes.max() < 2**16:
-        return
-    bits = ("dump" if unit == 1 else f"(dump * {unit})") + ".astype('int32').astype('uint16')"
-    yield Reading("float16", "float16 read as 16-bit integers", halves).after(bits)
-    name = "int16" if sample.min() < 0 else "uint16"
-    code = f"dump.byteswap().view('{name}')"
-    code = code if unit == 1 else f"({code} / {unit})"
-    yield Reading(name, f"{name} in the other byte order (big-endian)", code).after(bits)
-
-
-def _packed(dump: Array, size: int) -> Iterator[Reading]:
-    """Several values in each integer, if that makes just `size` of them."""
-    if dump.nbytes == (size + 1) // 2:
-        for (first, shifts), name in product({"low": [4, 0], "high": [0, 4]}.items(), _BYTES):
-            code = f"(dump.ravel().view('{name}')[:, None] << np.{name}({shifts}) >> 4).ravel()"
-            yield Reading(name, f"{name[:-1]}4, two to a byte ({first} bits first)", code)
-    if 3 * dump.nbytes == 2 * size:
-        code = "(dump.ravel().view('uint16')[:, None] >> [11, 5, 0] & [31, 63, 31]).ravel()"
-        yield Reading("uint16", "RGB565, packed into 16 bits", code)
+def splits_values(reading: Reading, dump: Array) -> bool:
+    """Whether it gives the two unlike halves of each value, of which one follows the value."""
+    halves = reading.of(dump)
+    is_narrower = halves.size > dump.size
+    return is_narrower and unlikeness(quantiles(halves[::2]), quantiles(halves[1::2])) > 0.1
 
 
 def is_grey_and_alpha(dump: Array) -> bool:
@@ -178,7 +105,7 @@ def surest(dump: Array) -> Reading:
     """Wide floats do not have ordinary sizes by chance. With none, the dump as it came."""
     floats = {
         reading: (width != dump.itemsize, -width)
-        for reading, width in _every_reading(dump.dtype)
+        for reading, width in every_reading(dump.dtype)
         if reading.dtype.startswith(("float", ">f")) and width > 1 and not dump.nbytes % width
     }
     is_float = "float" in dump.dtype.name  # NumPy gives bfloat16 no kind.
@@ -212,21 +139,6 @@ def _may_be_float32(values: Array) -> bool:
     low, high = (np.sort((bits >> shift) % 128).astype(int) for shift in (8, 24))
     with np.errstate(all="ignore"):
         return bits.size < 8 or (np.abs(low - high).mean() > 12 and not surest(values).dtype)
-
-
-def _every_reading(given: DType) -> Iterator[tuple[Reading, int]]:
-    """Each with the width of its type, in bytes."""
-    for name, code in (dict.fromkeys(_NUMPY_TYPES, "{}") | _OTHER_TYPES).items():
-        width = int(re.findall(r"\d+", name)[0]) // 8
-        stored = name if name in _NUMPY_TYPES else f"uint{8 * width}"
-        view = f"dump.ravel().view('{stored}')"
-        wraps = width == given.itemsize and {given.kind, name[0]} == {"i", "u"}
-        words = f"{name} read as {given}" + " (so wrapped around)" * wraps
-        yield Reading(name, words, code.format(view), wraps), width
-        if width > 1:
-            swapped = np.dtype(name).newbyteorder(">").str if name == stored else name
-            words = f"{name} in the other byte order (big-endian)"
-            yield Reading(swapped, words, code.format(f"{view}.byteswap()")), width
 
 
 def quantiles(values: Array, count: int = 32) -> Array:

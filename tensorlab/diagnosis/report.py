@@ -3,6 +3,7 @@
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array
+from tensorlab.diagnosis.blanks import idle_rows
 from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.census import lost_in_any_order
 from tensorlab.diagnosis.cuts import written_size
@@ -11,7 +12,7 @@ from tensorlab.diagnosis.fitting import NEGLIGIBLE
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.misses import follows
-from tensorlab.diagnosis.pair import Pair, is_a_curve
+from tensorlab.diagnosis.pair import Kind, Pair, is_a_curve
 from tensorlab.diagnosis.readings import surest
 from tensorlab.diagnosis.sorting import Presence
 from tensorlab.diagnosis.whereabouts import whereabouts
@@ -57,7 +58,7 @@ def _worth_telling(matches: list[Match]) -> list[Match]:
 def _unexplained(matching: Matching) -> str:
     dump, reference = matching.dump, matching.reference
     said = "Nothing fits: no other type, order or change of values explains the dump."
-    is_told, on_a_curve, is_masked = False, None, np.isneginf(reference.values).any()
+    is_told, pair, on_a_curve, is_masked = False, None, None, np.isneginf(reference.values).any()
     if near := matching.closest:
         said = f"Nothing fits. The order looks like {near.description}, but the values differ."
         if near.lost:
@@ -79,7 +80,7 @@ def _unexplained(matching: Matching) -> str:
     dump = dump if near or is_masked else surest(matching.raw).of(matching.raw)
     usual = reference.usual_layouts
     layouts = [near.layout] if near and near.layout in usual else usual
-    lost = lost_in_any_order(dump, reference, layouts, on_a_curve)
+    lost = (pair and idle_rows(pair)) or lost_in_any_order(dump, reference, layouts, on_a_curve)
     return said + f" If it is this tensor, part is lost: {lost}." * bool(lost)
 
 
@@ -187,6 +188,8 @@ def _cautions(matching: Matching) -> list[str]:
     lines, first = [], matching.matches[0]
     if first.error > 10 * NEGLIGIBLE and not first.faults:
         lines.append("A fault within that error, such as a slight clip or bias, would not show.")
+    if Kind.QUANTISED in first.change.kind or (first.fit.form.per_channel and first.has_own_scale):
+        lines.append("The scales are taken for a quantiser's. Compare them with the port's own.")
     if "missing ReLU" in first.change.words:
         lines.append("Negative values were not checked: a leaky ReLU in its place looks the same.")
     if not first.fit.is_convincing:

@@ -15,11 +15,12 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.candidates import likely_layouts, nearest_layouts, place
 from tensorlab.diagnosis.explaining import Explainer
 from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.misreadings import Reading
 from tensorlab.diagnosis.pair import Kind, Pair, are_related, disorder, is_a_curve
 from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.probes import LARGE
 from tensorlab.diagnosis.ranking import unbeaten
-from tensorlab.diagnosis.readings import Reading, is_grey_and_alpha
+from tensorlab.diagnosis.readings import is_grey_and_alpha
 from tensorlab.diagnosis.reference import Reference, Reordering, long_axes, thinned
 from tensorlab.diagnosis.sorting import Presence, presence
 

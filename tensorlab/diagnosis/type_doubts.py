@@ -5,8 +5,9 @@ import numpy as np
 from tensorlab.diagnosis.fitting import NEGLIGIBLE
 from tensorlab.diagnosis.losses import ranges
 from tensorlab.diagnosis.match import Match
+from tensorlab.diagnosis.misreadings import AS_IT_CAME
 from tensorlab.diagnosis.pair import Kind, is_inside, residual
-from tensorlab.diagnosis.readings import AS_IT_CAME, quantiles, surest, unlikeness
+from tensorlab.diagnosis.readings import quantiles, splits_values, surest, unlikeness
 from tensorlab.diagnosis.reference import by_channel, thinned
 from tensorlab.diagnosis.slices import FEWEST
 
@@ -61,7 +62,7 @@ def _has_no_width(match: Match) -> bool:
     if read.size > dump.size:  # The upper part of a value follows that value.
         if fit.error <= NEGLIGIBLE and not match.change.words:
             return not fit.is_convincing and (read.size > shape.size or fit.max_error > 0)
-        is_whole = dump.size >= shape.size or match.reading.splits_values(dump)
+        is_whole = dump.size >= shape.size or splits_values(match.reading, dump)
         is_more = fit.numbers or match.change.words or match.lost
         return not fit.is_convincing or bool(is_whole and is_more)
     if read.size == dump.size or not (fit.form.scaled or Kind.SCALES in match.change.kind):

@@ -40,6 +40,13 @@ def results(model, inputs):
     return dict(zip(names, values, strict=True))
 
 
+def quantised(tmp_path, model, inputs, **options):
+    """Every value of the model in eight bits."""
+    onnx.save(model, source := tmp_path / "source.onnx")
+    quantization.quantize_static(source, tmp_path / "int8.onnx", Samples(inputs), **options)
+    return results(onnx.load(tmp_path / "int8.onnx"), inputs)
+
+
 def features(model, inputs):
     return {n: x for n, x in results(model, inputs).items() if x.dtype.kind == "f" and x.size > 4}
 
@@ -68,10 +75,7 @@ def planes(height, width):
 def test_a_correct_port_is_cleared(tmp_path, data_dir, name, picture, stage, per_channel):
     model, inputs = load(data_dir / "models" / f"{name}.onnx"), {"input": picture}
     onnx.save(model, source := tmp_path / "float.onnx")
-    quantization.quantize_static(
-        source, tmp_path / "int8.onnx", Samples(inputs), per_channel=per_channel
-    )
-    port = results(onnx.load(tmp_path / "int8.onnx"), inputs)
+    port = quantised(tmp_path, model, inputs, per_channel=per_channel)
     dumps = [port.get(f"{n}_{stage}_Output", port.get(n)) for n in features(model, inputs)]
     folder = numbered(tmp_path / "port", [each for each in dumps if each is not None])
     found = tl.diagnose_layers(folder, source, inputs=inputs)
@@ -94,3 +98,45 @@ def test_a_skipped_residual_add_is_blamed_among_numbered_dumps(
     reference = source if has_model else numbered(tmp_path / "right", right.values())
     found = tl.diagnose_layers(folder, reference, inputs=inputs if has_model else None)
     assert found.first.file.stem == str([*right].index(node.output[0]))
+
+
+def test_float_layers_among_integer_ones_are_not_blamed_for_a_fitted_scale(tmp_path, data_dir):
+    model = load(source := data_dir / "models" / "ultraface_rfb320.onnx")
+    inputs = {"input": planes(240, 320) / 127.5 - 1}
+    options = {"quant_format": quantization.QuantFormat.QOperator, "per_channel": True}
+    port = quantised(
+        tmp_path, model, inputs, activation_type=quantization.QuantType.QUInt8, **options
+    )
+    (folder := tmp_path / "port").mkdir()
+    for name in features(model, inputs):
+        if (dump := port.get(f"{name}_quantized", port.get(name))) is not None:
+            np.save(folder / f"{name}.npy", dump)
+    found = tl.diagnose_layers(folder, source, inputs=inputs)
+    assert found.ok, found
+
+
+def test_a_transposed_kernel_shows_where_every_layer_is_very_noisy(tmp_path, data_dir):
+    model = load(source := data_dir / "models" / "super_resolution.onnx")
+    inputs = {"input": planes(224, 224)[:, :1] / 255}
+    conv = [node for node in model.graph.node if node.op_type == "Conv"][2]
+    kernel = next(each for each in model.graph.initializer if each.name == conv.input[1])
+    turned = onnx.numpy_helper.to_array(kernel).swapaxes(2, 3)
+    kernel.CopyFrom(onnx.numpy_helper.from_array(turned, kernel.name))
+    port = quantised(tmp_path, model, inputs)
+    dumps = (port.get(f"{n}_DequantizeLinear_Output") for n in features(model, inputs))
+    folder = numbered(tmp_path / "port", [each for each in dumps if each is not None])
+    assert conv.output[0] in tl.diagnose_layers(folder, source, inputs=inputs).suspects
+
+
+def test_a_count_that_meets_a_name_of_the_reference_by_chance_is_no_name(tmp_path, data_dir):
+    model = load(data_dir / "models" / "super_resolution.onnx")
+    right = features(model, inputs := {"input": planes(224, 224)[:, :1] / 255})
+    (reference := tmp_path / "right").mkdir()
+    for number, (name, values) in enumerate(right.items()):
+        np.save(reference / f"{number:03}_{name}.npy", values)  # The first is 000_9.
+    relu = [node for node in model.graph.node if node.op_type == "Relu"][2]
+    relu.op_type = "Identity"
+    found = tl.diagnose_layers(
+        numbered(tmp_path / "port", features(model, inputs).values()), reference
+    )
+    assert found.first.name.endswith(f"_{relu.output[0]}")

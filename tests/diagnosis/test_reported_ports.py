@@ -288,6 +288,7 @@ SPECTRUM = np.float32(np.abs(np.fft.rfft(SOUND.reshape(20, 200) * np.hanning(200
     ("dump", "reference", "words"),
     [
         (LABELS.view(np.float32), np.float32(LABELS), "int32 read as float32"),
+        (LOGITS.view(np.int32), LOGITS, "float32 read as int32"),
         (np.float16(LOGITS).view(np.float32), np.float16(LOGITS), "float16 read as float32"),
         (np.float32(np.float16(LOGITS)).byteswap(), np.float16(LOGITS), "other byte order"),
     ],
@@ -300,12 +301,22 @@ def test_a_misread_type_shows_in_a_printout(tmp_path, dump, reference, words):
     np.testing.assert_array_equal(fixed, reference)
 
 
-@pytest.mark.parametrize("unit", [1, 2**15])
+@pytest.mark.parametrize("unit", [1, 2**15, 2**15 - 1])
 def test_samples_that_were_converted_in_the_wrong_byte_order(tmp_path, unit):
     dump, reference = (np.float32(each / unit) for each in (SOUND.byteswap(), SOUND))
     assert "int16 in the other byte order" in mended(dump, reference)
     dump.tofile(file := tmp_path / "sound.bin")
     assert not tl.diagnose_layout(file, reference).ok  # No dtype would have read it rightly.
+
+
+def test_bytes_times_256_are_scaled_and_not_swapped():
+    verdict = mended(np.float32(LABELS) * 256, np.float32(LABELS))
+    assert verdict == "The dump is NCHW, scaled by 256."
+
+
+def test_a_sure_class_of_another_input_is_no_threshold():
+    sure = softmax(normal(1, 10) + 12 * (np.arange(10) == 3))
+    assert "lost" not in tl.diagnose_layout(sure, softmax(normal(2, 10)[1:] / 2)).verdict
 
 
 def test_magnitudes_in_place_of_powers_or_their_logarithms():

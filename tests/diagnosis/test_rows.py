@@ -51,6 +51,7 @@ def test_bytes_with_a_scale_for_each_token_or_block_are_right(shape, block, unit
     found = tl.diagnose_layout(dump := quantised(reference, block), reference)
     assert f"for each {unit} of {block} values" in found.verdict
     assert found.status == "stored differently"
+    assert "Compare them with the port's own" in str(found)
     error = eval(found.matches[0].fix, {"np": np, "dump": dump}) - reference
     assert np.abs(error).max() < np.abs(reference).max() / 127
 
@@ -65,6 +66,12 @@ def test_those_scales_hide_no_fault(fault):
         "copy": values[1, 3],
     }[fault]
     assert not tl.diagnose_layout(quantised(values, 48), reference).ok
+
+
+def test_one_token_of_one_head_that_is_zero_is_told_as_lost():
+    dump = quantised(reference := tokens((1, 4, 13, 32)), 32).reshape(reference.shape)
+    dump[0, 2, 7] = 0
+    assert "lost: it has a constant in 1 row" in tl.diagnose_layout(dump, reference).verdict
 
 
 def test_a_gate_for_each_plane_of_a_batch_is_a_fault_with_a_fix():
