@@ -6,8 +6,8 @@ import numpy as np
 
 from tensorlab.diagnosis.curves import ACTIVATIONS, extra_and_missing
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, Form, relative_rounding
-from tensorlab.diagnosis.pair import Pair
-from tensorlab.diagnosis.reference import long_axes, thinned
+from tensorlab.diagnosis.pair import Pair, residual
+from tensorlab.diagnosis.reference import long_axes
 
 
 def foretold(pair: Pair) -> Iterator[Pair]:
@@ -48,10 +48,13 @@ def foretold(pair: Pair) -> Iterator[Pair]:
 
 def mimicked(pair: Pair, line: Fit) -> Iterator[Pair]:
     """Near zero a sigmoid or an exp is nearly a line. It is the simpler, if it fits as well."""
-    is_open = line.is_convincing and line.form == Form(scaled=True, shifted=True)
-    for name in ("sigmoid", "exp") if is_open and line.error > NEGLIGIBLE else ():
-        is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
+    if not (line.is_convincing and line.form == Form(scaled=True, shifted=True)):
+        return
+    x, y = pair.finite_sample()
+    sample, error = Pair(x, y, "W"), residual(x[None], y[None]).std()
+    for name in ("sigmoid", "exp") if NEGLIGIBLE < error < 0.1 else ():
+        is_unit = bool(0 <= x.min() <= x.max() <= 1)
         for curve in extra_and_missing(pair, name, ACTIVATIONS[name], None, 0, is_unit=is_unit)[1:]:
-            x, y, *_ = curve.apply(Pair(thinned(pair.expected), thinned(pair.found), "W"))
-            if np.sqrt(np.mean(np.square(y - x))) < 1.2 * line.error * x.std():
+            expected, found, *_ = curve.apply(sample)
+            if np.sqrt(np.square(found - expected).mean()) < 1.2 * error * expected.std():
                 yield curve.apply(pair)

@@ -58,9 +58,10 @@ def cause_of_line(pair: Pair, *, per_channel: bool) -> str:
 def _borne_by(values: Array, axis: int) -> str:
     """The first normalisation that would leave them as they are."""
     is_finite = np.isfinite(values)
+    slack = min(0.02, 0.1 / values.shape[axis] ** 0.5)  # A long row of noise is nearly normalised.
     for name, code in {} if _has_a_sure_class(values) else _CODES.items():
         moves = np.nan_to_num(evaluate(code.format(axis=axis), values) - values)[is_finite]
-        if moves.size and np.abs(moves).mean() < values[is_finite].std() / 50:
+        if moves.size and np.abs(moves).mean() < slack * values[is_finite].std():
             return name
     return ""
 
