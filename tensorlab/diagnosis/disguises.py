@@ -142,7 +142,7 @@ def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
     is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.1, atol=0.15)
     is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)
     is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
-    is_exp |= (sizes < 1.5) & np.isclose(ratios, 4, atol=0.15)  # An exp of a sigmoid is x + 4.
+    is_exp |= (sizes < 1.5) & np.isclose(ratios, 3.9, atol=0.25)  # An exp of a sigmoid is x + 4.
     is_sigmoid |= (sizes < 1.5) & fit.form.shifted & np.isclose(np.median(fit.scale), 0.235, 0.07)
     are_most = 2 * np.sum(is_sigmoid | is_exp) >= max(np.sum(~np.isnan(sizes)), 1)
     is_like = are_most or (is_sigmoid & is_unscaled).any()

@@ -137,7 +137,7 @@ def _mistakes_a_blank(match: Match) -> bool:
         return False
     theirs = match.placed()
     both = ([by_slice(x, axis).any(axis=1) for x in (ours, theirs)] for axis in range(ours.ndim))
-    return any((due & ~held).any() for due, held in both)
+    return any((due & ~held).any() or (has_gaps and not due.all()) for due, held in both)
 
 
 def _is_idle(match: Match) -> bool:

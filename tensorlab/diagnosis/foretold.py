@@ -37,7 +37,8 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     after = min(tried, key=lambda each: np.abs(each.expected - each.found).max())
     errors = after.expected - after.found
     limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
-    is_even = is_tiny or abs(errors.mean()) < np.mean(limit) / 3  # It has no offset.
+    most = max(3 * errors.std(), rounding * high / 3) if is_tiny else np.mean(limit) / 3
+    is_even = abs(errors.mean()) < most  # It has no offset.
     spread = after.expected.std()
     is_even &= pair.found.size > 2 or abs(errors).max() < spread / 10
     most = np.clip(step, spread / 5, spread / 2)

@@ -158,7 +158,8 @@ def wrapped_around(pair: Pair) -> Iterator[Pair]:
         return  # There may be a curve too, which has not been named rightly.
     expected = wrapped(rows, phases)
     laps = np.rint((rows - expected) / periods)
-    laps = np.nan_to_num(laps - np.median(np.nan_to_num(thinned(laps))), posinf=0, neginf=0)
+    usual = np.median(np.append(thinned(laps[np.isfinite(laps)]), 0))  # A lost slice has none.
+    laps = np.nan_to_num(laps - usual, posinf=0, neginf=0)
     moved = found[laps != 0]
     if len(np.unique(moved[:4096])) < np.clip(moved.size / 2, 2 + (not laps.sum()), 3):
         return  # One value fits any lap, as do a few fills, and two values that changed places.

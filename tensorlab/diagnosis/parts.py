@@ -59,7 +59,7 @@ def partial_changes(pair: Pair, tolerance: float, tries: int, settled: str) -> I
                     continue  # That is the line of the whole.
                 elif are_lined and fit.form.per_channel and 0.9 < mask.mean() < 1:
                     continue  # If nearly all have numbers of their own, the last few do too.
-                elif is_open and not is_doubtful_line(fit, cut, axis):
+                elif is_open and not (is_doubtful_line(fit, cut, axis) or part.spares_a_level()):
                     yield part.after_line(fit)
 
 
@@ -172,6 +172,11 @@ class Part(NamedTuple):
             is_sound = not each.change.is_lossy and 10 * each.change.numbers <= cut.found.size
             if is_sound and (fit := compare(each).measure(Form())).is_convincing:
                 yield fit, each
+
+    def spares_a_level(self) -> bool:
+        """Whether the other slices have just one level, which a clip may bring near by chance."""
+        ours, theirs = map(thinned, self._replace(mask=~self.mask).cut()[:2])
+        return len(np.unique(ours[ours != 0])) == 1 and not np.allclose(theirs, ours, 0.005)
 
     def after_line(self, line: Fit, each: str = "") -> Pair:
         expected, found, axes, _ = self.pair

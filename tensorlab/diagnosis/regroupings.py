@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.pair import NAMES, Change, Pair, disorder
-from tensorlab.diagnosis.reference import by_slice, lines, long_axes
+from tensorlab.diagnosis.reference import by_slice, lines, long_axes, thinned
 
 
 def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
@@ -76,7 +76,8 @@ def _pixel_shuffles(pair: Pair) -> Iterator[tuple[str, str, str]]:
 def _rotations(pair: Pair) -> Iterator[tuple[str, str, str]]:
     """A step of a rotary embedding, too many or too few."""
     half, is_odd = divmod(pair.found.shape[-1] if pair.axes else 0, 2)
-    if half > 1 and not is_odd and pair.expected.min() < 0 < pair.expected.max():
+    x = np.nan_to_num(thinned(pair.expected), posinf=0, neginf=0)
+    if half > 1 and not is_odd and min(-x.min(), x.max()) > x.std() / 4:  # Signs must tell.
         code = f"np.concatenate([{{}}x[..., {half}:], {{}}x[..., :{half}]], -1)"
         words = f"the halves of {pair.axes[-1]} swapped and one negated (as by rotate_half)"
         for there, back in itertools.permutations([code.format("-", ""), code.format("", "-")]):

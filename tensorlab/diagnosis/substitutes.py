@@ -38,7 +38,8 @@ def substitutes(pair: Pair) -> Iterator[Pair]:
         return
     right, wrong = ranked[0]
     is_a_leak = "leaky" in right and "leaky" in wrong  # That is an extra or a missing one.
-    if right != wrong and not is_a_leak and 10 * errors[right, wrong] < np.abs(y - x).mean():
+    least = min(np.abs(y - x).mean(), x.std())  # Beside a large dump, all of a tanh is small.
+    if right != wrong and not is_a_leak and 10 * errors[right, wrong] < least:
         inverse = ACTIVATIONS[wrong][1]
         is_lossy = not inverse and right != "ReLU"
         words = f"{wrong} in place of {right}" + ", so that some detail is lost" * is_lossy
