@@ -10,7 +10,7 @@ from tensorlab.diagnosis.reference import by_slice, gaps_between, lines, scatter
 from tensorlab.diagnosis.slices import FEWEST, SLIGHT
 from tensorlab.diagnosis.wording import listed
 
-_STALE = "a copy of the one before"
+STALE = "a copy of the one before"
 
 
 def repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Array, str]:
@@ -36,7 +36,7 @@ def repeated(expected: Array, found: Array, axis: str, flat: Array) -> tuple[Arr
     if _changed_places(x, y, lost, is_right, errors[lost].min() / 100):
         return np.zeros_like(lost), ""
     if np.array_equal(originals[lost], np.flatnonzero(lost) - 1):
-        return lost, _STALE
+        return lost, STALE
     return lost, f"a copy of {listed(axis, is_original)}"
 
 
@@ -57,7 +57,7 @@ def _twin(x: Array, y: Array, axis: str) -> tuple[Array, str]:
     if len(twins) != 1:
         return rows < 0, ""
     kept, lost = sorted([twins[0], twins[0] + 1], key=lambda at: disorder(x[at], y[at]))
-    return rows == lost, _STALE if kept < lost else f"a copy of {listed(axis, rows == kept)}"
+    return rows == lost, STALE if kept < lost else f"a copy of {listed(axis, rows == kept)}"
 
 
 def _errors(x: Array, y: Array, trusted: Array) -> Array:
@@ -101,6 +101,6 @@ def held(pair: Pair) -> Loss | None:
         times = 4 if lost.sum() > 2 else 10 if extent > 2 * FEWEST else 100
         if (errors[lost].max(axis=0) > times * errors[~lost].max(axis=0)).any():
             lost &= (errors > errors[~lost].max(axis=0)).any(axis=1)  # The next may be as faint.
-            words = f"{listed(axis, lost)} lost ({_STALE})"
+            words = f"{listed(axis, lost)} lost ({STALE})"
             return Loss(words, Harm.ERASED, arrange(lost, axis, pair.axes))
     return None

@@ -139,7 +139,7 @@ def mimics_a_curve(fit: Fit, rows: Array, dtype: DType) -> bool:
     if fit.has_steps and not fit.form.per_channel:
         rows = rows.reshape(1, -1)  # A zero point also holds in the channels where a curve bends.
     sizes, ratios = np.fmax.reduce(np.abs(rows), axis=1), np.resize(zeros / fit.scale, len(rows))
-    is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.1, atol=0.15)
+    is_sigmoid = (sizes < 1.5) & np.isclose(ratios, 2.05, atol=0.2)
     is_unscaled = np.isclose(np.resize(zeros, len(rows)), 0.5, atol=0.03)
     is_exp = (sizes < 0.3) & np.isclose(ratios, 1, atol=0.05)
     is_exp |= (sizes < 1.5) & np.isclose(ratios, 3.9, atol=0.25)  # An exp of a sigmoid is x + 4.

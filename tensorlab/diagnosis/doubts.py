@@ -218,6 +218,9 @@ def _is_loose(match: Match) -> bool:
     is_odd = match.reference.shape.extent("C") > 3  # no photograph
     if match.is_one_off and (fit.form.per_channel or is_blank(thinned(match.reference.values))):
         return True  # It may as well have a row twice.
+    is_one_map = match.reference.values.squeeze().ndim == 2
+    if Kind.RESAMPLING in kind and is_one_map and is_blank(thinned(match.reference.values)):
+        return True  # A lone spot may as well have moved.
     if is_odd and Kind.RESAMPLING in kind and match.lost:
         return True  # Rounded weights filter a feature map too.
     is_slight = is_odd or np.allclose(fit.scale, 1, atol=0.1)

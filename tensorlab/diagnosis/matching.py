@@ -11,6 +11,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.cuts import find_cut, is_sheared, written_size
+from tensorlab.diagnosis.digits import FEW, nearest_by_digits
 from tensorlab.diagnosis.enlargements import other_rules, sources
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.misreadings import AS_IT_CAME, Reading
@@ -71,7 +72,7 @@ class Matching:
             # A wrong type bends values so far that some slices seem to have nothing left.
             lacking = trials.explainer.lacking
             known = found or (lacking if lacking and reading in (AS_IT_CAME, surest(dump)) else [])
-            self.closest = known[0] if known else nearest_miss(trials.near, self.dump, tolerance)
+            self.closest = known[0] if known else self._nearest()
 
     @property
     def proves_its_type(self) -> bool:
@@ -85,6 +86,11 @@ class Matching:
         """The last resort, for `closest`: an order that is right, whatever became of the values."""
         self.closest = nearest_curve(self.trials.near, self.tolerance)
         return bool(self.closest)
+
+    def _nearest(self) -> Match | None:
+        if self.reference.shape.size < FEW:
+            return nearest_by_digits(self.trials)
+        return nearest_miss(self.trials.near, self.dump, self.tolerance)
 
     def _inferred(self, found: list[Match]) -> list[Match]:
         """Past the engines' layouts. Each search runs only if those before it left room."""

@@ -84,8 +84,6 @@ def _is_near(miss: Match, dump: Array, tolerance: float) -> bool:
     fit, rows = miss.fit, miss.reference.rows
     if not fit.compared or (dump == dump[0]).all():
         return False  # Something is always near to a blank.
-    if rows.size < 24:
-        return _has_the_very_digits(miss)
     usual = np.median(np.nan_to_num(thinned(rows, 1000)))
     most = max(0.6 - 3 * tolerance, 0.3) * np.count_nonzero((rows != usual) & ~np.isnan(rows))
     is_spot = miss.moves and is_blank(thinned(rows))  # Some move takes it near to any other.
@@ -107,15 +105,6 @@ def moves_in_vain(match: Match) -> bool:
     before, after = np.abs(both - ours).mean(axis=1)
     shares = [share_right(reference, each) for each in (unmoved, moved)]
     return 3 * before < after or shares[0] >= max(shares[1], 0.25)
-
-
-def _has_the_very_digits(miss: Match) -> bool:
-    """Some order is always near to a few values, but leaves no three as they should be."""
-    if miss.faults or miss.inferred or miss.dump.size != miss.reference.shape.size:
-        return False
-    ours, theirs = map(thinned, miss.pair()[:2])
-    is_right = np.isclose(theirs, ours, 0.004, 0) & (ours % 1 != 0)
-    return len(np.unique(np.rint(50 * ours[is_right] / np.abs(ours).max()))) >= 3
 
 
 def _agrees_in_detail(miss: Match) -> bool:

@@ -5,11 +5,12 @@ import itertools
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, arrange
+from tensorlab.diagnosis.copies import STALE
 from tensorlab.diagnosis.faint import narrowest
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.plateaus import is_erased
-from tensorlab.diagnosis.reference import by_slice, thinned
+from tensorlab.diagnosis.reference import by_slice, long_axes, thinned
 from tensorlab.diagnosis.slices import FAINT, FEWEST, wrong_slices
 from tensorlab.diagnosis.wording import listed
 from tensorlab.words import counted
@@ -66,7 +67,6 @@ def _in_words(
     is_renamed = len(fills) == 2 == len(np.unique(expected[wrong] + 1j * found[wrong]))
     is_renamed &= len(np.unique(expected[wrong])) == 2 < wrong.sum()  # as two labels may be
     fate = f", which is lost (all became {became})" * (len(fills) <= 2 and not is_renamed)
-    anywhere = f"in a part of {counted(int(wrong.sum()), 'value')}{fate}", True
     chance = np.clip(2.5 / wrong.sum() ** 0.5, 0.5, 0.9)
     is_gone = wrong.sum() < 2 or not abs(np.corrcoef(expected[wrong], found[wrong])[0, 1]) > chance
     for axis in sorted(axes, key=lambda axis: axis != "C"):
@@ -76,12 +76,7 @@ def _in_words(
             ending = fate if len(fills) == 1 else _GONE * is_gone
             return f"in {listed(axis, off > 0)}{ending}", bool(ending)
     if wrong.sum() < FEWEST:
-        is_void = not fills.any() or len(fills) == 1 < wrong.sum()
-        is_cut = np.abs(expected[wrong]).min() > np.abs(found).max() * (1 + (wrong.sum() < 2) / 10)
-        axis, touched = narrowest(wrong, axes)
-        is_one = touched.sum() == 1 < wrong.sum()  # as a box is
-        alone = f"in {listed(axis, touched)}" * bool(is_one), False
-        return anywhere if fate and (is_void or is_cut) else alone
+        return _a_few(miss, expected, found, wrong, fate)
     if np.median(np.append((np.abs(found / expected - 1) > 0.5)[~wrong & (expected != 0)], 0)):
         return "", False  # The others are wrong too, for their size.
     if is_gone:
@@ -104,7 +99,33 @@ def _in_words(
         is_chance = (inward < depth).mean() ** plane.sum() >= 1e-4
         if not is_chance and plane[inward < depth].mean() > 0.2:
             return f"along the border, {depth} deep, as another padding would", False
-    return anywhere if fate else ("", False)
+    return (_anywhere(wrong) + fate, True) if fate else ("", False)
+
+
+def _a_few(miss: Match, expected: Array, found: Array, wrong: Array, fate: str) -> tuple[str, bool]:
+    """They are lost if they became zero, one level, the end of the range, or their neighbours."""
+    ours, theirs, stored = expected[wrong], found[wrong], miss.placed()[wrong]
+    axis, touched = narrowest(wrong, miss.reference.shape.axes)
+    slices, place = f"in {listed(axis, touched)}" * bool(touched.sum() == 1), _anywhere(wrong)
+    if theirs.size * touched.size == wrong.size * touched.sum():  # They fill those slices.
+        place = slices = f"in {listed(axis, touched)}"
+    elif theirs.size == 1:
+        place = slices = f"at index {np.argwhere(wrong)[0].tolist()}"
+    step = (stored.dtype.kind in "iu") / np.abs(miss.fit.scale).max()
+    is_void = np.abs(theirs).max() <= step / 2 or not stored.any()
+    is_cut = np.abs(ours).min() > np.abs(found).max() * (1 + (theirs.size < 2) / 10)
+    if fate and (is_void or is_cut or len(np.unique(stored)) == 1 < theirs.size):
+        count = f", a part of {theirs.size} values" * (place == slices and theirs.size > 1)
+        return place + count + fate, True
+    for at in long_axes(found) if place == slices else []:
+        before, due = (np.roll(each, 1, at)[wrong] for each in (found, expected))
+        if np.allclose(theirs, before, 0.004, 0) and not np.allclose(ours, due, 0.02, 0):
+            return f"{place}, which is lost ({STALE})", True
+    return slices, False
+
+
+def _anywhere(wrong: Array) -> str:
+    return f"in a part of {counted(int(wrong.sum()), 'value')}"
 
 
 def _is_level(expected: Array, found: Array, wrong: Array) -> bool:
