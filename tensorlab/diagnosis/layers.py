@@ -108,16 +108,19 @@ def diagnose_layers(
         return _conclude(judge_layers(pairs, run, tolerance), pairs, run)
 
 
+def _furthest_fall(layers: list[Layer], *, by: float, below: float) -> Iterator[str]:
+    """In words, if a layer is so many dB worse than all before it, and `below` so many."""
+    worst = np.fmin.accumulate([np.fmin(each.sqnr_db, 80) for each in layers])
+    falls = -np.diff(worst) * (worst[1:] < below)
+    if falls.max(initial=0) > by:
+        layer = layers[falls.argmax() + 1]
+        yield f"The SQNR falls furthest at {layer.name}, to {layer.sqnr_db:.1f} dB."
+
+
 def _blind_spots(layers: list[Layer], pairs: Pairs, run: Run) -> Iterator[str]:
     """The faults that a port which agrees may still have."""
-    worst = np.fmin.accumulate([np.fmin(each.sqnr_db, 80) for each in layers])
-    falls = -np.diff(worst) * (worst[1:] < 50)
-    if falls.max(initial=0) > 5:
-        layer = layers[falls.argmax() + 1]
-        yield (
-            f"The SQNR falls furthest at {layer.name}, to {layer.sqnr_db:.1f} dB. "
-            "If the port is still wrong, look there first."
-        )
+    for fall in _furthest_fall(layers, by=5, below=50):
+        yield f"{fall} If the port is still wrong, look there first."
     for layer in (each for each in layers if each.name in run.outputs):
         if layer.diagnosis.ok and (but := caveat(layer.diagnosis.matches[0])):
             yield f"{layer.name} agrees.{but}"
@@ -157,6 +160,9 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
         )
     if differing and (first := differing[0]).scar:
         notes.append(f"{first.name} is blamed for its kind of error, not its size: {first.scar}.")
+    if differing and differing[0].sqnr_db > 40:  # This may not be the fault that matters.
+        falls = _furthest_fall(layers[layers.index(differing[0]) :], by=15, below=20)
+        notes += [f"{fall} That may be a second, larger fault." for fall in falls]
     if noisy := [layer for layer in layers if layer.status == "noisy" and layer.error < 1]:
         worst = min(noisy, key=lambda layer: layer.sqnr_db)
         notes.append(

@@ -99,6 +99,17 @@ def test_an_error_that_starts_in_an_exact_port_is_blamed_though_small(tmp_path, 
     assert (found.first and found.first.name) == first
 
 
+@pytest.mark.parametrize("later", [0.005, 0.5])
+def test_a_slight_first_fault_does_not_hide_a_large_one_after_it(tmp_path, later):
+    right = {f"{at}_x": normal(24, 64, seed=at) for at in range(8)}
+    sizes = np.float32([0, 0, 0, 0, 0.005, 0.005, later, later])
+    port = {name: x + sizes[int(name[0])] * normal(24, 64, seed=9) for name, x in right.items()}
+    found = tl.diagnose_layers(saved(tmp_path / "port", port), saved(tmp_path / "right", right))
+    assert found.first.name == "4_x"
+    told = [note.partition(",")[0] for note in found.notes if "second, larger fault" in note]
+    assert told == ["The SQNR falls furthest at 6_x"] * (later > 0.1)
+
+
 def test_an_all_clear_says_where_the_noise_grew_most(tmp_path):
     right = {f"{at}_x": normal(24, 64, seed=at) for at in range(6)}
     sizes = np.float32([0.015, 0.02, 0.02, 0.05, 0.05, 0.06])
