@@ -31,6 +31,8 @@ def nearest_by_digits(trials: Trials) -> Match | None:
     if not options:
         return None
     _, form, is_right, layout, placed = min(options, key=lambda each: each[0])
+    if is_right.all() and form != Form():
+        return None  # It is no miss, but a line that was not believed.
     right = Reference(x[is_right], Shape([is_right.sum()], "W"))
     line = Comparison(right, thinned(placed)[is_right], trials.tolerance, 1).measure(form)
     scale, offset = (each.repeat(len(reference.rows)) for each in (line.scale, line.offset))
@@ -49,8 +51,9 @@ def _lines(x: Array, y: Array, step: float) -> Iterator[tuple[float, Form, Array
         Form(shifted=True): [(1, offset) for offset in y - x],
         Form(scaled=True, shifted=True): [*zip(slopes, y[one] - slopes * x[one], strict=True)],
     }
-    slack, levels = 0.004 * np.abs(y) + 0.75 * step, np.rint(50 * x / np.abs(x).max())
+    levels = np.rint(50 * x / np.abs(x).max())
     for form, lines in through.items():
+        slack = 0.004 * np.abs(y) + 0.75 * step * form.scaled
         for scale, offset in lines:
             is_right = (np.abs(scale * x + offset - y) <= slack) & (x % 1 != 0)
             if (count := len({*levels[is_right]})) < 3 or scale <= 0:

@@ -34,7 +34,7 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
         return True
     if _rests_on_a_peak(match) or _has_lines_to_spare(match) or _joins_a_few_levels(match):
         return True
-    if is_disguise(match) or has_a_doubtful_type(match):
+    if _shrinks_a_stranger(match) or is_disguise(match) or has_a_doubtful_type(match):
         return True
     return any(_is_as_good(rival, match) for rival in rivals)
 
@@ -195,6 +195,17 @@ def _has_lines_to_spare(match: Match) -> bool:
     own = np.array([abs(scale - 1), abs(offset / fit.scale) / match.reference.spread]) > 0.01
     is_rough = fit.error > 0.002 and fit.compared <= (2 if fit.rounding else 4) * fit.numbers
     return bool(own.any(axis=0).mean() < 0.25 or 0 < own[1].mean() < 0.25 or is_rough)
+
+
+def _shrinks_a_stranger(match: Match) -> bool:
+    """With a large enough scale of its own, any channel passes for a faint one."""
+    sizes = np.abs(match.fit.scale)
+    is_large = sizes > 30 * np.quantile(sizes, 0.5, method="lower")
+    if not is_large.any() or match.placement.shape != match.reference.shape or match.change.words:
+        return False
+    rows = (match.reference.by_channel(each)[is_large][:FEWEST] for each in match.pair()[:2])
+    both = (map(thinned, each) for each in zip(*rows, strict=True))
+    return match.error > NEGLIGIBLE and any(disorder(*each) > 0.7 for each in both)
 
 
 def _joins_a_few_levels(match: Match) -> bool:

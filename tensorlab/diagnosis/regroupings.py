@@ -52,7 +52,8 @@ def _are_all_there(rolled: Array, theirs: Array, is_new: Array) -> bool:
     is_alike = 0.7 < theirs[is_new].std() / rolled[is_new].std() * rolled.std() / theirs.std() < 1.4
     if is_alike and disorder(rolled[is_new], theirs[is_new]) < 0.1:
         return True  # They are on a curve, which the line below would not follow.
-    if theirs[is_new].size < FEWEST and (np.diff(theirs.flat[rolled.argsort(None)]) >= 0).all():
+    is_few = theirs[is_new].size < FEWEST <= theirs.size / 3
+    if is_few and (np.diff(theirs.flat[rolled.argsort(None)]) >= 0).all():
         return True  # So are a few, if each has its place in size.
     scale, offset, _ = lines(rolled[~is_new].ravel(), theirs[~is_new].ravel())
     due = rolled * scale + offset

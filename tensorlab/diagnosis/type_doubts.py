@@ -34,7 +34,7 @@ def _passes_for_a_change(match: Match) -> bool:
         moves = np.where(match.lost.gone if match.lost else False, np.nan, moves)
         is_even = not ranges(by_channel(moves, match.pair().axes * fit.form.per_channel))[1].any()
         is_on_a_peak = fit.scale.max() < 0 or (fit.is_peaky and match.change.is_lossy)
-        if is_on_a_peak or ((fit.form.shifted or Kind.MIX in kind) and is_even):
+        if is_on_a_peak or ((fit.form.shifted or kind & (Kind.MIX | Kind.SCALES)) and is_even):
             return True  # One large value alone fits with either sign, and so does any offset.
     elif fit.form.scaled and match.is_quantised and match.reference.is_peaky:
         return True  # Any reading keeps a peak above a rest that has next to no levels.

@@ -44,6 +44,12 @@ def test_one_wrong_score_is_pointed_out_however_they_are_stored(fault, shape, st
     assert ("lost" in found.verdict) == (fault != "halved")
 
 
+@pytest.mark.parametrize("size", range(3, 9))
+def test_values_that_all_lie_on_a_line_are_not_said_to_differ_from_it(size):
+    reference = scores((size,))
+    assert "differ" not in tl.diagnose_layout(np.float16(reference + 0.7), reference).verdict
+
+
 @pytest.mark.parametrize("store", STORES)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_other_values_and_a_curve_with_no_name_get_no_line_and_no_loss(shape, store):
