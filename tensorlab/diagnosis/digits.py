@@ -31,14 +31,13 @@ def nearest_by_digits(trials: Trials) -> Match | None:
     if not options:
         return None
     _, form, is_right, layout, placed = min(options, key=lambda each: each[0])
-    if is_right.all() and form != Form():
-        return None  # It is no miss, but a line that was not believed.
     right = Reference(x[is_right], Shape([is_right.sum()], "W"))
     line = Comparison(right, thinned(placed)[is_right], trials.tolerance, 1).measure(form)
     scale, offset = (each.repeat(len(reference.rows)) for each in (line.scale, line.offset))
     fit = Comparison(reference, placed, trials.tolerance, 1).measure(form, (scale, offset))
     miss = trials.match(layout, Reordering(), fit)
-    return None if fit.numbers and is_doubtful(miss, []) else miss
+    is_muddled = is_right.all() != fit.is_close  # The two measures disagree on whether it fits.
+    return None if fit.numbers and (is_muddled or is_doubtful(miss, [])) else miss
 
 
 def _lines(x: Array, y: Array, step: float) -> Iterator[tuple[float, Form, Array]]:

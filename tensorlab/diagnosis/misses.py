@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorlab.core.layouts.shape import Array, Shape
+from tensorlab.diagnosis.disguises import is_disguise
 from tensorlab.diagnosis.doubts import is_doubtful
 from tensorlab.diagnosis.fitting import Comparison, Form
 from tensorlab.diagnosis.match import Match
@@ -22,7 +23,7 @@ def nearest_miss(misses: list[Match], dump: Array, tolerance: float) -> Match | 
         if _is_near(miss, dump, tolerance) and not (hides_an_exp(miss) or moves_in_vain(miss)):
             fit = miss.fit
             is_weak = fit.plain_error < 0.5 or (fit.is_peaky and fit.numbers > 1)
-            is_doubted = fit.is_convincing and fit.numbers and is_weak
+            is_doubted = fit.is_convincing and fit.numbers and (is_weak or is_disguise(miss))
             return _plain(miss, tolerance) if is_doubted else miss
     return None
 

@@ -7,6 +7,7 @@ from tensorlab.diagnosis.blanks import idle_rows
 from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.census import lost_in_any_order
 from tensorlab.diagnosis.cuts import written_size
+from tensorlab.diagnosis.digits import FEW
 from tensorlab.diagnosis.faint import narrowest
 from tensorlab.diagnosis.fitting import NEGLIGIBLE
 from tensorlab.diagnosis.match import Match
@@ -63,6 +64,8 @@ def _unexplained(matching: Matching) -> str:
         said = f"Nothing fits. The order looks like {near.description}, but the values differ."
         if near.lost:
             return said
+        if reference.shape.size < FEW and near.fit.numbers and near.fit.is_close:
+            return f"Nothing fits for certain. Its few values look like {near.description}."
         pair = Pair(reference.values, reference.masked_alike(near.mended()), reference.shape.axes)
         where, is_told = whereabouts(near, pair.found, matching.tolerance)
         if is_a_curve(pair.sample()) or follows(pair, reference, everywhere=True):

@@ -44,10 +44,12 @@ def test_one_wrong_score_is_pointed_out_however_they_are_stored(fault, shape, st
     assert ("lost" in found.verdict) == (fault != "halved")
 
 
-@pytest.mark.parametrize("size", range(3, 9))
+@pytest.mark.parametrize("size", range(4, 9))
 def test_values_that_all_lie_on_a_line_are_not_said_to_differ_from_it(size):
     reference = scores((size,))
-    assert "differ" not in tl.diagnose_layout(np.float16(reference + 0.7), reference).verdict
+    verdict = tl.diagnose_layout(np.float16(reference * 1.7), reference).verdict
+    assert "scaled by 1.7" in verdict
+    assert "differ" not in verdict
 
 
 @pytest.mark.parametrize("store", STORES)
