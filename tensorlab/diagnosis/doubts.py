@@ -132,12 +132,16 @@ def _mistakes_a_blank(match: Match) -> bool:
         return match.change.is_lossy and is_blank(thinned(ours))
     moved = [x.picks for x in match.placement.pieces if not x.is_even and min(np.diff(x.picks)) < 0]
     has_gaps = any(picks.max() >= len(picks) for picks in moved)
-    may_be_zero = match.change.words or match.is_quantised or (match.lost and not has_gaps)
-    if may_be_zero or not moved:
+    if not moved:
         return False
-    theirs = match.placed()
-    both = ([by_slice(x, axis).any(axis=1) for x in (ours, theirs)] for axis in range(ours.ndim))
-    return any((due & ~held).any() or (has_gaps and not due.all()) for due, held in both)
+    due, held = (
+        np.hstack([by_slice(x, axis).any(axis=1) for axis in range(x.ndim)])
+        for x in (ours, match.placed())
+    )
+    if has_gaps and (match.change.is_lossy or not due.all()):
+        return True  # A slice that is blank, or clipped flat, may have been taken from anywhere.
+    may_be_zero = match.change.words or match.is_quantised or (match.lost and not has_gaps)
+    return not may_be_zero and bool((due & ~held).any())
 
 
 def _is_idle(match: Match) -> bool:

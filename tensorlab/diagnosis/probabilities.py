@@ -45,7 +45,7 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         if is_bent and not is_cut and 2 * is_mended.sum() > np.sum(theirs > 0):
             yield Curve(change, axis=axis)
         change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
-        yield Curve(change, code, axis)
+        yield from [Curve(change, code, axis)] * (axis not in sums)  # Sigmoids have no such sum.
     for right, wrong in itertools.product(sums, unit_axes(pair.found)):
         if right == wrong:
             yield from _temperature(sample(right), right)
