@@ -7,7 +7,7 @@ from tensorlab.course import photograph
 from tensorlab.diagnosis.layers import diagnose_layers
 from tensorlab.diagnosis.layout import diagnose_layout
 from tensorlab.models.model import load_model
-from tensorlab.views.scenes.scene import Box, Picture
+from tensorlab.views.scenes.scene import Box, Line, Picture
 from tensorlab.views.show import show
 from tensorlab.views.widgets.diagnosis import diagnosis_view
 
@@ -159,6 +159,16 @@ def test_the_layers_open_at_the_culprit_and_a_click_shows_another(tmp_path):
     view.pick("0")
     assert "a: The dump is NC4HW4." in text(view)
     assert view.controls["channel"].max == 4
+
+
+def test_right_integers_lie_on_the_dashed_line_and_a_lost_one_does_not():
+    scores = np.float32([1.3, -2.6, 3.1, 2.2, -0.4, 0.7, -1.5, -3.3, 3.9, 0.2])
+    dump = np.int8(np.rint(25 * scores * (np.arange(10) != 3)) - 10)
+    scene = show(diagnose_layout(dump, scores)).scene
+    (line,) = scene.find(Line, dashed=True)
+    x, y = np.transpose([(dot.x, dot.y) for dot in scene.find(Box, width=5, height=5)]) + 2.5
+    gaps = np.abs(y - np.interp(x, *np.transpose(line.points)))
+    assert [np.sum(gaps < 2), np.sum(gaps > 20)] == [9, 1]
 
 
 def test_values_that_were_only_moved_get_no_plot():

@@ -11,7 +11,7 @@ from tensorlab.diagnosis.layer_status import Layer
 from tensorlab.diagnosis.layers import LayerDiagnosis
 from tensorlab.diagnosis.layout import Diagnosis
 from tensorlab.diagnosis.match import Match
-from tensorlab.diagnosis.pair import disorder
+from tensorlab.diagnosis.pair import Kind, disorder
 from tensorlab.diagnosis.reference import thinned
 from tensorlab.diagnosis.report import printable_fix
 from tensorlab.views.scenes.axes import Axes
@@ -159,23 +159,35 @@ def _draw_curve(scene: Scene, shown: Match) -> None:
     if 0 < np.abs(errors).max(initial=0) < np.ptp(across) / 30:  # They would hide in the diagonal.
         label, title = "error", "The dump's errors, against the reference's values."
         points[1], up = errors, _limits(np.append(errors, 0))
-        right = [(x, 0.0) for x in across]
     else:
         label = "dump"
         title = "The dump's values, against the reference's. Where they run level, detail is lost."
-        low, high = max(across[0], up[0]), min(across[1], up[1])
-        has_diagonal = high - low > max(np.ptp(across), np.ptp(up)) / 20
-        right = [(low, low), (high, high)] if has_diagonal else []
+    up = up[0], up[1] + np.ptp(up) / 8  # Room for the label, and for the line past a clip.
+    right = [(x, 0.0) for x in across] if label == "error" else _right_line(shown, across, up)
     title += " Right values would lie on the dashed line." * bool(right)
-    up = up[0], up[1] + np.ptp(up) / 8  # Room for the label.
     axes = Axes(scene, 200, across, up, margins=(66, 8), title=title)
     if right:
         scene.add(Line([axes.point(*end) for end in right], role="muted", dashed=True))
     axes.note(axes.x + 6, axes.y + 10, label)
     axes.y_ticks("values", lambda value: f"{value:.5g}")
     axes.x_ticks("reference", "values")
+    side = 2 if points.shape[1] > 100 else 5
     for x, y in np.unique(np.rint([axes.point(*each) for each in points.T]), axis=0):
-        scene.add(Box(x - 1, y - 1, 2, 2, role="accent", tint=1, stroke=0))
+        scene.add(Box(x - side / 2, y - side / 2, side, side, role="accent", tint=1, stroke=0))
+
+
+def _right_line(
+    shown: Match, across: tuple[float, float], up: tuple[float, float]
+) -> list[tuple[float, float]]:
+    """Its ends, if it crosses the plot. Integers have their own scale, or one for each slice."""
+    fit, is_scaled = shown.fit, shown.has_own_scale
+    if Kind.QUANTISED in shown.change.kind or (is_scaled and fit.form.per_channel):
+        return []
+    scale, offset = (fit.scale[0], fit.offset[0]) if is_scaled else (1, 0)
+    bottom, top = ((each - offset) / scale for each in up)
+    low, high = max(across[0], bottom), min(across[1], top)
+    is_long = high - low > max(np.ptp(across), top - bottom) / 20
+    return [(x, scale * x + offset) for x in (low, high)] * bool(is_long)
 
 
 def _limits(values: Array) -> tuple[float, float]:
