@@ -137,12 +137,9 @@ class _Judge:
     def _scarred(self, look: Look, allowed: _Allowance) -> Layer | None:
         (layer, _, dump, value), noise = look, max(allowed.between, COARSE)
         steps = self._run.steps
-        is_convolved = any(
-            steps[x].op == "Conv" for x in (layer.name, *steps[layer.name].reads) if x in steps
-        )
-        if not dump or not (
-            words := scar(dump, value, allowed.basis, noise, is_convolved=is_convolved)
-        ):
+        ops = [steps[x].op for x in (layer.name, *steps[layer.name].reads) if x in steps]
+        words = scar(dump, value, allowed.basis, noise, is_convolved="Conv" in ops) if dump else ""
+        if not (dump and words):
             return None
         if allowed.basis is not value:  # It is explained with none of the noise that was handed in.
             flat, slack = dump.ordered.ravel(), min(3 * self._replay.usual, 0.1)
@@ -176,9 +173,8 @@ class _Judge:
         is_near = layer.op in _INDICES or found.noise < JUMP * noise
         if not (allowed.is_replayed and is_near) or noise < EXACT / 10:
             return False
-        if not dump or self._replay.errors[layer.name] >= max(
-            allowed.weights, found.rounding, EXACT
-        ):
+        most = max(allowed.weights, found.rounding, EXACT)
+        if not dump or self._replay.errors[layer.name] >= most:
             return False
         wrong = wrong_past_noise(dump.ordered, self._replay.results[layer.name], dump.axes, 0.1)
         return not any(wrong) and not has_a_loss(layer.diagnosis, dump, noise)

@@ -36,7 +36,9 @@ def is_grainy(read: Compared, value: Array) -> bool:
     Then values that are next to each other in size have errors that are not.
     """
     x, errors = (_by_channel(each, read.axes) for each in (value, read.ordered - value))
-    x = np.where(np.isfinite(x + errors) & (x != 0), x, np.nan)  # A ReLU's zeros have no error.
+    if np.mean(x == 0) > 0.05 and np.median(np.abs(errors[x == 0])) > np.nanstd(errors) / 3:
+        return False  # Noise before a ReLU leaves most of its zeros as they are.
+    x = np.where(np.isfinite(x + errors) & (x != 0), x, np.nan)
     if x.shape[1] < FEWEST:
         x, errors = x.reshape(1, -1), errors.reshape(1, -1)
     left = np.take_along_axis(errors - lines(x, errors)[0] * x, x.argsort(), 1)

@@ -41,10 +41,8 @@ def _ending(cut: Match, dump: Array) -> str:
     """A whole dump whose zeros begin just where a slice does may as well have lost those slices."""
     is_gone = cut.placement.addresses() >= written_size(dump)
     axis, touched = narrowest(is_gone, cut.reference.shape.axes)
-    if (
-        dump.size >= cut.placement.end
-        and is_gone.sum() * touched.size == is_gone.size * touched.sum()
-    ):
+    fills_slices = is_gone.sum() * touched.size == is_gone.size * touched.sum()
+    if fills_slices and dump.size >= cut.placement.end:
         return f"has {listed(axis, touched)} lost (all 0): erased, or cut short there"
     return "looks cut short, and the rest is lost"
 
@@ -229,9 +227,8 @@ def _plain_facts(matching: Matching) -> list[str]:
     shape = reference.shape
     lines = []
     if not matching.closest:
-        lines.append(
-            f"The dump has {dump.size:,} elements; the reference, {shape}, has {shape.size:,}."
-        )
+        count = counted(dump.size, "element")
+        lines.append(f"The dump has {count}; the reference, {shape}, has {shape.size:,}.")
     if not matching.closest and dump.size == shape.size:
         ours = reference.values.ravel().astype(float)
         if (error := np.sqrt(np.mean(np.square(dump - ours))) / ours.std()) < 0.25:

@@ -167,6 +167,12 @@ def test_a_random_port_is_blamed_for_its_fault_and_for_nothing_else(data_dir, se
         assert result == "blamed rightly" or (kind, against) != ("felt", "a model")
 
 
+def test_a_leak_below_a_relu_is_not_taken_for_rounded_weights(data_dir):
+    source, inputs, right, values, broken, *_ = layer_faults.make_port(40026)
+    for found in layer_faults.blame(source, inputs, right, values).values():
+        assert layer_faults.outcome(found, [*right], broken) == "blamed rightly"
+
+
 @pytest.mark.parametrize("seed", [20061, 20157])
 def test_a_clip_or_a_scale_shows_where_eight_bits_would_do_as_much_harm(data_dir, seed):
     source, inputs, right, values, broken, *_ = layer_faults.make_port(seed)
