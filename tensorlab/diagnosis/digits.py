@@ -14,7 +14,6 @@ from tensorlab.diagnosis.placement import Placement
 from tensorlab.diagnosis.reference import Reference, Reordering, thinned
 from tensorlab.diagnosis.trials import Trials
 
-FEW = 24
 _MOST_CHANCE = 1e-3
 
 
@@ -24,7 +23,8 @@ def nearest_by_digits(trials: Trials) -> Match | None:
     if trials.reading.dtype or dump.size != reference.shape.size:
         return None
     x, step, options = thinned(reference.values), dump.dtype.kind in "iu", []
-    for layout in [*reference.usual_layouts, *(x.layout for x in trials.near if not x.inferred)]:
+    near = (each.layout for each in trials.near if not each.inferred)
+    for layout in dict.fromkeys([*reference.usual_layouts, *near]):
         if (addressing := address(layout, reference.shape)).size == dump.size:
             placed = Placement.of(addressing).take(dump)
             options += [(*each, layout, placed) for each in _lines(x, thinned(placed), step)]
@@ -33,8 +33,7 @@ def nearest_by_digits(trials: Trials) -> Match | None:
     _, form, is_right, layout, placed = min(options, key=lambda each: each[0])
     right = Reference(x[is_right], Shape([is_right.sum()], "W"))
     line = Comparison(right, thinned(placed)[is_right], trials.tolerance, 1).measure(form)
-    scale, offset = (each.repeat(len(reference.rows)) for each in (line.scale, line.offset))
-    fit = Comparison(reference, placed, trials.tolerance, 1).measure(form, (scale, offset))
+    fit = Comparison(reference, placed, trials.tolerance, 1).measure(form, line)
     miss = trials.match(layout, Reordering(), fit)
     is_muddled = is_right.all() != fit.is_close  # The two measures disagree on whether it fits.
     return None if fit.numbers and (is_muddled or is_doubtful(miss, [])) else miss

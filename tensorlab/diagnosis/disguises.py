@@ -17,7 +17,7 @@ from tensorlab.diagnosis.reference import (
     thinned,
     unit_axes,
 )
-from tensorlab.diagnosis.slices import FEWEST
+from tensorlab.diagnosis.slices import FEW, FEWEST
 
 
 def is_disguise(match: Match) -> bool:
@@ -84,7 +84,7 @@ def is_disguise(match: Match) -> bool:
 def _has_only_peaks(match: Match) -> bool:
     both = (x[np.isfinite(x)] for x in map(thinned, match.pair()[:2]))
     ours, theirs = (len(np.unique(np.rint(20 * x / np.ptp(x)))) for x in both)
-    has_many_steps = match.fit.has_steps and match.fit.compared >= 3 * FEWEST
+    has_many_steps = match.fit.has_steps and match.fit.compared >= FEW
     return ours < FEWEST / 2 or (theirs < 3 and not has_many_steps)
 
 
@@ -115,7 +115,7 @@ def _bends_a_few_values(match: Match) -> bool:
     fit, change = match.fit, match.change
     is_extra = change.kind == Kind.ACTIVATION and fit.form.scaled
     is_missing = change.is_undone and change.numbers > 2 and Kind.SCALES not in change.kind
-    if fit.compared < 3 * FEWEST:
+    if fit.compared < FEW:
         return is_extra or is_missing
     is_bent = change.kind == Kind.CLIP or (is_extra and not match.is_quantised)
     return is_bent and fit.form.scaled and fit.form.shifted and match.reference.is_peaky

@@ -8,8 +8,15 @@ from tensorlab.diagnosis.faint import outliers
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, Pair, disorder
-from tensorlab.diagnosis.reference import by_slice, is_blank, lines, thinned
-from tensorlab.diagnosis.slices import FEWEST, STRAIGHT, drowned_slices, noisy_slices, wrong_slices
+from tensorlab.diagnosis.reference import by_slice, lines, thinned
+from tensorlab.diagnosis.slices import (
+    FEW,
+    FEWEST,
+    STRAIGHT,
+    drowned_slices,
+    noisy_slices,
+    wrong_slices,
+)
 from tensorlab.diagnosis.type_doubts import has_a_doubtful_type
 
 BLURRED_TOLERANCE = 0.12
@@ -26,7 +33,7 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
     if match.inferred and _mistakes_a_blank(match):
         return True
     is_laid_on = match.lost and match.change.numbers >= 2
-    if is_laid_on and match.change.kind == Kind.OTHER and is_blank(thinned(match.reference.values)):
+    if is_laid_on and match.change.kind == Kind.OTHER and match.reference.is_blank:
         return True  # Some shift takes a spot to any other, once what is left over counts as lost.
     if match.change.is_blurred and _is_loose(match):
         return True
@@ -129,11 +136,11 @@ def _mistakes_a_blank(match: Match) -> bool:
     if match.dump.size <= shape.size:
         return False
     if shape != match.reference.shape:
-        return match.change.is_lossy and is_blank(thinned(ours))
+        return match.change.is_lossy and match.reference.is_blank
     moved = [x.picks for x in match.placement.pieces if not x.is_even and min(np.diff(x.picks)) < 0]
-    has_gaps = any(picks.max() >= len(picks) for picks in moved)
     if not moved:
         return False
+    has_gaps = any(picks.max() >= len(picks) for picks in moved)
     due, held = (
         np.hstack([by_slice(x, axis).any(axis=1) for axis in range(x.ndim)])
         for x in (ours, match.placed())
@@ -174,7 +181,7 @@ def _rests_on_a_peak(match: Match) -> bool:
     """Whether a curve is claimed, and mends just one level or two."""
     change, (ours, theirs, *_) = match.change, match.pair()
     is_curve = change.is_undone or (Kind.ACTIVATION in change.kind and not change.is_lossy)
-    is_foretold = ours.size < 3 * FEWEST and change.numbers < 1
+    is_foretold = ours.size < FEW and change.numbers < 1
     if not is_curve or match.fit.is_exact or ours.shape != theirs.shape or is_foretold:
         return False
     is_right = np.isclose(theirs * 1.0, ours, 0.01, 1e-5 * match.reference.spread.min())
@@ -231,10 +238,10 @@ def _is_loose(match: Match) -> bool:
     """A blur leaves so little to check that a few free numbers fit much."""
     fit, kind = match.fit, match.change.kind
     is_odd = match.reference.shape.extent("C") > 3  # no photograph
-    if match.is_one_off and (fit.form.per_channel or is_blank(thinned(match.reference.values))):
+    if match.is_one_off and (fit.form.per_channel or match.reference.is_blank):
         return True  # It may as well have a row twice.
     is_one_map = match.reference.values.squeeze().ndim == 2
-    if Kind.RESAMPLING in kind and is_one_map and is_blank(thinned(match.reference.values)):
+    if Kind.RESAMPLING in kind and is_one_map and match.reference.is_blank:
         return True  # A lone spot may as well have moved.
     if is_odd and Kind.RESAMPLING in kind and match.lost:
         return True  # Rounded weights filter a feature map too.

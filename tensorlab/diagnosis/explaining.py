@@ -46,9 +46,9 @@ def _without(gone: Array, pair: Pair) -> Pair:
 
 def _is_belied_by_its_loss(match: Match) -> bool:
     """A clip or a curve leaves a scale in most channels, and a line goes through any two peaks."""
-    is_bent = match.fit.form.per_channel and not match.harm & (Harm.ERASED | Harm.RANGE | Harm.BULK)
     if match.placement.insertions and not match.harm:
         return True  # The slices that seem a little wrong may be the ones that were displaced.
+    is_bent = match.fit.form.per_channel and not match.harm & (Harm.ERASED | Harm.RANGE | Harm.BULK)
     is_on_peaks = Harm.BULK in match.harm and match.fit.numbers > 1
     return ((is_bent or is_on_peaks) and not match.has_own_scale) or moves_in_vain(match)
 

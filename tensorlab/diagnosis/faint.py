@@ -209,6 +209,11 @@ def narrowest(wrong: Array, axes: str) -> tuple[str, Array]:
     return axis, np.asarray(mask)
 
 
+def fills_slices(wrong: Array, touched: Array) -> bool:
+    """Whether all the values are wrong in those slices that `narrowest` gave."""
+    return bool(wrong.sum() * touched.size == wrong.size * touched.sum())
+
+
 def _faint_range(expected: Array, found: Array) -> Loss | None:
     """Noise swamps the smallest values too, but it is no larger there than elsewhere."""
     x, y, faint = thinned(expected), thinned(found), noise_floor(expected)

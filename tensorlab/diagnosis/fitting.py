@@ -256,10 +256,13 @@ class Comparison:
         bias = m.expected_mean - self._pool(m.expected_mean, form)
         return math.sqrt(self._weights @ (m.expected_variance + bias**2))
 
-    def measure(self, form: Form, line: tuple[Array, Array] | None = None) -> Fit:
-        """With the `line` that is given, or else the best one of this form."""
+    def measure(self, form: Form, line: Fit | None = None) -> Fit:
+        """With a `line` of some of the values in every channel, or else the best of this form."""
         reference, tolerance = self._reference, self._tolerance
-        scale, offset = line or self._line(form, seven_digits)
+        if line:
+            scale, offset = (each.repeat(len(self._rows)) for each in (line.scale, line.offset))
+        else:
+            scale, offset = self._line(form, seven_digits)
         error, unrounded, largest, wrong = self._errors(scale, offset)
         misfit = 0 if reference.is_constant or not error else error / np.float64(self._blank(form))
         is_close = not wrong and unrounded <= tolerance and misfit <= max(MAX_MISFIT, tolerance)

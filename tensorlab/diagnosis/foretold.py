@@ -8,6 +8,7 @@ from tensorlab.diagnosis.curves import ACTIVATIONS, extra_and_missing
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, Form, relative_rounding
 from tensorlab.diagnosis.pair import Pair, residual
 from tensorlab.diagnosis.reference import long_axes
+from tensorlab.diagnosis.slices import FEW
 
 
 def foretold(pair: Pair) -> Iterator[Pair]:
@@ -17,7 +18,7 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     """
     low, high = (float(end(pair.found)) for end in (np.min, np.max))
     is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
-    is_tiny = pair.found.size < 24
+    is_tiny = pair.found.size < FEW
     is_squeezed = (is_unit or not is_tiny) and 0 < low < high < min(3 * low, 1)
     has_digits = low < high and not np.isin(pair.found, [0, 1]).all()
     if not (has_digits and (is_squeezed or is_tiny)):
@@ -37,8 +38,8 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     after = min(tried, key=lambda each: np.abs(each.expected - each.found).max())
     errors = after.expected - after.found
     limit = step if is_squeezed else slack * np.abs(after.expected) + 1e-7
-    most = max(3 * errors.std(), rounding * high / 3) if is_tiny else np.mean(limit) / 3
-    is_even = abs(errors.mean()) < most  # It has no offset.
+    bias = max(3 * errors.std(), rounding * high / 3) if is_tiny else np.mean(limit) / 3
+    is_even = abs(errors.mean()) < bias  # It has no offset.
     spread = after.expected.std()
     is_even &= pair.found.size > 2 or abs(errors).max() < spread / 10
     most = np.clip(step, spread / 5, spread / 2)

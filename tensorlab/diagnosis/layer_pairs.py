@@ -54,7 +54,7 @@ def pair_up(folder: Folder, run: Run, dtype: DTypeLike | None) -> Pairs:
     firsts = {dump.fingerprint: dump.file for dump in reversed(dumps)}
     moved = {a: b for a, b in misplaced.items() if firsts[named_dumps[a].fingerprint] == named[a]}
     forms = {name: form_of(folder.files[file]) for name, file in named.items()}
-    is_held = table[[row for file, row in rows.items() if file not in named.values()]] < SAME
+    is_held = table[[rows[file] for file in rows.keys() - named.values()]] < SAME
     unfit = [x for x in named if np.isinf(table[rows[named[x]], columns[x]])]
     counters = _counters(forms, moved, [x for x in unfit if is_held[:, columns[x]].any()], run)
     named = {name: file for name, file in named.items() if forms[name] not in counters}
@@ -99,8 +99,8 @@ def _counters(
     The file of each `moved` value holds another. An `ousted` one is in a file that has no name.
     """
     strays = ousted + [name for name, other in moved.items() if other not in forms]
-    outputs = [name for name in run.outputs if run.steps[name].op]  # These keep their names.
-    shifted = [x for x, other in moved.items() if moved.get(other) != x and x not in outputs]
+    outputs = {name for name in run.outputs if run.steps[name].op}  # These keep their names.
+    shifted = {x for x, other in moved.items() if moved.get(other) != x} - outputs
     sizes, counts = Counter(forms.values()), Counter(forms[name] for name in shifted)
     # After a fault, a few scattered dumps of many are like some other value by chance.
     in_a_row = {forms[a] for a, b in pairwise(forms) if a in shifted and b in shifted}

@@ -18,7 +18,7 @@ from tensorlab.diagnosis.misreadings import AS_IT_CAME, Reading
 from tensorlab.diagnosis.normalisations import cause_of_line
 from tensorlab.diagnosis.pair import NAMES, UNCHANGED, Change, Kind, Pair, compose
 from tensorlab.diagnosis.placement import Placement
-from tensorlab.diagnosis.reference import Reference, Reordering, is_blank, long_axes, thinned
+from tensorlab.diagnosis.reference import Reference, Reordering, long_axes, thinned
 from tensorlab.diagnosis.vocabulary import engine_names
 
 
@@ -119,7 +119,7 @@ class Match:
         moves = [wording.splits(placement)] if self.is_split else []
         moves += wording.moves(placement, self.reference.is_smooth, self.is_split)
         if placement.base:
-            is_photo = self.reference.is_smooth and not is_blank(thinned(self.reference.values))
+            is_photo = self.reference.is_smooth and not self.reference.is_blank
             moves.append(wording.start(placement, has_bars=is_photo and not self.has_values_beside))
         return [each.removesuffix(wording.WRAPPING * bool(self.lost)) for each in moves]
 

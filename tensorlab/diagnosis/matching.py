@@ -11,7 +11,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis import pictures
 from tensorlab.diagnosis.addresses import placements
 from tensorlab.diagnosis.cuts import find_cut, is_sheared, written_size
-from tensorlab.diagnosis.digits import FEW, nearest_by_digits
+from tensorlab.diagnosis.digits import nearest_by_digits
 from tensorlab.diagnosis.enlargements import other_rules, sources
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.misreadings import AS_IT_CAME, Reading
@@ -23,6 +23,7 @@ from tensorlab.diagnosis.ranking import cost, is_settled, unbeaten
 from tensorlab.diagnosis.readings import surest
 from tensorlab.diagnosis.reference import Reference
 from tensorlab.diagnosis.regroupings import regroupings, shifts
+from tensorlab.diagnosis.slices import FEW
 from tensorlab.diagnosis.sorting import by_rank
 from tensorlab.diagnosis.streams import slips
 from tensorlab.diagnosis.strides import flattenings, grey_as_colour, pitches, swaps, turns

@@ -53,8 +53,7 @@ def _on_a_line(miss: Match, tolerance: float) -> Match | None:
     line = Comparison(Reference(x, Shape(x.shape, "W")), y, tolerance, 4096).best_fit()
     if not (line.is_convincing and line.numbers):
         return None
-    scale, offset = (each.repeat(len(miss.fit.scale)) for each in (line.scale, line.offset))
-    fit = Comparison(miss.reference, placed, tolerance, 1).measure(line.form, (scale, offset))
+    fit = Comparison(miss.reference, placed, tolerance, 1).measure(line.form, line)
     return None if is_doubtful(lined := replace(miss, fit=fit), []) else lined
 
 

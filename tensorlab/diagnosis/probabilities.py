@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.diagnosis.curves import ACTIVATIONS, SUM, Curve, Sampler
 from tensorlab.diagnosis.pair import Change, Kind, Pair, compose, evaluate
 from tensorlab.diagnosis.reference import lines, long_axes, unit_axes
-from tensorlab.diagnosis.slices import FEWEST
+from tensorlab.diagnosis.slices import FEW
 
 
 def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
@@ -38,14 +38,15 @@ def other_activations(pair: Pair, sample: Sampler) -> Iterator[Curve]:
         gain = 2 if (theirs > 0.02).any() else 20  # Small scores are hardly bent.
         is_bent = gain * np.nansum(np.abs(bent - ours)) < np.nansum(np.abs(scaled - ours))
         # A sure class comes out near one whatever it was, so the others must agree too.
-        slack = ours / (10 if ours.size >= 3 * FEWEST else 50)
+        slack = ours / (10 if ours.size >= FEW else 50)
         is_mended = np.abs(bent - ours) < np.minimum(slack, np.abs(theirs - ours))
         # Two classes that are cut off at a half are the sigmoids of some logits, too.
         is_cut = np.mean(np.abs(theirs - 0.5) < 0.005) > 0.25
         if is_bent and not is_cut and 2 * is_mended.sum() > np.sum(theirs > 0):
             yield Curve(change, axis=axis)
-        change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
-        yield from [Curve(change, code, axis)] * (axis not in sums)  # Sigmoids have no such sum.
+        if axis not in sums:  # Sigmoids have no such sum.
+            change = Change(f"softmax along {name} in place of sigmoid", numbers=1, is_lossy=True)
+            yield Curve(change, code, axis)
     for right, wrong in itertools.product(sums, unit_axes(pair.found)):
         if right == wrong:
             yield from _temperature(sample(right), right)

@@ -93,6 +93,10 @@ class Reference:
         return sizes.size > 4 and int(np.count_nonzero(sizes > share * sizes.max())) == 1
 
     @cached_property
+    def is_blank(self) -> bool:
+        return is_blank(thinned(self.values))
+
+    @cached_property
     def is_peaky(self) -> bool:
         """Whether a handful of values make up the spread, so that they alone decide a fit."""
         some = (some := thinned(self.values))[np.isfinite(some)]

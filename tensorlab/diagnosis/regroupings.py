@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.pair import NAMES, Change, Pair, disorder
 from tensorlab.diagnosis.reference import by_slice, lines, long_axes, thinned
-from tensorlab.diagnosis.slices import FEWEST
+from tensorlab.diagnosis.slices import FEW, FEWEST
 
 
 def regroupings(pair: Pair, *, is_plain: bool) -> Iterator[Pair]:
@@ -52,7 +52,7 @@ def _are_all_there(rolled: Array, theirs: Array, is_new: Array) -> bool:
     is_alike = 0.7 < theirs[is_new].std() / rolled[is_new].std() * rolled.std() / theirs.std() < 1.4
     if is_alike and disorder(rolled[is_new], theirs[is_new]) < 0.1:
         return True  # They are on a curve, which the line below would not follow.
-    is_few = theirs[is_new].size < FEWEST <= theirs.size / 3
+    is_few = theirs[is_new].size < FEWEST and theirs.size >= FEW
     if is_few and (np.diff(theirs.flat[rolled.argsort(None)]) >= 0).all():
         return True  # So are a few, if each has its place in size.
     scale, offset, _ = lines(rolled[~is_new].ravel(), theirs[~is_new].ravel())
@@ -80,8 +80,10 @@ def _pixel_shuffles(pair: Pair) -> Iterator[tuple[str, str, str]]:
 def _rotations(pair: Pair) -> Iterator[tuple[str, str, str]]:
     """A step of a rotary embedding, too many or too few."""
     half, is_odd = divmod(pair.found.shape[-1] if pair.axes else 0, 2)
+    if half < 2 or is_odd:
+        return
     x = np.nan_to_num(thinned(pair.expected), posinf=0, neginf=0)
-    if half > 1 and not is_odd and min(-x.min(), x.max()) > x.std() / 4:  # Signs must tell.
+    if min(-x.min(), x.max()) > x.std() / 4:  # Signs must tell.
         code = f"np.concatenate([{{}}x[..., {half}:], {{}}x[..., :{half}]], -1)"
         words = f"the halves of {pair.axes[-1]} swapped and one negated (as by rotate_half)"
         for there, back in itertools.permutations([code.format("-", ""), code.format("", "-")]):

@@ -7,14 +7,14 @@ from tensorlab.diagnosis.blanks import idle_rows
 from tensorlab.diagnosis.caveats import caveat
 from tensorlab.diagnosis.census import lost_in_any_order
 from tensorlab.diagnosis.cuts import written_size
-from tensorlab.diagnosis.digits import FEW
-from tensorlab.diagnosis.faint import narrowest
+from tensorlab.diagnosis.faint import fills_slices, narrowest
 from tensorlab.diagnosis.fitting import NEGLIGIBLE
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.matching import Matching
 from tensorlab.diagnosis.misses import follows
 from tensorlab.diagnosis.pair import Kind, Pair, is_a_curve
 from tensorlab.diagnosis.readings import surest
+from tensorlab.diagnosis.slices import FEW
 from tensorlab.diagnosis.sorting import Presence
 from tensorlab.diagnosis.whereabouts import whereabouts
 from tensorlab.diagnosis.wording import listed
@@ -41,8 +41,7 @@ def _ending(cut: Match, dump: Array) -> str:
     """A whole dump whose zeros begin just where a slice does may as well have lost those slices."""
     is_gone = cut.placement.addresses() >= written_size(dump)
     axis, touched = narrowest(is_gone, cut.reference.shape.axes)
-    fills_slices = is_gone.sum() * touched.size == is_gone.size * touched.sum()
-    if fills_slices and dump.size >= cut.placement.end:
+    if fills_slices(is_gone, touched) and dump.size >= cut.placement.end:
         return f"has {listed(axis, touched)} lost (all 0): erased, or cut short there"
     return "looks cut short, and the rest is lost"
 

@@ -11,6 +11,7 @@ from tensorlab.diagnosis.wording import listed
 
 STRAIGHT = 0.99  # A slice lies on a line that explains this share of its variance.
 FEWEST = 8  # Fewer values than this can be alike by chance.
+FEW = 3 * FEWEST  # With fewer than this, some curve or order is always near.
 FAINT = 1e-6  # of the reference's range: float32's own noise is no information.
 SLIGHT = 0.02**2  # of a slice's variance
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array, arrange
 from tensorlab.diagnosis.copies import STALE
-from tensorlab.diagnosis.faint import narrowest
+from tensorlab.diagnosis.faint import fills_slices, narrowest
 from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.plateaus import is_erased
@@ -106,22 +106,24 @@ def _a_few(miss: Match, expected: Array, found: Array, wrong: Array, fate: str) 
     """They are lost if they became zero, one level, the end of the range, or their neighbours."""
     ours, theirs, stored = expected[wrong], found[wrong], miss.placed()[wrong]
     axis, touched = narrowest(wrong, miss.reference.shape.axes)
-    slices, place = f"in {listed(axis, touched)}" * bool(touched.sum() == 1), _anywhere(wrong)
-    if theirs.size * touched.size == wrong.size * touched.sum():  # They fill those slices.
-        place = slices = f"in {listed(axis, touched)}"
+    slices, place = f"in {listed(axis, touched)}", ""  # A place holds these values and no others.
+    if fills_slices(wrong, touched):
+        place = slices
     elif theirs.size == 1:
-        place = slices = f"at index {np.argwhere(wrong)[0].tolist()}"
+        place = f"at index {np.argwhere(wrong)[0].tolist()}"
     step = (stored.dtype.kind in "iu") / np.abs(miss.fit.scale).max()
     is_void = np.abs(theirs).max() <= step / 2 or not stored.any()
     is_cut = np.abs(ours).min() > np.abs(found).max() * (1 + (theirs.size < 2) / 10)
     if fate and (is_void or is_cut or len(np.unique(stored)) == 1 < theirs.size):
-        count = f", a part of {theirs.size} values" * (place == slices and theirs.size > 1)
-        return place + count + fate, True
-    for at in long_axes(found) if place == slices else []:
+        count = f", a part of {theirs.size} values" * (theirs.size > 1)
+        return (place + count if place else _anywhere(wrong)) + fate, True
+    if not place:
+        return slices * bool(touched.sum() == 1), False  # as one box is
+    for at in long_axes(found):
         before, due = (np.roll(each, 1, at)[wrong] for each in (found, expected))
         if np.allclose(theirs, before, 0.004, 0) and not np.allclose(ours, due, 0.02, 0):
             return f"{place}, which is lost ({STALE})", True
-    return slices, False
+    return place, False
 
 
 def _anywhere(wrong: Array) -> str:
