@@ -44,7 +44,18 @@ def quantised(tmp_path, model, inputs, **options):
     """Every value of the model in eight bits."""
     onnx.save(model, source := tmp_path / "source.onnx")
     quantization.quantize_static(source, tmp_path / "int8.onnx", Samples(inputs), **options)
-    return results(onnx.load(tmp_path / "int8.onnx"), inputs)
+    return results(with_unsigned_weights(onnx.load(tmp_path / "int8.onnx")), inputs)
+
+
+def with_unsigned_weights(model):
+    """The same sums. Without VNNI, onnxruntime's of uint8 times int8 saturate, and are wrong."""
+    convolutions = [node for node in model.graph.node if node.op_type == "QLinearConv"]
+    weights_and_zeros = {node.input[at] for node in convolutions for at in (3, 5)}
+    for each in model.graph.initializer:
+        if each.name in weights_and_zeros and each.data_type == onnx.TensorProto.INT8:
+            values = np.uint8(onnx.numpy_helper.to_array(each).astype(int) + 128)
+            each.CopyFrom(onnx.numpy_helper.from_array(values, each.name))
+    return model
 
 
 def features(model, inputs):
