@@ -9,6 +9,7 @@ from tensorlab.diagnosis.harm import Harm, Loss
 from tensorlab.diagnosis.reference import by_slice, commonest, lines, roughness, thinned
 from tensorlab.diagnosis.slices import (
     FAINT,
+    FEW,
     FEWEST,
     drowned_slices,
     noise_floor,
@@ -159,11 +160,13 @@ def _faint_bulk(expected: Array, found: Array) -> Loss | None:
 def _strays(expected: Array, found: Array) -> Array:
     """The values that are plainly wrong, where most others have next to no noise."""
     sizes, errors = np.abs(expected.astype(float)), np.abs(found - expected.astype(float))
-    errors -= min(relative_rounding(thinned(found)[None]), 2**-8) * np.abs(found)
-    errors = np.where(np.isfinite(errors), errors, 0)
+    rounding = min(relative_rounding(thinned(found)[None]), 2**-8) * np.abs(found)
+    errors = np.where(np.isfinite(errors - rounding), errors - rounding, 0)
     is_close = errors <= 0.002 * sizes
     step = grid_step(np.unique(thinned(expected)))  # Two quantised ports differ by a step or two.
     noise = max(errors.max(where=is_close, initial=0), noise_floor(expected) / 10, step / 40)
+    if 0 < is_close.sum() < FEW:  # So few may all hide their noise in their rounding.
+        noise = max(noise, np.median(rounding[is_close]) / 10)
     wrong = ~is_close & (errors > 100 * noise)
     share = 0.1 if np.mean(errors > 0) > 0.01 else 0.002  # Less is a fault if all else is exact.
     is_grave = (errors[wrong] > np.where(sizes[wrong] % 1, share * sizes[wrong], 0.5)).any()

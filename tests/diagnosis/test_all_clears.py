@@ -318,6 +318,16 @@ def test_a_few_faint_scores_are_judged_by_the_best_one(count, fault):
     assert not diagnose(dump.astype(bfloat16), reference).ok
 
 
+@pytest.mark.parametrize(("count", "seed"), [(5, 7), (5, 12), (10, 35), (10, 41), (20, 4)])
+def test_a_few_logits_may_hide_their_noise_in_bfloat16_but_not_a_wrong_one(count, seed):
+    random = np.random.default_rng(seed)
+    logits = np.float32(random.normal(0, 4, (1, count)))
+    dump = random.normal(logits, 0.004)
+    assert diagnose(dump.astype(bfloat16), logits).ok
+    dump[0, 2] += 1
+    assert not diagnose(dump.astype(bfloat16), logits).ok
+
+
 gelu = NAMED["gelu"]
 
 
