@@ -7,7 +7,7 @@ import numpy as np
 from tensorlab.diagnosis.curves import ACTIVATIONS, extra_and_missing
 from tensorlab.diagnosis.fitting import NEGLIGIBLE, Fit, Form, relative_rounding
 from tensorlab.diagnosis.pair import Pair, residual
-from tensorlab.diagnosis.reference import long_axes
+from tensorlab.diagnosis.reference import is_unit, long_axes
 from tensorlab.diagnosis.slices import FEW
 
 
@@ -17,14 +17,14 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     Nothing is free to choose, so a few values prove it if they agree to their last digits.
     """
     low, high = (float(end(pair.found)) for end in (np.min, np.max))
-    is_unit = bool(0 <= pair.expected.min() <= pair.expected.max() <= 1)
+    unit = is_unit(pair.expected)
     is_tiny = pair.found.size < FEW
-    is_squeezed = (is_unit or not is_tiny) and 0 < low < high < min(3 * low, 1)
+    is_squeezed = (unit or not is_tiny) and 0 < low < high < min(3 * low, 1)
     has_digits = low < high and not np.isin(pair.found, [0, 1]).all()
     if not (has_digits and (is_squeezed or is_tiny)):
         return
     rounding = max(3 * relative_rounding(pair.found.reshape(1, -1)), 1e-6)
-    widest = high / 80 if is_unit else rounding
+    widest = high / 80 if unit else rounding
     step = np.clip(np.diff(np.unique(pair.found)).min(), rounding * high, widest)
     slack, step = (0.005, step) if pair.found.size > 2 else (rounding, rounding)
     mean = pair.expected.mean(dtype=float)
@@ -33,7 +33,7 @@ def foretold(pair: Pair) -> Iterator[Pair]:
     may_be_logits &= pair.found.size > 2 or rounding < 0.001  # Two leave one number to check.
     tried = []
     for name, axis in [("sigmoid", None), *(("softmax", at) for at in long_axes(pair.found))]:
-        _, *both = extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=is_unit)
+        _, *both = extra_and_missing(pair, name, ACTIVATIONS[name], axis, mean, is_unit=unit)
         tried += [curve.apply(pair) for curve in both[: 1 + may_be_logits]]
     after = min(tried, key=lambda each: np.abs(each.expected - each.found).max())
     errors = after.expected - after.found
@@ -55,8 +55,8 @@ def mimicked(pair: Pair, line: Fit) -> Iterator[Pair]:
     x, y = pair.finite_sample()
     sample, error = Pair(x, y, "W"), residual(x[None], y[None]).std()
     for name in ("sigmoid", "exp") if NEGLIGIBLE < error < 0.1 else ():
-        is_unit = bool(0 <= x.min() <= x.max() <= 1)
-        for curve in extra_and_missing(pair, name, ACTIVATIONS[name], None, 0, is_unit=is_unit)[1:]:
+        _, *curves = extra_and_missing(pair, name, ACTIVATIONS[name], None, 0, is_unit=is_unit(x))
+        for curve in curves:
             expected, found, *_ = curve.apply(sample)
             if np.sqrt(np.square(found - expected).mean()) < 1.2 * error * expected.std():
                 yield curve.apply(pair)

@@ -11,7 +11,7 @@ from tensorlab.diagnosis.layer_scores import Compared, Score
 from tensorlab.diagnosis.layout import TOLERANCE, Diagnosis
 from tensorlab.diagnosis.match import Match
 from tensorlab.diagnosis.pair import Kind, disorder
-from tensorlab.diagnosis.reference import by_slice, thinned
+from tensorlab.diagnosis.reference import by_slice, is_unit, thinned
 from tensorlab.diagnosis.slices import drowned_slices, wrong_slices
 from tensorlab.diagnosis.whereabouts import whereabouts
 
@@ -65,8 +65,8 @@ def _is_noise(best: Match, noise: float) -> bool:
     if Harm.BULK in best.harm:  # The noise of logits is large in faint scores, but keeps order.
         return disorder(thinned(values), thinned(mended)) < 0.2
     if Harm.RANGE in best.harm:  # Eight bits round the least probabilities to zero.
-        merged, is_unit = values[mended == mended.min()], 0 <= values.min() <= values.max() <= 1
-        return bool(is_unit and 0 < np.ptp(merged) < np.ptp(values) / 128)
+        merged = values[mended == mended.min()]
+        return is_unit(values) and bool(0 < np.ptp(merged) < np.ptp(values) / 128)
     is_biased = Harm.BENT in best.harm  # as rounded weights leave each slice
     return is_biased and not any(wrong_slices(values, beyond(mended, values, JUMP * noise), axes))
 

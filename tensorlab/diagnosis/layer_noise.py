@@ -14,6 +14,7 @@ from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Score
 from tensorlab.diagnosis.layer_status import Layer, Look, judge_alone
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import diagnose_layout
+from tensorlab.diagnosis.reference import is_unit
 from tensorlab.diagnosis.slices import FEWEST
 
 LEAST_SQNR_DB = 6  # Below this too little is left to call it noise.
@@ -68,18 +69,22 @@ class _Judge:
         """Judge a dump by itself, and then ask whether its error is only what is to be expected."""
         handed, origin = behind or Handed()
         look = judge_alone(self._pairs, name, self._run, handed, self._tolerance)
-        layer, noise, allowed = look.layer, look.found.noise, self._allowance(look, behind)
-        if allowed.is_drift and not origin and (marked := self._scarred(look, allowed)):
+        layer, found, allowed = look.layer, look.found, self._allowance(look, behind)
+        # Gates and attention multiply, so their noise counts by their size, and not their spread.
+        noise = found.noise_by_size if is_unit(look.value) else found.noise
+        is_innocent = layer.status == "differs" and self._adds_nothing(look, handed, allowed)
+        is_noise = (allowed.is_drift or is_innocent) and not origin
+        if is_noise and (marked := self._scarred(look, allowed)):
             layer = marked
         elif layer.status != "differs":  # Within the tolerance, a fault may still begin here.
-            is_alone = allowed.is_replayed and self._is_alone(name, look.found)
-            if (allowed.is_jump or is_alone) and noise >= COARSE:
+            is_alone = allowed.is_replayed and self._is_alone(name, found)
+            if (allowed.is_jump or is_alone) and found.noise >= COARSE:
                 origin = name
-                if (is_alone or self._is_exact_so_far()) and 7 * noise > self._tolerance:
+                if (is_alone or self._is_exact_so_far()) and 7 * found.noise > self._tolerance:
                     layer = replace(layer, status="differs", scar=_SUDDEN)
         elif allowed.is_drift and origin:  # Such a fault has now grown past the tolerance.
             self.layers[origin] = replace(self.layers[origin], status="differs")
-        elif self._may_drift(look, allowed) or self._adds_nothing(look, handed, allowed):
+        elif is_innocent or self._may_drift(look, allowed):
             layer, noise = replace(layer, status="noisy"), 0 if layer.op in _INDICES else noise
 
         self.layers[name] = layer
@@ -106,7 +111,7 @@ class _Judge:
     def _by_totals(self, look: Look, handed: float, noise: float) -> _Allowance:
         """With no model, an error is taken for that of weights only if it is small and early."""
         _, found, dump, value = look
-        is_first = handed < COARSE <= found.noise < self._tolerance
+        is_first = handed < COARSE <= found.noise and found.noise_by_size < self._tolerance
         is_early = is_first and not self._run.replay and not self._is_well_under_way()
         weights = found.noise if is_early and self._is_like_weights(look, value) else 0.0
         noise = max(noise, weights)

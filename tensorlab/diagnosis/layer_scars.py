@@ -18,13 +18,14 @@ def scar(read: Compared, value: Array, replayed: Array, noise: float, *, is_conv
 
     `noise` is what may lie between that and the dump, as a fraction of the spread.
     """
-    arrays = value, read.ordered, replayed
+    arrays, is_replayed = (value, read.ordered, replayed), replayed is not value
     value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
     ours, theirs = (_by_channel(each, read.axes, is_convolved) for each in (replayed, found))
     return (
         _dead(replayed, found, read.axes)
         or _moved(replayed, found, read.axes)
         or _cut(value, found)
+        or (is_replayed and _spike(replayed, found, noise))  # One coarse filter leaves it too.
         or _edge(replayed, found, read.axes, noise)
         or _bent(ours, theirs, noise)
     )
@@ -50,8 +51,9 @@ def is_grainy(read: Compared, value: Array) -> bool:
 def is_biased(read: Compared, value: Array) -> bool:
     """Whether most of the error is one number for each of many channels, as a wrong bias is."""
     errors = _by_channel(np.nan_to_num(read.ordered - value), read.axes)
-    is_large = min(errors.shape) >= FEWEST
-    return bool(is_large and np.square(errors.mean(axis=1)).mean() > 0.7 * np.square(errors).mean())
+    live = np.count_nonzero(errors, axis=1).clip(FEWEST)  # A ReLU's zeros have none.
+    biases = np.square(errors.sum(axis=1)) / live
+    return bool(min(errors.shape) >= FEWEST and biases.sum() > 0.7 * np.square(errors).sum())
 
 
 def _dead(value: Array, found: Array, axes: str) -> str:
@@ -81,6 +83,19 @@ def _moved(value: Array, found: Array, axes: str) -> str:
             here, there = (listed(axis, np.arange(len(x)) == each) for each in (own, other))
             return f"values misplaced ({here} holds what {there} should)"
     return ""
+
+
+def _spike(value: Array, found: Array, noise: float) -> str:
+    """One value has most of the error, as in a single token whose channel is lost.
+
+    Noise may grow with a value, and eight bits may clip the largest.
+    """
+    errors = np.abs(found - value)
+    at = np.unravel_index(errors.argmax(), errors.shape)
+    is_far = errors[at] > max(abs(value[at]) / 5, 10 * noise * value.std())
+    is_alone = errors[at] ** 2 > 0.8 * np.square(errors).sum()
+    is_among_many = np.count_nonzero(errors) >= 4 * FEWEST and found.min() < found[at] < found.max()
+    return f"one value far off, at {[*map(int, at)]}" * bool(is_far and is_alone and is_among_many)
 
 
 def _edge(value: Array, found: Array, axes: str, noise: float) -> str:

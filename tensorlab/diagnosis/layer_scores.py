@@ -44,9 +44,14 @@ class Score(NamedTuple):
     size: int = 0
 
     @property
+    def noise_by_size(self) -> float:
+        """Against the value's root mean square, which an offset adds to."""
+        return float(min(self.noise, 10 ** (-self.sqnr_db / 20)))
+
+    @property
     def least_noise(self) -> float:
         """A few values can be alike by chance, so their error is also held against their size."""
-        return min(self.noise, 10 ** (-self.sqnr_db / 20)) if 0 < self.size < 32 else self.noise
+        return self.noise_by_size if 0 < self.size < 32 else self.noise
 
 
 class Compared(NamedTuple):

@@ -15,10 +15,10 @@ from tensorlab.diagnosis.fitting import relative_rounding
 from tensorlab.diagnosis.layer_faults import JUMP, beyond, has_a_broken_slice
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import WEIGHTED
-from tensorlab.diagnosis.layer_scores import COARSE, Compared, Score, score
+from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Compared, Score, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.layout import Diagnosis, diagnose_layout
-from tensorlab.diagnosis.reference import masked
+from tensorlab.diagnosis.reference import is_unit, masked
 
 ROUNDING = 2**-21  # A few steps of float32.
 PRODUCTS = ("Mul", "Div", *WEIGHTED)  # Their rounding shrinks with their result.
@@ -109,19 +109,20 @@ def judge_alone(pairs: Pairs, name: str, run: Run, handed: float, tolerance: flo
     if diagnosis.ok and found.noise > tolerance:  # The layout is none of the usual ones.
         found, read = score(masked(diagnosis.restore()), value), None
     status = diagnosis.status
-    if (
-        status == "differs"
-        and found.largest <= ROUNDING * _working_size(run, name, value) < math.inf
-    ):
-        status = "noisy"
-    elif status == "differs" and read and handed < COARSE and chain[-1] not in run.outputs:
-        status = "noisy" if _is_float_noise(read, value, handed, may_be_output=not op) else status
+    if status == "differs":
+        is_noise = found.largest <= _rounding_error(run, name, value, handed) < math.inf
+        if read and handed < COARSE and chain[-1] not in run.outputs:
+            is_noise = is_noise or _is_float_noise(read, value, handed, may_be_output=not op)
+        if handed < COARSE and diagnosis.matches and is_unit(value):
+            # A small probability is scaled by the error of its logit, which grows with that.
+            is_noise |= found.noise < min(tolerance, -JUMP * handed * np.log(value.max()))
+        status = "noisy" if is_noise else status
     layer = Layer(name, op, dump.file, status, partial(_given, diagnosis), *found[:3])
     found = found._replace(noise=0.0) if status in ("noisy", "cut short") else found
     return Look(layer, found, read, value)
 
 
-def _working_size(run: Run, name: str, value: Array) -> float:
+def _rounding_error(run: Run, name: str, value: Array, handed: float) -> float:
     """Arithmetic rounds to the size of what it works with, however little its result varies."""
 
     def largest(values: Array) -> float:
@@ -134,13 +135,16 @@ def _working_size(run: Run, name: str, value: Array) -> float:
         reads = [] if run.steps[name].op in PRODUCTS else operands(name)
         return max([largest(own), *(min(largest(run.values[read]), 1) for read in reads)])
 
+    is_inner = value.size == 1 and name not in run.outputs and EXACT < handed < COARSE
+    if is_inner and run.steps[name].op in WEIGHTED:  # A lone sum's terms may all but cancel.
+        return JUMP * handed * min([1, *(largest(run.values[read]) for read in operands(name))])
     factors = operands(name) if run.steps[name].op == "Mul" else []
     # One factor magnifies the other's rounding, as x does a saturated sigmoid's in a SiLU.
     passed_on = (
         size(one, run.values[one]) * largest(run.values[other])
         for one, other in itertools.permutations(factors, 2)
     )
-    return max([size(name, value), *passed_on])
+    return ROUNDING * max([size(name, value), *passed_on])
 
 
 def _is_rounded_flat(found: Array, value: Array) -> bool:

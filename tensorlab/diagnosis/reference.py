@@ -197,6 +197,11 @@ def long_axes(values: Array) -> list[int]:
     return [axis for axis, extent in enumerate(values.shape) if extent > 1]
 
 
+def is_unit(values: Array) -> bool:
+    """Whether all lie from 0 to 1, as probabilities and gates do."""
+    return bool(0 <= values.min() <= values.max() <= 1)
+
+
 def unit_axes(values: Array) -> list[int]:
     """Those along which the values add up to one, where none is missing."""
     gaps = {axis: np.abs(values.sum(axis) - 1.0) for axis in long_axes(values)}

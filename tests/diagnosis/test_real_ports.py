@@ -167,13 +167,27 @@ def test_a_random_port_is_blamed_for_its_fault_and_for_nothing_else(data_dir, se
         assert result == "blamed rightly" or (kind, against) != ("felt", "a model")
 
 
-def test_a_leak_below_a_relu_is_not_taken_for_rounded_weights(data_dir):
-    source, inputs, right, values, broken, *_ = layer_faults.make_port(40026)
-    for found in layer_faults.blame(source, inputs, right, values).values():
-        assert layer_faults.outcome(found, [*right], broken) == "blamed rightly"
+BOTH, MODEL = ("a model", "a folder"), ("a model",)
+CLOSE_CALLS = {
+    "a leak below a ReLU is no rounding of weights": (40026, BOTH),
+    "a clip does as much harm as eight bits would": (20061, MODEL),
+    "a scale does as much harm as eight bits would": (20157, MODEL),
+    "a clip adds less than the rounding": (50438, BOTH),
+    "a bias lies behind attention that is nearly even": (50019, BOTH),
+    "a dead channel lies behind attention that is nearly even": (50098, BOTH),
+    "a ReLU's zeros have no bias": (50093, BOTH),
+    "one value of a single token is wrong": (20067, MODEL),
+    "one filter is rounded far more than the others": (50055, BOTH),
+    "a first layer has a large offset": (50237, BOTH),
+    "the terms of a lone logit cancel": (40032, MODEL),
+    "small probabilities are scaled by their logits' rounding": (40118, BOTH),
+}
 
 
-@pytest.mark.parametrize("seed", [20061, 20157])
-def test_a_clip_or_a_scale_shows_where_eight_bits_would_do_as_much_harm(data_dir, seed):
+@pytest.mark.parametrize("case", CLOSE_CALLS)
+def test_a_fault_is_told_from_noise_of_its_size(data_dir, case):
+    seed, references = CLOSE_CALLS[case]
     source, inputs, right, values, broken, *_ = layer_faults.make_port(seed)
-    assert layer_faults.blame(source, inputs, right, values)["a model"].first.name == broken
+    found = layer_faults.blame(source, inputs, right, values)
+    results = {layer_faults.outcome(found[against], [*right], broken) for against in references}
+    assert results == {"blamed rightly" if broken else "all clear"}
