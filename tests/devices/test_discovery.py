@@ -1,6 +1,7 @@
 """Machines where OpenCL is missing or broken, staged in fresh processes."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,6 @@ from types import SimpleNamespace
 import pytest
 
 import tensorlab as tl
-from tensorlab.core.devices import own_driver
 
 ASK = """
 import tensorlab as tl
@@ -22,14 +22,33 @@ except tl.TensorLabError as error:
 
 NO_SYSTEM_DRIVERS = {"OCL_ICD_VENDORS": str(Path(__file__).parent), "PYOPENCL_CTX": ""}
 pytestmark = pytest.mark.slow
-needs_own_driver = pytest.mark.skipif(
-    own_driver.library() is None, reason="`tensorlab devices --upgrade` has installed no driver"
-)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def discovery():
     return pytest.importorskip("tensorlab.core.devices.opencl.discovery", exc_type=ImportError)
+
+
+@pytest.fixture(scope="module")
+def no_wheel(discovery, tmp_path_factory):
+    """The environment of a machine that pip has no PoCL for: the wheel puts it inside pyopencl."""
+    folder, package = tmp_path_factory.mktemp("no-wheel"), Path(discovery.cl.__file__).parent
+    shutil.copytree(package, folder / "pyopencl", ignore=shutil.ignore_patterns("*pocl*"))
+    return {"PYTHONPATH": str(folder)}
+
+
+@pytest.fixture(scope="module")
+def installed(no_wheel):
+    """An environment in which `--install` has run. The driver stays in the cache for next time."""
+    data = Path(
+        os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tensorlab", "installed"
+    )
+    environment = NO_SYSTEM_DRIVERS | {"XDG_DATA_HOME": str(data)}
+    script = "from tensorlab.cli import main; main(['devices', '--install'])"
+    result = run(script, **environment, **no_wheel)
+    if not (data / "tensorlab" / "pocl").exists():
+        pytest.skip(f"no driver was installed: {result.stdout}{result.stderr}")
+    return environment
 
 
 def run(script, **environment):
@@ -73,12 +92,12 @@ def test_a_drivers_log_becomes_a_sentence(discovery, monkeypatch, tmp_path, log,
     assert cause in discovery._probe.__wrapped__("opencl:0:0")
 
 
-@needs_own_driver
-def test_a_warm_cache_does_not_hide_a_missing_linker(discovery, tmp_path):
-    only_the_wheel = {"XDG_DATA_HOME": os.devnull, "PYOPENCL_CTX": "portable"}
-    run(ASK, XDG_CACHE_HOME=str(tmp_path), **only_the_wheel)
-    result = run(ASK, XDG_CACHE_HOME=str(tmp_path), PATH="", **only_the_wheel)
+def test_a_warm_cache_does_not_hide_a_missing_linker(installed, no_wheel, tmp_path):
+    machine = installed | no_wheel | {"XDG_CACHE_HOME": str(tmp_path), "PATH": ""}
+    assert run(ASK, **machine).stdout.startswith("opencl:")
+    result = run(ASK, POCL_PATH_CLANG=str(tmp_path / "clang"), **machine)  # it looks beside clang
     assert result.stdout.startswith("cpu cpu\n")
+    assert "finds no linker" in result.stdout
 
 
 def test_a_probe_cache_that_cannot_be_kept_does_not_condemn_a_device(opencl, tmp_path):
@@ -111,18 +130,14 @@ def test_a_gpu_comes_first_and_the_newer_of_two_pocls_before_the_older(discovery
     assert list(discovery.candidates()) == [f"opencl:{p}:0" for p in (5, 4, 1, 2, 0)]
 
 
-@needs_own_driver
-def test_the_installed_driver_needs_no_linker_and_hides_no_other(discovery):
+def test_the_installed_driver_needs_no_linker_and_hides_no_other(installed):
     others = run("import pyopencl as cl; print(len(cl.get_platforms()))", **NO_SYSTEM_DRIVERS)
-    script = "import pyopencl as cl, tensorlab as tl; device = tl.get_device('opencl')\n"
-    script += "print(len(cl.get_platforms()), device.description)"
-    count, chosen = run(script, PATH="", **NO_SYSTEM_DRIVERS).stdout.split(maxsplit=1)
-    assert int(count) == int(others.stdout) + 1
-    assert "Portable Computing Language, 7." in chosen
+    script = "import tensorlab as tl; print(*(d.description for d in tl.list_devices()), sep='\\n')"
+    working = run(script, PATH="", **installed).stdout
+    assert working.count("Portable Computing Language, 7.") == int(others.stdout) + 1
 
 
-@needs_own_driver
-def test_the_installed_driver_is_left_out_where_a_gpu_works_without_it(discovery):
+def test_the_installed_driver_is_left_out_where_a_gpu_works_without_it(installed):
     script = """
 import tensorlab as tl
 from tensorlab.core.devices import own_driver
@@ -131,14 +146,22 @@ discovery._probe = {{"opencl:gpu": {!r}}}.__getitem__
 discovery.candidates()
 print(own_driver.was_missed())
 """
-    assert run(script.format(None), **NO_SYSTEM_DRIVERS).stdout == "True\n"
-    assert run(script.format("it crashes"), **NO_SYSTEM_DRIVERS).stdout == "False\n"
+    assert run(script.format(None), **installed).stdout == "True\n"
+    assert run(script.format("it crashes"), **installed).stdout == "False\n"
 
 
-@needs_own_driver
-def test_a_driver_that_came_too_late_for_the_loader_is_not_mistaken_for_another(discovery):
-    script = "import pyopencl as cl; cl.get_platforms()" + ASK
-    result = run(script, PATH="", PYOPENCL_CTX="portable")
+def test_a_driver_that_came_too_late_for_the_loader_is_not_mistaken_for_another(installed):
+    """A device is proven in a child process, which must not see a driver that its parent lacks."""
+    count = "import pyopencl as cl; print(len(cl.get_platforms()), flush=True)"
+    child = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {count!r}])"
+    script = f"{count}; import tensorlab as tl; tl.get_device('opencl'); {child}"
+    ours, childs = run(script, **installed | {"OCL_ICD_VENDORS": ""}).stdout.split()
+    assert ours == childs
+
+
+def test_a_driver_that_came_too_late_for_the_loader_is_named_as_the_cause(installed, no_wheel):
+    too_early = "import pyopencl as cl\ntry: cl.get_platforms()\nexcept cl.Error: pass"
+    result = run(too_early + ASK, **installed, **no_wheel)
     assert result.stdout.startswith("cpu cpu\n")
     assert "call tl.get_device() before you use pyopencl" in result.stdout
 
