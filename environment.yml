@@ -10,7 +10,7 @@ dependencies:
   - numpy
   - pip
   - pip:
-      - .[onnx]  # not [lab], which would bring a second, older PoCL
+      - .[onnx]  # not [lab], which would bring a second PoCL
       - anywidget
       - ipywidgets
       - jupyterlab

@@ -50,8 +50,8 @@ def nc4hw4(device: OpenCLDevice) -> Iterator[Row]:
 
 
 def nhwc(device: OpenCLDevice) -> Iterator[Row]:
-    is_wheel = "PoCL 3.0" in device.info.platform.version
-    return against_copy(device, "NHWC", 1.75 if is_wheel else 1.5)
+    is_old = "PoCL 3.0" in device.info.platform.version
+    return against_copy(device, "NHWC", 1.75 if is_old else 1.5)
 
 
 def on_cpu(_: OpenCLDevice) -> Iterator[Row]:
