@@ -114,7 +114,9 @@ class Explainer:
             match = replace(plain, lost=slices, fit=self.fit(pair, tries, slices.gone))
             is_open = not (pair.change.words or plain.has_values_beside)
             if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
-                self.lacking.append(match)
+                # If this is all that can be said, no line was believed, and none is to be named.
+                unlined = self._comparison(_without(slices.gone, pair), tries).measure(Form())
+                self.lacking.append(replace(match, fit=unlined))
         options = {match: pair} if _is_a_line(match, pair, whole) else {}
         if not (is_noise or (options and match.fit.is_exact)):
             options = self._by_changes(match, pair, whole, options, tries)
@@ -198,10 +200,7 @@ class Explainer:
 
     def fit(self, pair: Pair, tries: int, gone: Array | None = None) -> Fit:
         pair = pair if gone is None else _without(gone, pair)
-        expected, found, axes, change = pictures.blurred(pair)
-        is_own = expected is self.reference.values
-        reference = self.reference if is_own else Reference(expected, Shape(expected.shape, axes))
-        comparison = Comparison(reference, found, self._allowed(change), tries)
+        comparison, change = self._comparison(pair, tries), pair.change
         gain = 1.15 if Kind.WRAP in change.kind else MUCH_BETTER  # An overflow comes with a scale.
         fit = comparison.measure(Form()) if change.is_undone else comparison.best_fit(gain)
         is_dimmed = change.is_blurred and fit.plain_error < max(2.5 * fit.error, 0.1)  # by resizing
@@ -210,6 +209,12 @@ class Explainer:
         is_slight |= Kind.STEPS in change.kind and fit.plain_error < 0.01  # as a step's last digit
         is_idle = is_dimmed or (fit.numbers and (is_slight or is_relative_noise(pair, fit)))
         return comparison.measure(Form()) if is_idle else fit
+
+    def _comparison(self, pair: Pair, tries: int) -> Comparison:
+        expected, found, axes, change = pictures.blurred(pair)
+        is_own = expected is self.reference.values
+        reference = self.reference if is_own else Reference(expected, Shape(expected.shape, axes))
+        return Comparison(reference, found, self._allowed(change), tries)
 
     def _allowed(self, change: Change) -> float:
         if change.is_undone and len(np.unique(self.dump[:4096])) <= 257 < self.dump.size / 2:

@@ -48,13 +48,14 @@ def _keeps_its_slices(match: Match, after: Pair, axis: int) -> bool:
     if ours.shape[1] != theirs.shape[1] or abs(len(ours) - len(theirs)) > 1:
         return False
     left = by_slice(match.fit.undone(after.found, after.axes) - after.expected, axis)
-    ours, theirs, left = (x[:, scattered(x.shape[1], 256)] * 1.0 for x in (ours, theirs, left))
+    some = scattered(ours.shape[1], 256)
+    some = some[~np.isnan(left[:, some]).all(axis=0)]  # A lost channel is NaN.
+    ours, theirs, left = (x[:, some] * 1.0 for x in (ours, theirs, left))
     errors = np.nan_to_num(np.abs(left)).mean(axis=1)
     if errors.max() < _SHARP * ours.std(dtype=float):
         return False
     near = (ours.take(np.arange(len(theirs)) + n, 0, mode="clip") for n in (-1, 0, 1))
-    is_gone = np.isnan(left).all(axis=0)  # as a lost channel is
-    rivals = np.min([_off_any_curve(x[:, ~is_gone], theirs[:, ~is_gone]) for x in near], axis=0)
+    rivals = np.min([_off_any_curve(x, theirs) for x in near], axis=0)
     is_kept = rivals <= errors * np.abs(match.fit.scale).mean() / 10
     spreads = theirs.std(axis=1, dtype=float)
     return bool(is_kept[spreads >= np.median(spreads)].mean() > 0.75)

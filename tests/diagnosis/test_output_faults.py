@@ -303,10 +303,17 @@ MISTAKEN = """
 467020 470417 470897 472058 472586 474824 489131 490050 490294 491188 491272 492057 490608
 490197 493382 511614 512243 512267 516873 540502 552864 552915 559340 550262 513365 493094 501267
 511543 558949 560830 560879 562930 610217 544709 502537 480213 482373 485112 573150 577396 578315
-579649 580660 580690 584019 620497 622214 622523 631527 633638 638378
+579649 580660 580690 584019 620497 622214 622523 631527 633638 638378 620284
 """
 
 
 @pytest.mark.parametrize("seed", [int(each) for each in MISTAKEN.split()])
 def test_peaks_ramps_and_rounding_lend_no_credit_to_a_wrong_account(seed):
     assert judge(make_output(seed))[0] != "wrong"
+
+
+@pytest.mark.parametrize("seed", [502537, 622214])
+def test_a_line_that_was_not_believed_is_not_named_beside_a_loss(seed):
+    verdict = judge(make_output(seed))[1].verdict
+    assert "lost" in verdict
+    assert "scaled" not in verdict
