@@ -72,8 +72,10 @@ class _Judge:
         layer, found, allowed = look.layer, look.found, self._allowance(look, behind)
         # Gates and attention multiply, so their noise counts by their size, and not their spread.
         noise = found.noise_by_size if is_unit(look.value) else found.noise
-        is_innocent = layer.status == "differs" and self._adds_nothing(look, handed, allowed)
-        is_noise = (allowed.is_drift or is_innocent) and not origin
+        is_excused = layer.status == "differs" and (
+            self._may_drift(look, allowed) or self._adds_nothing(look, handed, allowed)
+        )
+        is_noise = (allowed.is_drift or is_excused) and not origin
         if is_noise and (marked := self._scarred(look, allowed)):
             layer = marked
         elif layer.status != "differs":  # Within the tolerance, a fault may still begin here.
@@ -84,7 +86,7 @@ class _Judge:
                     layer = replace(layer, status="differs", scar=_SUDDEN)
         elif allowed.is_drift and origin:  # Such a fault has now grown past the tolerance.
             self.layers[origin] = replace(self.layers[origin], status="differs")
-        elif is_innocent or self._may_drift(look, allowed):
+        elif is_excused:
             layer, noise = replace(layer, status="noisy"), 0 if layer.op in _INDICES else noise
 
         self.layers[name] = layer
@@ -110,8 +112,10 @@ class _Judge:
 
     def _by_totals(self, look: Look, handed: float, noise: float) -> _Allowance:
         """With no model, an error is taken for that of weights only if it is small and early."""
-        _, found, dump, value = look
-        is_first = handed < COARSE <= found.noise and found.noise_by_size < self._tolerance
+        layer, found, dump, value = look
+        # A few large values, as a spectrum has, hide the noise of the rest in the whole's.
+        is_rough = found.noise >= COARSE or (layer.status == "differs" and found.noise > EXACT)
+        is_first = is_rough and handed < COARSE and found.noise_by_size < self._tolerance
         is_early = is_first and not self._run.replay and not self._is_well_under_way()
         weights = found.noise if is_early and self._is_like_weights(look, value) else 0.0
         noise = max(noise, weights)

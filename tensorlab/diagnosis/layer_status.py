@@ -136,8 +136,10 @@ def _rounding_error(run: Run, name: str, value: Array, handed: float) -> float:
         return max([largest(own), *(min(largest(run.values[read]), 1) for read in reads)])
 
     is_inner = value.size == 1 and name not in run.outputs and EXACT < handed < COARSE
-    if is_inner and run.steps[name].op in WEIGHTED:  # A lone sum's terms may all but cancel.
-        return JUMP * handed * min([1, *(largest(run.values[read]) for read in operands(name))])
+    if is_inner and (op := run.steps[name].op) in ("", *WEIGHTED):
+        # A lone sum's terms may all but cancel. With no graph it may be a score, and must be left.
+        terms = JUMP * handed * min([1, *(largest(run.values[read]) for read in operands(name))])
+        return terms if op else min(terms, largest(value) / 4)
     factors = operands(name) if run.steps[name].op == "Mul" else []
     # One factor magnifies the other's rounding, as x does a saturated sigmoid's in a SiLU.
     passed_on = (

@@ -16,6 +16,7 @@ from tensorlab.diagnosis.layer_files import Folder
 from tensorlab.diagnosis.layer_noise import judge_layers
 from tensorlab.diagnosis.layer_orders import blame_idle_transposes, blame_odd_order, odd_orders
 from tensorlab.diagnosis.layer_pairs import Pairs, pair_up
+from tensorlab.diagnosis.layer_scores import COARSE
 from tensorlab.diagnosis.layer_status import Layer
 from tensorlab.diagnosis.layer_values import Run, folder_run, model_run
 from tensorlab.diagnosis.layout import TOLERANCE, check_tolerance
@@ -117,6 +118,20 @@ def _furthest_fall(layers: list[Layer], *, by: float, below: float) -> Iterator[
         yield f"The SQNR falls furthest at {layer.name}, to {layer.sqnr_db:.1f} dB."
 
 
+def _limits_of_blame(layers: list[Layer], at: int, run: Run) -> Iterator[str]:
+    """What the blame of the layer `at` rests on, and what it may overlook."""
+    first, is_noisy = layers[at], any(each.error >= COARSE for each in layers[:at])
+    if first.scar:
+        yield f"{first.name} is blamed for its kind of error, not its size: {first.scar}."
+    elif is_noisy and not run.replay and first.error < 1 and not first.diagnosis.matches:
+        yield (
+            f"{first.name} could also be right, and magnify the noise that reached it. "
+            "A folder cannot tell that from a fault: pass the model as the reference."
+        )
+    for fall in _furthest_fall(layers[at:], by=15, below=20) if first.sqnr_db > 40 else []:
+        yield f"{fall} That may be a second, larger fault."
+
+
 def _blind_spots(layers: list[Layer], pairs: Pairs, run: Run) -> Iterator[str]:
     """The faults that a port which agrees may still have."""
     for fall in _furthest_fall(layers, by=5, below=50):
@@ -158,11 +173,7 @@ def _conclude(layers: list[Layer], pairs: Pairs, run: Run) -> LayerDiagnosis:
             f"The fault may also be in {counted(len(suspects) - 1, 'earlier value')} with no dump, "
             f"from {suspects[0]} on. Dump those to narrow it down."
         )
-    if differing and (first := differing[0]).scar:
-        notes.append(f"{first.name} is blamed for its kind of error, not its size: {first.scar}.")
-    if differing and differing[0].sqnr_db > 40:  # This may not be the fault that matters.
-        falls = _furthest_fall(layers[layers.index(differing[0]) :], by=15, below=20)
-        notes += [f"{fall} That may be a second, larger fault." for fall in falls]
+    notes += _limits_of_blame(layers, layers.index(differing[0]), run) if differing else []
     if noisy := [layer for layer in layers if layer.status == "noisy" and layer.error < 1]:
         worst = min(noisy, key=lambda layer: layer.sqnr_db)
         notes.append(

@@ -110,6 +110,27 @@ def test_a_slight_first_fault_does_not_hide_a_large_one_after_it(tmp_path, later
     assert told == ["The SQNR falls furthest at 6_x"] * (later > 0.1)
 
 
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_folder_owns_that_a_layer_may_only_magnify_its_noise(tmp_path, noise):
+    right = {f"{at}_x": normal(24, 64, seed=at) for at in range(6)}
+    sizes = np.float32([noise] * 4 + [0.1, 0.1])
+    port = {name: x + sizes[int(name[0])] * normal(24, 64, seed=9) for name, x in right.items()}
+    found = tl.diagnose_layers(saved(tmp_path / "port", port), saved(tmp_path / "right", right))
+    assert found.first.name == "4_x"
+    assert ("4_x could also be right" in str(found)) == bool(noise)
+
+
+@pytest.mark.parametrize(("score", "is_right"), [(0.0021, True), (0.001, False), (0, False)])
+def test_a_lone_value_may_have_the_noise_of_its_terms_and_may_not_be_lost(
+    tmp_path, score, is_right
+):
+    right = {"0_x": normal(64), "1_score": np.float32([0.002]), "2_x": normal(64, seed=1)}
+    port = {name: np.float32(np.float16(x)) for name, x in right.items()}
+    port["1_score"] = np.float32([score])
+    found = tl.diagnose_layers(saved(tmp_path / "port", port), saved(tmp_path / "right", right))
+    assert found.ok == is_right
+
+
 def test_an_all_clear_says_where_the_noise_grew_most(tmp_path):
     right = {f"{at}_x": normal(24, 64, seed=at) for at in range(6)}
     sizes = np.float32([0.015, 0.02, 0.02, 0.05, 0.05, 0.06])

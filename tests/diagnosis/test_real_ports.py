@@ -179,7 +179,9 @@ CLOSE_CALLS = {
     "one value of a single token is wrong": (20067, MODEL),
     "one filter is rounded far more than the others": (50055, BOTH),
     "a first layer has a large offset": (50237, BOTH),
-    "the terms of a lone logit cancel": (40032, MODEL),
+    "the terms of a lone logit cancel": (40032, BOTH),
+    "a spectrum's peaks hide the noise of its weights": (20000, BOTH),
+    "a fault follows such a spectrum": (50392, BOTH),
     "small probabilities are scaled by their logits' rounding": (40118, BOTH),
 }
 
