@@ -9,7 +9,7 @@ from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_faults import JUMP, has_a_loss, has_fault, wrong_past_noise
 from tensorlab.diagnosis.layer_pairs import Pairs
 from tensorlab.diagnosis.layer_replay import Replay
-from tensorlab.diagnosis.layer_scars import is_biased, is_grainy, scar
+from tensorlab.diagnosis.layer_scars import Scars, is_biased, is_grainy
 from tensorlab.diagnosis.layer_scores import COARSE, EXACT, Score
 from tensorlab.diagnosis.layer_status import Layer, Look, judge_alone
 from tensorlab.diagnosis.layer_values import Run
@@ -61,7 +61,7 @@ class _Allowance(NamedTuple):
 class _Judge:
     def __init__(self, pairs: Pairs, run: Run, tolerance: float) -> None:
         self._pairs, self._run, self._tolerance = pairs, run, tolerance
-        self._replay = Replay(pairs, run)
+        self._replay, self._scars = Replay(pairs, run), Scars()
         self.layers: dict[str, Layer] = {}
         self._noisiest = 0.0  # in any branch, before a fault
 
@@ -147,7 +147,8 @@ class _Judge:
         (layer, _, dump, value), noise = look, max(allowed.between, COARSE)
         steps = self._run.steps
         ops = [steps[x].op for x in (layer.name, *steps[layer.name].reads) if x in steps]
-        words = scar(dump, value, allowed.basis, noise, is_convolved="Conv" in ops) if dump else ""
+        find = partial(self._scars.find, is_convolved="Conv" in ops)
+        words = find(dump, value, allowed.basis, noise) if dump else ""
         if not (dump and words):
             return None
         if allowed.basis is not value:  # It is explained with none of the noise that was handed in.

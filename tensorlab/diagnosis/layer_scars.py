@@ -13,22 +13,41 @@ from tensorlab.diagnosis.wording import listed
 _MOST_COMPARED = 64  # slices, each with all the others
 
 
-def scar(read: Compared, value: Array, replayed: Array, noise: float, *, is_convolved: bool) -> str:
-    """In words. Most show best against the layer as `replayed` on the port's own inputs.
+class Scars:
+    """Looks at a port's layers in turn, since a bend is held against those before it."""
 
-    `noise` is what may lie between that and the dump, as a fraction of the spread.
-    """
-    arrays, is_replayed = (value, read.ordered, replayed), replayed is not value
-    value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
-    ours, theirs = (_by_channel(each, read.axes, is_convolved) for each in (replayed, found))
-    return (
-        _dead(replayed, found, read.axes)
-        or _moved(replayed, found, read.axes)
-        or _cut(value, found)
-        or (is_replayed and _spike(replayed, found, noise))  # One coarse filter leaves it too.
-        or _edge(replayed, found, read.axes, noise)
-        or _bent(ours, theirs, noise)
-    )
+    def __init__(self) -> None:
+        self._bends: list[float] = []
+
+    def find(
+        self, read: Compared, value: Array, replayed: Array, noise: float, *, is_convolved: bool
+    ) -> str:
+        """In words. Most show best against the layer as `replayed` on the port's own inputs.
+
+        `noise` is what may lie between that and the dump, as a fraction of the spread.
+        """
+        arrays, is_replayed = (value, read.ordered, replayed), replayed is not value
+        value, found, replayed = np.where(np.isfinite(arrays).all(axis=0), arrays, 0)
+        ours, theirs = (_by_channel(each, read.axes, is_convolved) for each in (replayed, found))
+        return (
+            _dead(replayed, found, read.axes)
+            or _moved(replayed, found, read.axes)
+            or _cut(value, found)
+            or (is_replayed and _spike(replayed, found, noise))  # One coarse filter leaves it too.
+            or _edge(replayed, found, read.axes, noise)
+            or self._bent(ours, theirs, noise)
+        )
+
+    def _bent(self, x: Array, found: Array, noise: float) -> str:
+        """Most of the error is one curve. A port that truncates has a little of it everywhere."""
+        if len(x) < 2 or len(np.unique(thinned(found, 4096))) < 4 * FEWEST:  # Any few levels fit.
+            return ""
+        bend, left = _shared_curve(x, found - x)
+        least = noise * (3 if len(x) < FEWEST else 1)  # A few channels may agree by chance.
+        if min(*x.shape, len(self._bends)) >= FEWEST:
+            least = np.clip(3 * max(self._bends[-FEWEST:]), noise / 2, noise)
+        self._bends.append(bend)
+        return "scaled, offset or bent in all channels alike" * bool(bend > max(left, least))
 
 
 def is_grainy(read: Compared, value: Array) -> bool:
@@ -116,23 +135,19 @@ def _edge(value: Array, found: Array, axes: str, noise: float) -> str:
     return ""
 
 
-def _bent(x: Array, found: Array, noise: float) -> str:
-    """Most of the error is one curve of the value. Rounded weights give each channel its own.
+def _shared_curve(x: Array, errors: Array) -> Array:
+    """The error that one curve of the value accounts for, and the rest, as shares of the spread.
 
-    So the curve is fitted to every other channel, and tried on the rest.
+    Rounded weights give each channel its own curve. So it is fitted to every other channel, and
+    tried on the rest.
     """
-    if len(x) < 2 or len(np.unique(thinned(found, 4096))) < 4 * FEWEST:  # Any few levels fit.
-        return ""
     knots = np.quantile(thinned(x, 4096), [0.1, 0.5, 0.9])
-    both = x, found - x
-    halves = [[thinned(each[first::2], 2048) for each in both] for first in (0, 1)]
+    halves = [[thinned(each[first::2], 2048) for each in (x, errors)] for first in (0, 1)]
     terms = [np.c_[np.ones(len(v)), v, np.maximum(v[:, None] - knots, 0)] for v, _ in halves]
     own = [each for _, each in halves]
     curves = [terms[at] @ np.linalg.lstsq(terms[1 - at], own[1 - at])[0] for at in (0, 1)]
     whole, left = (np.square(np.hstack(own) - each).mean() for each in (0, np.hstack(curves)))
-    least = noise * (3 if len(x) < FEWEST else 1)  # A few channels may agree by chance.
-    is_bent = whole - left > max(left, least**2 * x.var())
-    return "scaled, offset or bent in all channels alike" if is_bent else ""
+    return np.asarray(np.sqrt([max(whole - left, 0), left]) / x.std())
 
 
 def _by_channel(values: Array, axes: str, is_convolved: bool = False) -> Array:

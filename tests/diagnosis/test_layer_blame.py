@@ -131,6 +131,18 @@ def test_a_lone_value_may_have_the_noise_of_its_terms_and_may_not_be_lost(
     assert found.ok == is_right
 
 
+@pytest.mark.parametrize("start", [0, 10])
+def test_a_scale_as_large_as_the_noise_is_blamed_unless_every_layer_has_it(tmp_path, start):
+    (tmp_path / "right").mkdir()
+    for at, size in enumerate([0.006, 0.008, 0.011, *[0.015] * 9]):
+        x, noise = normal(24, 64, seed=at), normal(24, 64, seed=20)
+        np.save(tmp_path / "right" / f"{at}_x", x)
+        error = 0.7 * noise - x if at >= start else 1.2 * noise
+        saved(tmp_path / "port", {f"{at}_x": x + size * error})
+    found = tl.diagnose_layers(tmp_path / "port", tmp_path / "right")
+    assert (found.first and found.first.name) == ("10_x" if start else None)
+
+
 def test_an_all_clear_says_where_the_noise_grew_most(tmp_path):
     right = {f"{at}_x": normal(24, 64, seed=at) for at in range(6)}
     sizes = np.float32([0.015, 0.02, 0.02, 0.05, 0.05, 0.06])
