@@ -64,6 +64,7 @@ def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
     readers: dict[int | None, set[str]] = defaultdict(set)  # of a tensor, or of its ingredients
     newest: dict[int | None, int] = {}  # for a tensor, when its newest ingredient was first used
     previous: dict[str, tuple[int, int]] = {}
+    rounds: dict[tuple[str, int], list[int]] = defaultdict(list)  # all but a computation's first
     repeats, last_kernel = set(), 0
     unchanged: set[int | None] = set()  # the tensors that have been read since their last write
     for number, event in enumerate(events):
@@ -79,12 +80,14 @@ def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
         elif is_read(event):
             age = newest.get(event.tensor_id, number)
             before, then = previous.get(event.where, (-1, 0))
-            is_state = event.where in readers[event.tensor_id]
-            if (age == before and last_kernel > then) or event.tensor_id in unchanged or is_state:
+            if age == before and last_kernel > then:
+                rounds[event.where, age].append(id(event))
+            if event.tensor_id in unchanged or event.where in readers[event.tensor_id]:
                 repeats.add(id(event))
             readers[event.tensor_id].add(event.where)
             previous[event.where] = age, number
             unchanged.add(event.tensor_id)
+    repeats.update(*(reads for reads in rounds.values() if len(reads) >= ROUNDS - 1))
     for group in by_line(e for e in events if is_read(e) and e.node is None):
         if sum(id(event) in repeats for event in group) < max(ROUNDS - 1, len(group) / 2):
             continue

@@ -265,6 +265,17 @@ def test_values_uploaded_again_and_again(x, device):
     assert "10 times, 40,960 bytes, and 9 of those" in message(rewritten, "unchanged_upload")
 
 
+@pytest.mark.parametrize("count", [2, 3, 8])
+def test_a_few_results_of_each_new_frame_are_no_repeated_download(device, count):
+    with tl.Trace() as trace:
+        for frame in FRAMES:
+            features = relu(tl.Tensor(frame, device=device))
+            for _ in range(count):
+                add(features, features).numpy()
+    kinds = {finding.kind for finding in trace.findings()}
+    assert ("repeated_download" in kinds) == (count > 3)
+
+
 def test_an_unchanged_upload_beside_new_frames(device):
     with tl.Trace() as trace:
         for step in range(1, 6):
