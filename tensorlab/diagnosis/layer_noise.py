@@ -140,7 +140,9 @@ class _Judge:
         usual = min(replay.usual, noise)
         most = min(JUMP * usual, max(_GROSS, 3 * due))
         limit = max(most, JUMP * found.rounding, min(max(handed, 3 * weights), 16 * usual))
-        between = max(weights and 1.3 * due, handed * replay.has_fitted_scales, 2 * found.rounding)
+        if misfit := handed * bool(replay.fitted):  # An input's zero point is off, and adds up.
+            limit = max(limit, 2 * misfit * bool(look.dump and is_biased(look.dump, basis, 1)))
+        between = max(weights and 1.3 * due, misfit, 2 * found.rounding)
         return _Allowance(noise, weights, min(own, found.least_noise) > limit, basis, between)
 
     def _scarred(self, look: Look, allowed: _Allowance) -> Layer | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_pairs import Pairs
-from tensorlab.diagnosis.layer_scores import EXACT, score
+from tensorlab.diagnosis.layer_scores import EXACT, Compared, best_line, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.reference import masked, thinned
 from tensorlab.errors import TensorLabError
@@ -27,20 +27,31 @@ class Replay:
 
     def __init__(self, pairs: Pairs, run: Run) -> None:
         self._pairs, self._run = pairs, run
-        self.has_fitted_scales = False  # as integers do, which are then off by some of the noise
 
     @cached_property
-    def _port(self) -> dict[str, Array]:
-        """Each dump, in the order and the type of its value."""
-        port = {}
+    def _reads(self) -> dict[str, tuple[Compared, Array]]:
+        """Each dump that may take the place of its value, and that value."""
+        reads = {}
         for name, chain in self._pairs.chains.items():
             read = self._pairs.dumps[name].compare(value := self._run.values[chain[-1]])
             is_free = "float" in value.dtype.name or name in self._run.outputs  # and no shape
             if read and is_free and not np.isnan(read.ordered).any():
-                port[name] = read.ordered.astype(value.dtype)
-                before, after = ((thinned(x, 256) % 1).any() for x in (read.flat, read.ordered))
-                self.has_fitted_scales |= bool(after and not before)
-        return port
+                reads[name] = read, value
+        return reads
+
+    @cached_property
+    def _port(self) -> dict[str, Array]:
+        return {name: x.ordered.astype(value.dtype) for name, (x, value) in self._reads.items()}
+
+    @cached_property
+    def fitted(self) -> set[str]:
+        """The dumps in integers. Their scales suit the reference, and soak up some noise."""
+
+        def has_fractions(values: Array) -> bool:
+            return bool((thinned(values, 256) % 1).any())
+
+        reads = self._reads.items()
+        return {name for name, (x, _) in reads if has_fractions(x.ordered) > has_fractions(x.flat)}
 
     @cached_property
     def _ends(self) -> dict[str, str]:
@@ -72,7 +83,13 @@ class Replay:
 
     @cached_property
     def errors(self) -> dict[str, float]:
-        return {name: score(self._port[name], x).least_noise for name, x in self.results.items()}
+        """Integers get another scale here, which suits the result and not the reference."""
+        errors = {}
+        for name, result in self.results.items():
+            found = self._port[name]
+            found = best_line(found, result) if name in self.fitted else found
+            errors[name] = score(found, result).least_noise
+        return errors
 
     @cached_property
     def usual(self) -> float:

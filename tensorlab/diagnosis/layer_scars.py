@@ -67,12 +67,13 @@ def is_grainy(read: Compared, value: Array) -> bool:
     return bool(grains.size and np.quantile(np.abs(grains), 0.25) > size / 60)
 
 
-def is_biased(read: Compared, value: Array) -> bool:
-    """Whether most of the error is one number for each of many channels, as a wrong bias is."""
+def is_biased(read: Compared, value: Array, fewest: int = FEWEST) -> bool:
+    """Whether most of the error is one number for each channel, of `fewest` or more."""
     errors = _by_channel(np.nan_to_num(read.ordered - value), read.axes)
     live = np.count_nonzero(errors, axis=1).clip(FEWEST)  # A ReLU's zeros have none.
     biases = np.square(errors.sum(axis=1)) / live
-    return bool(min(errors.shape) >= FEWEST and biases.sum() > 0.7 * np.square(errors).sum())
+    is_enough = len(errors) >= fewest and errors.shape[1] >= FEWEST
+    return bool(is_enough and biases.sum() > 0.7 * np.square(errors).sum())
 
 
 def _dead(value: Array, found: Array, axes: str) -> str:

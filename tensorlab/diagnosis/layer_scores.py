@@ -175,9 +175,14 @@ def dequantised(found: Array, value: Array) -> Array:
     most = np.inf if found.dtype.kind in "iu" else 2**16  # Any large float is a whole number.
     found = found.reshape(value.shape).astype(float)
     if 2 < np.ptp(found) <= most and not (found % 1).any() and (_finite(value) % 1).any():
-        scale, offset, _ = lines(found.ravel(), value.astype(float).ravel())
-        return np.asarray(found * scale[0] + offset[0] if scale > 0 else found)
+        return best_line(found, value)
     return found
+
+
+def best_line(found: Array, value: Array) -> Array:
+    """With the positive scale, and the offset, that take it nearest to the value."""
+    scale, offset, _ = lines(found.astype(float).ravel(), value.astype(float).ravel())
+    return np.asarray(found * scale[0] + offset[0] if scale > 0 else found)
 
 
 def score(found: Array, value: Array) -> Score:

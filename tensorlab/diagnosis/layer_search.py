@@ -18,6 +18,7 @@ from tensorlab.diagnosis.layer_values import Run, is_comparable
 
 # Distances: that of rounding; of a good quantised port; and the most that is still a likeness.
 SAME, NEAR, LIKE = 1e-4, 0.05, 0.5
+_EQUAL = 1e-9  # Nearly even attention is within rounding of any other, and is not within this.
 
 
 class Search:
@@ -45,7 +46,8 @@ class Search:
         """Use the surest evidence first. `names` are those of the rows."""
         unnamed = set(self.left)
         numbered = list(self.left) if are_numbered([names[row] for row in self.left]) else []
-        self._by_value(SAME)
+        self._by_value(_EQUAL)
+        self._by_value(SAME, numbered)
         self._drop_constants()
         self._by_start(names, is_last_resort=False)
         self._by_place(numbered, is_last_resort=False)
@@ -168,7 +170,7 @@ class Search:
         for row in sorted(self.left, key=lambda row: self._table[row].min()):
             distance, free = self._table[row], self._free(row)
             if row in numbered:
-                at, is_alike = bisect(known, (row,)), distance <= 2 * distance.min()
+                at, is_alike = bisect(known, (row,)), distance <= max(2 * distance.min(), SAME)
                 later = [each for each in free if each > columns[at]]
                 between = [each for each in later if each < columns[at + 1] and is_alike[each]]
                 free = between or (later if limit > NEAR else free)  # Numbers beat a loose match.

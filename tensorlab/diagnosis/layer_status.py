@@ -109,8 +109,8 @@ def judge_alone(pairs: Pairs, name: str, run: Run, handed: float, tolerance: flo
     if diagnosis.ok and found.noise > tolerance:  # The layout is none of the usual ones.
         found, read = score(masked(diagnosis.restore()), value), None
     status = diagnosis.status
+    is_noise = found.largest <= _rounding_error(run, name, value, handed) < math.inf
     if status == "differs":
-        is_noise = found.largest <= _rounding_error(run, name, value, handed) < math.inf
         if read and handed < COARSE and chain[-1] not in run.outputs:
             is_noise = is_noise or _is_float_noise(read, value, handed, may_be_output=not op)
         if handed < COARSE and diagnosis.matches and is_unit(value):
@@ -118,7 +118,7 @@ def judge_alone(pairs: Pairs, name: str, run: Run, handed: float, tolerance: flo
             is_noise |= found.noise < min(tolerance, -JUMP * handed * np.log(value.max()))
         status = "noisy" if is_noise else status
     layer = Layer(name, op, dump.file, status, partial(_given, diagnosis), *found[:3])
-    found = found._replace(noise=0.0) if status in ("noisy", "cut short") else found
+    found = found._replace(noise=0.0) if is_noise or status == "cut short" else found
     return Look(layer, found, read, value)
 
 

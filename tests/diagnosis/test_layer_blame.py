@@ -319,3 +319,27 @@ def test_an_empty_dump_is_right_only_for_an_empty_value(tmp_path, suffix, has_mo
 
     assert unchecked(right) == []
     assert f"1_a.{suffix}" in unchecked(right | {"1_a": x[:0]})
+
+
+@pytest.mark.parametrize("middle", [-6.5, -7, -7.5, -8, -9])
+@pytest.mark.parametrize("slip", [0, 1e-4])
+def test_a_sigmoid_that_is_more_exact_than_the_references_is_not_blamed(tmp_path, middle, slip):
+    model = parsed("""net (float[1, 144, 1] x) => (float[1, 144, 1] y)
+        { a = Neg(x)  b = Add(a, a)  c = Neg(b)  y = Sigmoid(c) }""")
+    x = normal(1, 144, 1, seed=1) + middle
+    y = np.float32(sigmoid(np.float64(2 * x)) + slip)
+    saved(tmp_path, {"a": -x, "b": -2 * x, "c": 2 * x, "y": y})
+    assert tl.diagnose_layers(tmp_path, model, inputs={"x": x}).ok == (not slip)
+
+
+def test_a_later_look_alike_does_not_stand_in_for_a_broken_blob(tmp_path):
+    """Attention that is nearly even is within rounding of any other."""
+    even = [softmax(causal(normal(4, 8, 8, seed=at) / 300)) for at in range(3)]
+    features = [normal(8, 30, seed=at) for at in range(3)]
+    right = [features[0], even[0], features[1], even[1], features[2], even[2]]
+    port = [*right[:3], np.log(even[1] + 1e-9), features[2], 0.8 * even[1] + 0.2 * even[2]]
+    found = tl.diagnose_layers(
+        saved(tmp_path / "port", {f"blob_{100 + at}": x for at, x in enumerate(port)}),
+        saved(tmp_path / "right", {f"{at}_x": x for at, x in enumerate(right)}),
+    )
+    assert (found.first.name, found.first.file.stem) == ("3_x", "blob_103")

@@ -94,6 +94,15 @@ def test_a_correct_port_is_cleared(tmp_path, data_dir, name, picture, stage, per
     assert found.verdict.endswith("as far as their noise lets one tell.")
 
 
+def test_noise_that_a_fitted_scale_soaks_up_is_not_the_next_layers(tmp_path, data_dir):
+    model = load(source := data_dir / "models" / "yunet_dynamic.onnx")
+    inputs = {"input": planes(96, 96) / 127.5 - 1}  # So dim a picture leaves the heads very noisy.
+    port = quantised(tmp_path, model, inputs, per_channel=True)
+    dumps = [port.get(f"{n}_QuantizeLinear_Output", port.get(n)) for n in features(model, inputs)]
+    folder = numbered(tmp_path / "port", [each for each in dumps if each is not None])
+    assert tl.diagnose_layers(folder, source, inputs=inputs).first is None
+
+
 @pytest.mark.parametrize("has_model", [True, False])
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_skipped_residual_add_is_blamed_among_numbered_dumps(
