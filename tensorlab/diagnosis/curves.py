@@ -260,14 +260,14 @@ def _gammas(pair: Pair, sample: Pair, low: float, high: float) -> Iterator[Curve
     unit = f"np.maximum({unit}, 0)" + f" / {span}" * (span != "1.0")
     x, y = sample._replace(expected=evaluate(unit, sample.expected)).rows()
     power, y = 1.0, np.where(is_inside(y), y, np.nan)
-    for reach in 4 ** (0.25 ** np.arange(7)):
+    for reach in 4 ** (0.25 ** np.arange(11)):
         powers = power * reach ** np.linspace(-1, 1, 9)
         power = powers[np.nansum(residual(x ** powers[:, None, None], y) ** 2, (1, 2)).argmin()]
     # The free line leaves the power a little uncertain. Where none is needed, logarithms tell it.
     logs = np.log(evaluate(unit, sample.found)) / np.log(evaluate(unit, sample.expected))
     powers = np.array([np.median(np.append(logs[np.isfinite(logs)], 1)), power])
     plain, fitted = np.nansum(residual(x ** powers[:, None, None], y) ** 2, (1, 2))
-    power = float(f"{powers[0] if 0 < plain < 1.5 * fitted else power:.4g}")
+    power = float(f"{powers[0] if 0 < plain < 1.5 * fitted else power:.6g}")
     is_bent = abs(power - 1) > 0.03  # A power nearer to 1 would merely fit the rounding.
     for words, code, undo in [
         ("sRGB made linear (a gamma of about 2.2)", _TO_LINEAR, _TO_SRGB),

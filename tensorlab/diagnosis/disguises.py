@@ -76,9 +76,9 @@ def is_disguise(match: Match) -> bool:
     if not (match.change.words or offset) and is_in_place:
         # Scaled, they would no longer add up to one.
         return bool(abs(scale - 1) > 0.01 and {*sums} & {*unit_axes(match.placed())})
-    # A softmax turns each probability, p, into nearly a multiple of p + 1, or of p + 4 if a
-    # sigmoid came first.
-    return bool(match.error > NEGLIGIBLE and 0.7 < offset / scale < 5)
+    # A softmax turns each probability, p, into nearly a multiple of p + 1: of p + 0.57 if there
+    # are just two, and of p + 4 if a sigmoid came first.
+    return bool(match.error > NEGLIGIBLE and 0.53 < offset / scale < 5)
 
 
 def _has_only_peaks(match: Match) -> bool:

@@ -37,7 +37,9 @@ def is_doubtful(match: Match, rivals: list[Match]) -> bool:
         return True  # Some shift takes a spot to any other, once what is left over counts as lost.
     if match.change.is_blurred and _is_loose(match):
         return True
-    if match.fit.numbers and match.placement.shape == match.reference.shape and _is_idle(match):
+    is_cut_curve = match.change.kind == Kind.ACTIVATION | Kind.CLIP and match.change.undo != "x"
+    is_in_place = match.placement.shape == match.reference.shape
+    if (match.fit.numbers or is_cut_curve) and is_in_place and _is_idle(match):
         return True
     if _rests_on_a_peak(match) or _has_lines_to_spare(match) or _joins_a_few_levels(match):
         return True
@@ -166,7 +168,7 @@ def _is_idle(match: Match) -> bool:
         clipped = right.clip(np.nanmin(before), np.nanmax(before))
         if np.nanmax(abs(before - clipped)) < 2 * fit.max_error * abs(fit.scale).max():
             return True  # A clip alone does as well.
-    if fit.rounding:
+    if fit.rounding or not fit.numbers:
         return False
     if fit.plain_error < (1.5 + 6 * fit.numbers / fit.compared) * match.error:
         return True  # It merely brings the noise within the tolerance.

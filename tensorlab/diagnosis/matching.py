@@ -107,7 +107,8 @@ class Matching:
         is_rough = found and found[0].error > 0.003 and not found[0].change.words
         if not is_settled(found) or (is_photo and is_rough):
             found = self._pictured(found)
-        if not (found and found[0].fit.is_exact) and (enlarged := self._enlarged()):
+        is_exact = found and found[0].fit.is_exact and not found[0].change.is_blurred
+        if not is_exact and (enlarged := self._enlarged()):
             found = unbeaten([each for each in found if not each.change.is_blurred] + enlarged)
         if is_as_large and not found:
             plain = Placement.of(address(Layout(reference.shape.axes), reference.shape))

@@ -82,6 +82,9 @@ def widened(dump: Array) -> Iterator[Reading]:
     if dump.dtype == np.float32 and not (np.float32(sample).view(np.uint32) << 16).any():
         code = "(dump.ravel().view('uint32') >> 16).astype('uint16')"
         yield Reading("float16", "float16 read as bfloat16", _HALVES).after(code)
+    if np.array_equal(np.float16(sample), sample):
+        code = _OTHER_TYPES["bfloat16"].format("dump.view('uint16')")
+        yield Reading("bfloat16", "bfloat16 read as float16", code).after("dump.astype('float16')")
     yield from _from_samples(sample[sample != 0])
 
 

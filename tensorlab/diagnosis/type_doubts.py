@@ -42,7 +42,7 @@ def _passes_for_a_change(match: Match) -> bool:
         return True  # To read bytes as floats bends them, much as a gamma does.
     if fit.numbers > 1 and dtype.endswith("float16"):
         sizes = np.abs(thinned(match.placed()))
-        if fit.form.shifted and np.nanmax(sizes) < 2 * sizes[sizes > 0].min(initial=np.inf):
+        if fit.form.shifted and np.fmax.reduce(sizes) < 2 * sizes[sizes > 0].min(initial=np.inf):
             return True  # Within a power of two, a short float is a line of its bits.
     if kind & (Kind.THRESHOLD | Kind.STEPS) and match.reading != surest(match.dump):
         return True  # A few levels are a few levels in any type.

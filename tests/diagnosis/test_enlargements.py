@@ -40,6 +40,13 @@ def test_both_rules_and_the_small_size_are_named_and_the_fix_is_exact(right, wro
     np.testing.assert_allclose(mended, reference, atol=1e-4)
 
 
+@pytest.mark.parametrize(("right", "wrong"), list(itertools.permutations([*RULES][2:], 2)))
+def test_a_rule_that_is_an_exact_zoom_of_another_is_no_crop(right, wrong):
+    small = np.random.default_rng(0).standard_normal((1, 5, 17, 17), np.float32)
+    reference, dump = (resized(small, (65, 65), rule) for rule in (right, wrong))
+    assert f"as {wrong}, not as {right}." in tl.diagnose_layout(dump, reference).verdict
+
+
 @pytest.mark.parametrize("times", [2, 3, 4, 8, 16])
 @pytest.mark.parametrize(
     "store",

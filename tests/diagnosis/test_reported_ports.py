@@ -1,5 +1,6 @@
 """Faults from public bug reports of people who port models, each rebuilt as a small input."""
 
+import ml_dtypes
 import numpy as np
 import onnx.parser
 import pytest
@@ -214,6 +215,20 @@ def test_a_picture_cast_to_bytes_without_rounding_is_no_fault():
 def test_halves_misread_and_then_widened(widen, words):
     halves = np.float16(normal(1, 8, 6, 7))
     assert words in mended(widen(halves.view(np.uint16)), np.float32(halves))
+
+
+@pytest.mark.parametrize("wide", [np.float32, np.float64])
+def test_bfloat16_misread_and_then_widened(wide):
+    short = normal(1, 32, 48).astype(ml_dtypes.bfloat16)
+    assert "bfloat16 read as float16" in mended(wide(short.view(np.float16)), np.float32(short))
+
+
+@pytest.mark.parametrize("power", [1 / 2.2, 1 / 2.4, 1 / 1.8, 1 / 3])
+@pytest.mark.parametrize(("scale", "words"), [(1, ""), (255, ", scaled by 255")])
+def test_a_gamma_with_many_digits_needs_no_offset(power, scale, words):
+    picture = np.float32(PHOTO.transpose(2, 0, 1)[None] / 255)
+    verdict = tl.diagnose_layout(scale * picture**power, picture).verdict
+    assert verdict == f"The dump is NCHW, a gamma of {power:.3g}{words}."
 
 
 def test_wide_token_ids_copied_as_if_they_were_narrow():
