@@ -99,7 +99,8 @@ def _from_samples(sample: Array) -> Iterator[Reading]:
     bits = "dump" if unit == 1 else f"np.rint(dump * {unit})"
     bits += ".astype('int32').astype('uint16')"
     yield Reading("float16", "float16 read as 16-bit integers", _HALVES).after(bits)
-    if (sizes % 256).any() and np.ptp(sizes) >= 256:  # Or else the other order is a mere line.
+    # The other order is a mere line if one byte is constant, or both are equal, as in n / 255.
+    if (sizes % 256).any() and (sizes % 257).any() and np.ptp(sizes) >= 256:
         name = "int16" if sample.min() < 0 else "uint16"
         code = f"dump.byteswap().view('{name}')"
         code = code if unit == 1 else f"({code} / {unit})"

@@ -10,7 +10,7 @@ from tensorlab.tracing.findings import Finding, by_line, milliseconds, subject, 
 from tensorlab.tracing.transfer_rules import SPARSE, is_read
 
 ROUNDS = 4  # fewer than this are not yet a habit
-MOST_IN_A_ROUND = 8  # uploads of one line that are told apart
+MOST_IN_A_ROUND = 8  # transfers of one line that are told apart
 
 
 def unchanged_uploads(events: Sequence[Event]) -> Iterator[Finding]:
@@ -48,23 +48,27 @@ def unchanged_uploads(events: Sequence[Event]) -> Iterator[Finding]:
 
 def _recurs(sent: Sequence[Hashable]) -> bool:
     """Whether the same comes up in each round, as a mask does that goes beside each new frame."""
-    periods = range(2, min(MOST_IN_A_ROUND, len(sent) // ROUNDS) + 1)
-    return any(len(set(sent[start::period])) == 1 for period in periods for start in range(period))
+    return any(len(set(sent[turn])) == 1 for turn in _turns(len(sent)))
+
+
+def _turns(count: int) -> Iterator[slice]:
+    """A line may make several transfers in a round. Each of these picks one from every round."""
+    for period in range(2, min(MOST_IN_A_ROUND, count // ROUNDS) + 1):
+        yield from (slice(start, None, period) for start in range(period))
 
 
 def _is_large(transfers: Sequence[Event]) -> bool:
     return max(math.prod(event.shape) for event in transfers) >= SPARSE
 
 
-def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
-    """Reads in every round of one computation. The result of each new frame is no such read.
+def _repeats(events: Sequence[Event]) -> set[int]:
+    """The reads that go on with a computation. The result of each new frame is no such read.
 
     But a state is one computation, whatever is added to it, as it goes on from the last read.
     """
     readers: dict[int | None, set[str]] = defaultdict(set)  # of a tensor, or of its ingredients
     newest: dict[int | None, int] = {}  # for a tensor, when its newest ingredient was first used
-    previous: dict[str, tuple[int, int]] = {}
-    rounds: dict[tuple[str, int], list[int]] = defaultdict(list)  # all but a computation's first
+    rounds: dict[tuple[str, int], dict[int, int]] = defaultdict(dict)  # a read for each kernel
     repeats, last_kernel = set(), 0
     unchanged: set[int | None] = set()  # the tensors that have been read since their last write
     for number, event in enumerate(events):
@@ -79,17 +83,22 @@ def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
             unchanged.discard(event.tensor_id)
         elif is_read(event):
             age = newest.get(event.tensor_id, number)
-            before, then = previous.get(event.where, (-1, 0))
-            if age == before and last_kernel > then:
-                rounds[event.where, age].append(id(event))
+            rounds[event.where, age].setdefault(last_kernel, id(event))
             if event.tensor_id in unchanged or event.where in readers[event.tensor_id]:
                 repeats.add(id(event))
             readers[event.tensor_id].add(event.where)
-            previous[event.where] = age, number
             unchanged.add(event.tensor_id)
-    repeats.update(*(reads for reads in rounds.values() if len(reads) >= ROUNDS - 1))
-    for group in by_line(e for e in events if is_read(e) and e.node is None):
-        if sum(id(event) in repeats for event in group) < max(ROUNDS - 1, len(group) / 2):
+    return repeats.union(*([*x.values()][1:] for x in rounds.values() if len(x) >= ROUNDS))
+
+
+def repeated_reads(events: Sequence[Event]) -> Iterator[Finding]:
+    """Lines that read in every round of one computation, alone or beside new results."""
+    repeats = _repeats(events)
+    for line in by_line(e for e in events if is_read(e) and e.node is None):
+        is_repeat = [id(event) in repeats for event in line]
+        turns = (line[turn] for turn in _turns(len(line)) if all(is_repeat[turn][1:]))
+        group = line if sum(is_repeat) >= max(ROUNDS - 1, len(line) / 2) else next(turns, None)
+        if not group:
             continue
         if _is_large(group):
             yield Finding(

@@ -217,6 +217,13 @@ def test_halves_misread_and_then_widened(widen, words):
     assert words in mended(widen(halves.view(np.uint16)), np.float32(halves))
 
 
+@pytest.mark.parametrize("classes", [3, 5, 10])
+@pytest.mark.parametrize("seed", range(4))
+def test_dequantised_probabilities_are_in_no_other_byte_order(classes, seed):
+    shares = np.float32(np.random.default_rng(seed).dirichlet(np.ones(classes), 1))
+    assert tl.diagnose_layout(np.rint(255 * shares) / np.float32(255), shares).ok
+
+
 @pytest.mark.parametrize("wide", [np.float32, np.float64])
 def test_bfloat16_misread_and_then_widened(wide):
     short = normal(1, 32, 48).astype(ml_dtypes.bfloat16)

@@ -276,6 +276,27 @@ def test_a_few_results_of_each_new_frame_are_no_repeated_download(device, count)
     assert ("repeated_download" in kinds) == (count > 3)
 
 
+@pytest.mark.parametrize("results", [1, 3])
+@pytest.mark.parametrize("is_state", [True, False])
+def test_a_repeated_download_beside_new_results(x, device, results, is_state):
+    state = x
+    with tl.Trace() as trace:
+        for frame in FRAMES:
+            new = tl.Tensor(frame, device=device)
+            state = add(state, new) if is_state else relu(x)
+            for each in [*(relu(new) for _ in range(results)), state]:
+                each.numpy()  # here
+    assert f"downloaded {len(FRAMES)} times" in message(trace, "repeated_download")
+
+
+def test_a_repeated_download_by_way_of_another_device(x):
+    with tl.Trace() as trace:
+        for _ in range(6):
+            x = relu(x)
+            x.to("cpu").numpy()  # here
+    assert "downloaded 6 times" in message(trace, "repeated_download")
+
+
 def test_an_unchanged_upload_beside_new_frames(device):
     with tl.Trace() as trace:
         for step in range(1, 6):
