@@ -131,7 +131,7 @@ class _Judge:
         replay, name, found = self._replay, look.layer.name, look.found
         own, due, basis = replay.errors[name], replay.due.get(name, 0.0), replay.results[name]
         weights = min(due, _MOST_DUE)
-        if max(handed, self._noisiest, found.rounding) < COARSE:
+        if max(3 * handed, self._noisiest, found.rounding) < COARSE:
             has_rows = math.prod(basis.shape[:-1]) >= FEWEST  # In one row, any fault looks grainy.
             is_common = has_rows and own < 0.05 and replay.rivals(name, 1 / JUMP) >= 2
             is_small = own < 3 * weights or is_common

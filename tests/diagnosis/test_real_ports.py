@@ -132,6 +132,13 @@ def test_the_small_outputs_of_a_correct_detector_are_not_blamed(tmp_path, data_d
     assert any("Rounding leaves obj_8" in note for note in found.notes) == (change is eight_bits)
 
 
+def test_rounded_weights_may_only_offset_the_channels_of_a_smooth_map(tmp_path, data_dir):
+    source = data_dir / "models" / "ssd_mobilenet_v1.onnx"
+    inputs = {"input_1": np.ascontiguousarray(photo(256, 256).transpose(2, 0, 1)[None] / 255)}
+    found = ported(tmp_path, source, inputs, lambda _, x: x, ["Clip"], layer_faults.by_filter)
+    assert found.ok
+
+
 def test_what_rounded_weights_do_to_a_feature_map_is_no_resize(data_dir):
     inputs = {"input": np.ascontiguousarray(photo(240, 320).transpose(2, 0, 1)[None] / 127.5 - 1)}
 
