@@ -185,7 +185,7 @@ class _Judge:
         is_near = layer.op in _INDICES or found.noise < JUMP * noise
         if not (allowed.is_replayed and is_near) or noise < EXACT / 10:
             return False
-        most = max(allowed.weights, found.rounding, EXACT)
+        most = max(2 * allowed.weights, found.rounding, EXACT)
         if not dump or self._replay.errors[layer.name] >= most:
             return False
         wrong = wrong_past_noise(dump.ordered, self._replay.results[layer.name], dump.axes, 0.1)

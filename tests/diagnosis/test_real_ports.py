@@ -186,6 +186,7 @@ CLOSE_CALLS = {
     "one value of a single token is wrong": (20067, MODEL),
     "one filter is rounded far more than the others": (50055, BOTH),
     "a first layer has a large offset": (50237, BOTH),
+    "the new row of a cache is rounded a little more than was due": (70094, MODEL),
     "the terms of a lone logit cancel": (40032, BOTH),
     "a spectrum's peaks hide the noise of its weights": (20000, BOTH),
     "a fault follows such a spectrum": (50392, BOTH),
