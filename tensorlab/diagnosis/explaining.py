@@ -114,9 +114,10 @@ class Explainer:
             match = replace(plain, lost=slices, fit=self.fit(pair, tries, slices.gone))
             is_open = not (pair.change.words or plain.has_values_beside)
             if is_open and (is_a_curve(pair.sample()) or follows(pair, self.reference)):
-                # If this is all that can be said, no line was believed, and none is to be named.
-                unlined = self._comparison(_without(slices.gone, pair), tries).measure(Form())
-                self.lacking.append(replace(match, fit=unlined))
+                fit = match.fit
+                if fit.numbers:  # If this is all that can be said, the line was not believed.
+                    fit = self._comparison(_without(slices.gone, pair), tries).measure(Form())
+                self.lacking.append(replace(match, fit=fit))
         options = {match: pair} if _is_a_line(match, pair, whole) else {}
         if not (is_noise or (options and match.fit.is_exact)):
             options = self._by_changes(match, pair, whole, options, tries)

@@ -149,8 +149,9 @@ class _Judge:
         (layer, _, dump, value), noise = look, max(allowed.between, COARSE)
         steps = self._run.steps
         ops = [steps[x].op for x in (layer.name, *steps[layer.name].reads) if x in steps]
-        find = partial(self._scars.find, is_convolved="Conv" in ops)
-        words = find(dump, value, allowed.basis, noise) if dump else ""
+        words = dump and self._scars.find(
+            dump, value, allowed.basis, noise, is_convolved="Conv" in ops
+        )
         if not (dump and words):
             return None
         if allowed.basis is not value:  # It is explained with none of the noise that was handed in.

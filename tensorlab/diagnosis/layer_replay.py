@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorlab.core.layouts.shape import Array
 from tensorlab.diagnosis.layer_pairs import Pairs
-from tensorlab.diagnosis.layer_scores import EXACT, Compared, best_line, score
+from tensorlab.diagnosis.layer_scores import EXACT, best_line, score
 from tensorlab.diagnosis.layer_values import Run
 from tensorlab.diagnosis.reference import masked, thinned
 from tensorlab.errors import TensorLabError
@@ -29,29 +29,25 @@ class Replay:
         self._pairs, self._run = pairs, run
 
     @cached_property
-    def _reads(self) -> dict[str, tuple[Compared, Array]]:
-        """Each dump that may take the place of its value, and that value."""
+    def _reads(self) -> dict[str, tuple[Array, bool]]:
+        """Each dump, in the order and the type of its value, and whether it was given a scale."""
         reads = {}
         for name, chain in self._pairs.chains.items():
             read = self._pairs.dumps[name].compare(value := self._run.values[chain[-1]])
             is_free = "float" in value.dtype.name or name in self._run.outputs  # and no shape
             if read and is_free and not np.isnan(read.ordered).any():
-                reads[name] = read, value
+                before, after = ((thinned(x, 256) % 1).any() for x in (read.flat, read.ordered))
+                reads[name] = read.ordered.astype(value.dtype), bool(after and not before)
         return reads
 
     @cached_property
     def _port(self) -> dict[str, Array]:
-        return {name: x.ordered.astype(value.dtype) for name, (x, value) in self._reads.items()}
+        return {name: values for name, (values, _) in self._reads.items()}
 
     @cached_property
     def fitted(self) -> set[str]:
         """The dumps in integers. Their scales suit the reference, and soak up some noise."""
-
-        def has_fractions(values: Array) -> bool:
-            return bool((thinned(values, 256) % 1).any())
-
-        reads = self._reads.items()
-        return {name for name, (x, _) in reads if has_fractions(x.ordered) > has_fractions(x.flat)}
+        return {name for name, (_, is_fitted) in self._reads.items() if is_fitted}
 
     @cached_property
     def _ends(self) -> dict[str, str]:
